@@ -1,0 +1,78 @@
+// Package job is the format that the manager and the agent share: the manager writes a Job, and the agent
+// answers with a Journal. Both are versioned JSON, and nodes keep them across releases.
+package job
+
+// Format is the version of the Job and Journal that this release writes, and the newest that it reads.
+const Format = 1
+
+// Kind is what a Job does.
+type Kind string
+
+const (
+	// Inspect reports Facts and changes nothing.
+	Inspect Kind = "Inspect"
+	// Stage downloads and verifies the binaries of a version and pulls its images. It changes nothing that runs.
+	Stage Kind = "Stage"
+	// Upgrade moves the node to a staged version and waits until that version is seen running and healthy.
+	Upgrade Kind = "Upgrade"
+)
+
+// Role is what a node does in its cluster.
+type Role string
+
+const (
+	// ControlPlane nodes run an API server.
+	ControlPlane Role = "ControlPlane"
+	// Worker nodes do not.
+	Worker Role = "Worker"
+)
+
+// Job is one piece of work for the agent on one node.
+type Job struct {
+	Format int `json:"format"`
+
+	// ID names the job on its node: at most 63 lower-case letters, digits and dashes. A node runs each ID to
+	// its end once. Delivering the same ID again follows that run, whatever the rest of the Job says.
+	ID   string `json:"id"`
+	Kind Kind   `json:"kind"`
+
+	// NodeName is the name of the Node object, which may differ from the host's name.
+	NodeName string `json:"nodeName"`
+	Role     Role   `json:"role"`
+
+	// Version is the Kubernetes version to stage or upgrade to.
+	Version string `json:"version,omitempty"`
+
+	// TimeoutSeconds bounds the whole job.
+	TimeoutSeconds int64 `json:"timeoutSeconds"`
+
+	// Source is where a Stage job downloads from.
+	Source Source `json:"source,omitzero"`
+
+	// Kubeadm is how Stage and Upgrade jobs call kubeadm.
+	Kubeadm Kubeadm `json:"kubeadm,omitzero"`
+}
+
+// Source is a place that is laid out like https://dl.k8s.io/release.
+type Source struct {
+	// URL is the base of <version>/bin/linux/<arch>/<name> and of <name>.sha256 beside it.
+	URL string `json:"url"`
+}
+
+// Kubeadm is what kubeadm needs to know and cannot find out on the node.
+type Kubeadm struct {
+	// Apply selects "kubeadm upgrade apply", for the first control-plane node of a hop.
+	// Every other node runs "kubeadm upgrade node".
+	Apply bool `json:"apply,omitempty"`
+
+	// PatchesDirectory holds the kubeadm patches with which the node was initialised or joined.
+	PatchesDirectory string `json:"patchesDirectory,omitempty"`
+
+	// SkipCoreDNS and SkipKubeProxy leave an add-on as it is.
+	SkipCoreDNS   bool `json:"skipCoreDNS,omitempty"`
+	SkipKubeProxy bool `json:"skipKubeProxy,omitempty"`
+
+	// Images are pulled by a Stage job, besides those that kubeadm lists for a control-plane node.
+	// For a worker this is kube-proxy's image.
+	Images []string `json:"images,omitempty"`
+}

@@ -1,0 +1,94 @@
+package job
+
+import "time"
+
+// State is how far a job has come.
+type State string
+
+// The states of a job. A job that is not Running never changes again.
+const (
+	Running   State = "Running"
+	Succeeded State = "Succeeded"
+	Failed    State = "Failed"
+)
+
+// Journal is the agent's record of one job. It is on the node's disk before and after each step.
+type Journal struct {
+	Format int    `json:"format"`
+	JobID  string `json:"jobID"`
+	State  State  `json:"state"`
+
+	// Steps are those begun so far, in order.
+	Steps []Step `json:"steps,omitempty"`
+
+	// Changed is set before the job first touches anything that runs. A job that failed without it left the
+	// node as it was.
+	Changed bool `json:"changed,omitempty"`
+
+	// Failure is set when the State is Failed.
+	Failure *Failure `json:"failure,omitempty"`
+
+	// Facts are what the node ran when the job ended. Every job that succeeds reports them.
+	Facts *Facts `json:"facts,omitempty"`
+
+	// Log is the end of the job's log: at most MaxLogLines lines of at most MaxLogLineBytes each.
+	Log []string `json:"log,omitempty"`
+}
+
+// Bounds of Journal.Log.
+const (
+	MaxLogLines     = 30
+	MaxLogLineBytes = 400
+)
+
+// Step is one part of a job.
+type Step struct {
+	Name       string    `json:"name"`
+	StartedAt  time.Time `json:"startedAt"`
+	FinishedAt time.Time `json:"finishedAt,omitzero"`
+}
+
+// Failure says why a job failed.
+type Failure struct {
+	Reason Reason `json:"reason"`
+
+	// Message gives the cause in one line, naming the file, URL or component.
+	Message string `json:"message"`
+}
+
+// Reason classifies a Failure. Readers must expect reasons that they do not know.
+type Reason string
+
+const (
+	// InvalidJob means that the agent cannot read or carry out the job as written.
+	InvalidJob Reason = "InvalidJob"
+	// NodeBusy means that another job is running on the node.
+	NodeBusy Reason = "NodeBusy"
+	// UnsupportedHost means that the host is not a kubeadm node that the agent can upgrade.
+	UnsupportedHost Reason = "UnsupportedHost"
+	// VersionNotFound means that the source lacks a file of the version.
+	VersionNotFound Reason = "VersionNotFound"
+	// ChecksumMismatch means that a binary is not the one that its checksum or its version promised.
+	ChecksumMismatch Reason = "ChecksumMismatch"
+	// DownloadFailed covers every other way in which a download fails.
+	DownloadFailed Reason = "DownloadFailed"
+	// ImagePullFailed means that the container runtime could not pull an image.
+	ImagePullFailed Reason = "ImagePullFailed"
+	// KubeadmFailed means that kubeadm kept failing.
+	KubeadmFailed Reason = "KubeadmFailed"
+	// Unhealthy means that the new version was not seen running and healthy in time.
+	Unhealthy Reason = "Unhealthy"
+	// StepFailed covers every other failure of a step.
+	StepFailed Reason = "StepFailed"
+)
+
+// Facts are what a node runs, as observed on the node.
+type Facts struct {
+	// Architecture is in Go's spelling: amd64 or arm64.
+	Architecture string `json:"architecture"`
+
+	// Versions maps each of kubeadm, kubectl (if installed) and kubelet to its version, and on a control-plane
+	// node also kube-apiserver, kube-controller-manager and kube-scheduler. For the kubelet and the
+	// control plane it is the version that runs, not the one on disk.
+	Versions map[string]string `json:"versions"`
+}
