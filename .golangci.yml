@@ -1,0 +1,55 @@
+version: "2"
+
+run:
+  timeout: 15m
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - gocritic
+    - gosec
+    - intrange
+    - loggercheck
+    - nilerr
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+  settings:
+    depguard:
+      rules:
+        agent-stays-small:
+          files: ["**/internal/agent/**", "**/cmd/inplace-agent/**", "**/pkg/job/**", "!$test"]
+          deny:
+            - pkg: sigs.k8s.io/controller-runtime
+            - pkg: sigs.k8s.io/cluster-api
+            - pkg: k8s.io/client-go
+            - pkg: github.com/cluster-api-inplace/cluster-api-inplace/api
+        nothing-simulated-ships:
+          files: ["!**/test/**", "!$test"]
+          deny:
+            - pkg: github.com/cluster-api-inplace/cluster-api-inplace/test
+    gosec:
+      excludes:
+        - G204 # Running kubeadm and systemctl with computed arguments is the job.
+        - G304 # So is opening computed paths.
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      # The lab builds root file systems and throwaway keys.
+      - path: (^test/|_test\.go$)
+        linters: [gosec]
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/cluster-api-inplace/cluster-api-inplace]

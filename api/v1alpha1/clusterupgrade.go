@@ -1,0 +1,147 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// ClusterUpgrade is a request to upgrade a Cluster in place, and afterwards the record of it.
+// Deleting an unfinished one cancels it.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:categories=cluster-api
+// +kubebuilder:subresource:status
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.status) || !(has(oldSelf.status.startedAt) || has(oldSelf.status.finishedAt)) || self.spec.version == oldSelf.spec.version",message="spec.version is fixed once nodes are being changed or the upgrade has ended; create another ClusterUpgrade"
+// +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.spec.clusterName`
+// +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.spec.version`
+// +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name="Machines",type=string,JSONPath=`.status.progress`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.message`
+type ClusterUpgrade struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +required
+	Spec ClusterUpgradeSpec `json:"spec"`
+	// +optional
+	Status ClusterUpgradeStatus `json:"status,omitempty,omitzero"`
+}
+
+// ClusterUpgradeSpec is the request.
+type ClusterUpgradeSpec struct {
+	// clusterName names a Cluster in the same namespace.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="clusterName cannot be changed"
+	ClusterName string `json:"clusterName"`
+
+	// version is the Kubernetes version to upgrade to, such as v1.34.3: a later patch, or the next minor.
+	// +kubebuilder:validation:MaxLength=256
+	Version string `json:"version"`
+
+	// policyName names an UpgradePolicy in the same namespace. By default, the one that selects the Cluster is used.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	PolicyName string `json:"policyName,omitempty"`
+}
+
+// ClusterUpgradePhase sums up a ClusterUpgrade for people. Programs should read the conditions.
+type ClusterUpgradePhase string
+
+// The phases of a ClusterUpgrade.
+const (
+	ClusterUpgradeWaiting     ClusterUpgradePhase = "Waiting"
+	ClusterUpgradeStaging     ClusterUpgradePhase = "Staging"
+	ClusterUpgradeUpgrading   ClusterUpgradePhase = "Upgrading"
+	ClusterUpgradeHandingBack ClusterUpgradePhase = "HandingBack"
+	ClusterUpgradeStalled     ClusterUpgradePhase = "Stalled"
+	ClusterUpgradeSucceeded   ClusterUpgradePhase = "Succeeded"
+	ClusterUpgradeCancelled   ClusterUpgradePhase = "Cancelled"
+)
+
+// ClusterUpgradeStatus is what was last observed.
+type ClusterUpgradeStatus struct {
+	// conditions are Succeeded and Stalled.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// observedGeneration is the generation that this status describes.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// phase is Waiting, Staging, Upgrading, HandingBack, Stalled, Succeeded or Cancelled.
+	// +optional
+	Phase ClusterUpgradePhase `json:"phase,omitempty"`
+
+	// message says in one line what is being done or waited for.
+	// +optional
+	Message string `json:"message,omitempty"`
+
+	// progress is the number of Machines upgraded, out of those that need it, such as "2/5".
+	// +optional
+	Progress string `json:"progress,omitempty"`
+
+	// hops is the plan, in order.
+	// +optional
+	// +listType=atomic
+	Hops []Hop `json:"hops,omitempty"`
+
+	// findings are what blocks the upgrade or deserves attention, the gravest first.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=20
+	Findings []Finding `json:"findings,omitempty"`
+
+	// startedAt is when every check had passed and changes began.
+	// +optional
+	StartedAt metav1.Time `json:"startedAt,omitempty,omitzero"`
+
+	// finishedAt is when the upgrade succeeded or was cancelled.
+	// +optional
+	FinishedAt metav1.Time `json:"finishedAt,omitempty,omitzero"`
+}
+
+// Hop is one pool going from one version to the next.
+type Hop struct {
+	// pool is the pool as Kind/name.
+	Pool string `json:"pool"`
+	// from is the oldest version that the pool ran or declared.
+	From string `json:"from"`
+	// to is the version at which the pool is handed back.
+	To string `json:"to"`
+	// remaining is the number of the pool's Machines that do not run that version yet.
+	Remaining int32 `json:"remaining"`
+	// handedBack is true once Cluster API has accepted the pool at that version.
+	// +optional
+	HandedBack bool `json:"handedBack,omitempty"`
+}
+
+// Finding is something that a check found.
+type Finding struct {
+	// severity is Error (a person must act), Wait (it may pass by itself) or Warning (it blocks nothing).
+	Severity string `json:"severity"`
+	// check names the check. It is also the reason of the conditions while this is the first finding that blocks.
+	Check string `json:"check"`
+	// object is what the finding is about, as Kind/name.
+	Object string `json:"object"`
+	// message gives the cause and what to do.
+	Message string `json:"message"`
+}
+
+// GetConditions returns the conditions.
+func (u *ClusterUpgrade) GetConditions() []metav1.Condition { return u.Status.Conditions }
+
+// SetConditions replaces the conditions.
+func (u *ClusterUpgrade) SetConditions(conditions []metav1.Condition) {
+	u.Status.Conditions = conditions
+}
+
+// ClusterUpgradeList is a list of ClusterUpgrades.
+//
+// +kubebuilder:object:root=true
+type ClusterUpgradeList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []ClusterUpgrade `json:"items"`
+}

@@ -1,0 +1,157 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// MachineUpgrade is one Machine's part in a ClusterUpgrade. Only the manager writes it. Deleting one that
+// has failed makes the manager try that Machine again.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:categories=cluster-api
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.spec.clusterName`
+// +kubebuilder:printcolumn:name="Node",type=string,JSONPath=`.spec.nodeName`
+// +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.spec.version`
+// +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name="Step",type=string,JSONPath=`.status.step`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Succeeded")].message`,priority=1
+type MachineUpgrade struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +required
+	Spec MachineUpgradeSpec `json:"spec"`
+	// +optional
+	Status MachineUpgradeStatus `json:"status,omitempty,omitzero"`
+}
+
+// MachineUpgradeGoal is how far a MachineUpgrade may go.
+//
+// +kubebuilder:validation:Enum=Stage;Upgrade;Stop
+type MachineUpgradeGoal string
+
+const (
+	// GoalStage inspects the node and stages the version, and changes nothing that runs.
+	GoalStage MachineUpgradeGoal = "Stage"
+	// GoalUpgrade goes all the way.
+	GoalUpgrade MachineUpgradeGoal = "Upgrade"
+	// GoalStop lets an upgrade job that was started finish, starts nothing, and removes our marks.
+	GoalStop MachineUpgradeGoal = "Stop"
+)
+
+// MachineUpgradeSpec is what to do to one Machine.
+type MachineUpgradeSpec struct {
+	// clusterName names the Machine's Cluster.
+	ClusterName string `json:"clusterName"`
+	// machineName names the Machine.
+	MachineName string `json:"machineName"`
+	// nodeName names the Machine's Node.
+	NodeName string `json:"nodeName"`
+	// controlPlane is true for a control-plane Machine.
+	// +optional
+	ControlPlane bool `json:"controlPlane,omitempty"`
+
+	// version is the Kubernetes version to upgrade to.
+	Version string `json:"version"`
+	// policyName is the ClusterUpgrade's.
+	// +optional
+	PolicyName string `json:"policyName,omitempty"`
+
+	// goal is how far to go for now.
+	Goal MachineUpgradeGoal `json:"goal"`
+
+	// drain moves pods to other nodes before the upgrade.
+	// +optional
+	Drain bool `json:"drain,omitempty"`
+
+	// kubeadm is how kubeadm is called.
+	// +optional
+	Kubeadm KubeadmOptions `json:"kubeadm,omitempty,omitzero"`
+}
+
+// KubeadmOptions is what kubeadm needs to know and cannot find out on the node.
+type KubeadmOptions struct {
+	// apply selects "kubeadm upgrade apply" instead of "kubeadm upgrade node".
+	// +optional
+	Apply bool `json:"apply,omitempty"`
+	// patchesDirectory holds the kubeadm patches with which the node was initialised or joined.
+	// +optional
+	PatchesDirectory string `json:"patchesDirectory,omitempty"`
+	// skipCoreDNS leaves CoreDNS as it is.
+	// +optional
+	SkipCoreDNS bool `json:"skipCoreDNS,omitempty"`
+	// skipKubeProxy leaves kube-proxy as it is.
+	// +optional
+	SkipKubeProxy bool `json:"skipKubeProxy,omitempty"`
+	// images are pulled while staging, besides those that kubeadm lists for a control-plane node.
+	// +optional
+	// +listType=atomic
+	Images []string `json:"images,omitempty"`
+}
+
+// MachineUpgradePhase is how far a MachineUpgrade has come.
+type MachineUpgradePhase string
+
+// The phases of a MachineUpgrade, in order. It ends in one of the last three.
+const (
+	MachineUpgradeInspecting MachineUpgradePhase = "Inspecting"
+	MachineUpgradeStaging    MachineUpgradePhase = "Staging"
+	MachineUpgradeStaged     MachineUpgradePhase = "Staged"
+	MachineUpgradeDraining   MachineUpgradePhase = "Draining"
+	MachineUpgradeUpgrading  MachineUpgradePhase = "Upgrading"
+	MachineUpgradeVerifying  MachineUpgradePhase = "Verifying"
+	MachineUpgradeSucceeded  MachineUpgradePhase = "Succeeded"
+	MachineUpgradeFailed     MachineUpgradePhase = "Failed"
+	MachineUpgradeCancelled  MachineUpgradePhase = "Cancelled"
+)
+
+// MachineUpgradeStatus is what was last observed.
+type MachineUpgradeStatus struct {
+	// conditions are Succeeded and Stalled.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// phase is Inspecting, Staging, Staged, Draining, Upgrading, Verifying, Succeeded, Failed or Cancelled.
+	// +optional
+	Phase MachineUpgradePhase `json:"phase,omitempty"`
+
+	// phaseSince is when that phase began.
+	// +optional
+	PhaseSince metav1.Time `json:"phaseSince,omitempty,omitzero"`
+
+	// step is the step that the agent is in, or failed in.
+	// +optional
+	Step string `json:"step,omitempty"`
+
+	// retries counts the jobs that failed and were started anew.
+	// +optional
+	Retries int32 `json:"retries,omitempty"`
+
+	// nodeChanged is true once the agent has touched anything that runs.
+	// +optional
+	NodeChanged bool `json:"nodeChanged,omitempty"`
+
+	// log is the end of the agent's log of its latest job.
+	// +optional
+	// +listType=atomic
+	Log []string `json:"log,omitempty"`
+}
+
+// GetConditions returns the conditions.
+func (u *MachineUpgrade) GetConditions() []metav1.Condition { return u.Status.Conditions }
+
+// SetConditions replaces the conditions.
+func (u *MachineUpgrade) SetConditions(conditions []metav1.Condition) {
+	u.Status.Conditions = conditions
+}
+
+// MachineUpgradeList is a list of MachineUpgrades.
+//
+// +kubebuilder:object:root=true
+type MachineUpgradeList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []MachineUpgrade `json:"items"`
+}

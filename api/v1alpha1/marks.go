@@ -1,0 +1,48 @@
+package v1alpha1
+
+// What users set.
+const (
+	// VersionAnnotation, on a Cluster or its infrastructure cluster, requests an upgrade to the version that
+	// it holds. Removing or changing it cancels that upgrade. It is removed on success.
+	VersionAnnotation = "inplace.cluster.x-k8s.io/version"
+
+	// CredentialsLabel must be "true" on every Secret that an UpgradePolicy names.
+	CredentialsLabel = "inplace.cluster.x-k8s.io/credentials" //nolint:gosec // A label's name.
+)
+
+// What the manager sets and leaves in place.
+const (
+	// HostKeyAnnotation, on a Machine, is the SSH host key that it showed at first contact. It lives on the
+	// Machine so that it ends with the Machine: a reinstalled host at the same address starts afresh.
+	HostKeyAnnotation = "inplace.cluster.x-k8s.io/ssh-host-key"
+
+	// FromAnnotationLabel is "true" on a ClusterUpgrade that was made from the VersionAnnotation.
+	FromAnnotationLabel = "inplace.cluster.x-k8s.io/from-annotation"
+)
+
+// What the manager sets for a while.
+const (
+	// ClaimAnnotation, on a Cluster, names the one ClusterUpgrade that may work on it.
+	ClaimAnnotation = "inplace.cluster.x-k8s.io/upgrade"
+
+	// GuardLabel, on a Cluster, arms the admission policy that keeps its Machines from being created or deleted.
+	GuardLabel = "inplace.cluster.x-k8s.io/guard"
+
+	// HoldStateAnnotation, on a Cluster, is Armed, Paused or Released. Paused records that spec.paused is ours.
+	HoldStateAnnotation = "inplace.cluster.x-k8s.io/hold-state"
+	// HoldSinceAnnotation is when the hold entered that state.
+	HoldSinceAnnotation = "inplace.cluster.x-k8s.io/hold-since"
+	// HoldPoolAnnotation is the pool for which the Cluster is held, as Kind/name.
+	HoldPoolAnnotation = "inplace.cluster.x-k8s.io/hold-pool"
+	// HoldVersionAnnotation is the version at which that pool will be handed back.
+	HoldVersionAnnotation = "inplace.cluster.x-k8s.io/hold-version"
+
+	// ShieldAnnotation, on a Machine, records that its skip-remediation annotation is ours.
+	ShieldAnnotation = "inplace.cluster.x-k8s.io/shielded"
+
+	// CordonAnnotation, on a Node, records that its cordon is ours.
+	CordonAnnotation = "inplace.cluster.x-k8s.io/cordoned"
+
+	// Finalizer is on a ClusterUpgrade or MachineUpgrade while it has marks to remove or a node to finish.
+	Finalizer = "inplace.cluster.x-k8s.io/marks"
+)

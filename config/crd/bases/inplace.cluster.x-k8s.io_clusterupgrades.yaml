@@ -1,0 +1,250 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.21.0
+  name: clusterupgrades.inplace.cluster.x-k8s.io
+spec:
+  group: inplace.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: ClusterUpgrade
+    listKind: ClusterUpgradeList
+    plural: clusterupgrades
+    singular: clusterupgrade
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.clusterName
+      name: Cluster
+      type: string
+    - jsonPath: .spec.version
+      name: Version
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.progress
+      name: Machines
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          ClusterUpgrade is a request to upgrade a Cluster in place, and afterwards the record of it.
+          Deleting an unfinished one cancels it.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: ClusterUpgradeSpec is the request.
+            properties:
+              clusterName:
+                description: clusterName names a Cluster in the same namespace.
+                maxLength: 63
+                minLength: 1
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                type: string
+                x-kubernetes-validations:
+                - message: clusterName cannot be changed
+                  rule: self == oldSelf
+              policyName:
+                description: policyName names an UpgradePolicy in the same namespace.
+                  By default, the one that selects the Cluster is used.
+                maxLength: 253
+                type: string
+              version:
+                description: 'version is the Kubernetes version to upgrade to, such
+                  as v1.34.3: a later patch, or the next minor.'
+                maxLength: 256
+                type: string
+            required:
+            - clusterName
+            - version
+            type: object
+          status:
+            description: ClusterUpgradeStatus is what was last observed.
+            properties:
+              conditions:
+                description: conditions are Succeeded and Stalled.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              findings:
+                description: findings are what blocks the upgrade or deserves attention,
+                  the gravest first.
+                items:
+                  description: Finding is something that a check found.
+                  properties:
+                    check:
+                      description: check names the check. It is also the reason of
+                        the conditions while this is the first finding that blocks.
+                      type: string
+                    message:
+                      description: message gives the cause and what to do.
+                      type: string
+                    object:
+                      description: object is what the finding is about, as Kind/name.
+                      type: string
+                    severity:
+                      description: severity is Error (a person must act), Wait (it
+                        may pass by itself) or Warning (it blocks nothing).
+                      type: string
+                  required:
+                  - check
+                  - message
+                  - object
+                  - severity
+                  type: object
+                maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
+              finishedAt:
+                description: finishedAt is when the upgrade succeeded or was cancelled.
+                format: date-time
+                type: string
+              hops:
+                description: hops is the plan, in order.
+                items:
+                  description: Hop is one pool going from one version to the next.
+                  properties:
+                    from:
+                      description: from is the oldest version that the pool ran or
+                        declared.
+                      type: string
+                    handedBack:
+                      description: handedBack is true once Cluster API has accepted
+                        the pool at that version.
+                      type: boolean
+                    pool:
+                      description: pool is the pool as Kind/name.
+                      type: string
+                    remaining:
+                      description: remaining is the number of the pool's Machines
+                        that do not run that version yet.
+                      format: int32
+                      type: integer
+                    to:
+                      description: to is the version at which the pool is handed back.
+                      type: string
+                  required:
+                  - from
+                  - pool
+                  - remaining
+                  - to
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              message:
+                description: message says in one line what is being done or waited
+                  for.
+                type: string
+              observedGeneration:
+                description: observedGeneration is the generation that this status
+                  describes.
+                format: int64
+                type: integer
+              phase:
+                description: phase is Waiting, Staging, Upgrading, HandingBack, Stalled,
+                  Succeeded or Cancelled.
+                type: string
+              progress:
+                description: progress is the number of Machines upgraded, out of those
+                  that need it, such as "2/5".
+                type: string
+              startedAt:
+                description: startedAt is when every check had passed and changes
+                  began.
+                format: date-time
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: spec.version is fixed once nodes are being changed or the upgrade
+            has ended; create another ClusterUpgrade
+          rule: '!has(oldSelf.status) || !(has(oldSelf.status.startedAt) || has(oldSelf.status.finishedAt))
+            || self.spec.version == oldSelf.spec.version'
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,225 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.21.0
+  name: machineupgrades.inplace.cluster.x-k8s.io
+spec:
+  group: inplace.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: MachineUpgrade
+    listKind: MachineUpgradeList
+    plural: machineupgrades
+    singular: machineupgrade
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.clusterName
+      name: Cluster
+      type: string
+    - jsonPath: .spec.nodeName
+      name: Node
+      type: string
+    - jsonPath: .spec.version
+      name: Version
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.step
+      name: Step
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Succeeded")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          MachineUpgrade is one Machine's part in a ClusterUpgrade. Only the manager writes it. Deleting one that
+          has failed makes the manager try that Machine again.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: MachineUpgradeSpec is what to do to one Machine.
+            properties:
+              clusterName:
+                description: clusterName names the Machine's Cluster.
+                type: string
+              controlPlane:
+                description: controlPlane is true for a control-plane Machine.
+                type: boolean
+              drain:
+                description: drain moves pods to other nodes before the upgrade.
+                type: boolean
+              goal:
+                description: goal is how far to go for now.
+                enum:
+                - Stage
+                - Upgrade
+                - Stop
+                type: string
+              kubeadm:
+                description: kubeadm is how kubeadm is called.
+                properties:
+                  apply:
+                    description: apply selects "kubeadm upgrade apply" instead of
+                      "kubeadm upgrade node".
+                    type: boolean
+                  images:
+                    description: images are pulled while staging, besides those that
+                      kubeadm lists for a control-plane node.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  patchesDirectory:
+                    description: patchesDirectory holds the kubeadm patches with which
+                      the node was initialised or joined.
+                    type: string
+                  skipCoreDNS:
+                    description: skipCoreDNS leaves CoreDNS as it is.
+                    type: boolean
+                  skipKubeProxy:
+                    description: skipKubeProxy leaves kube-proxy as it is.
+                    type: boolean
+                type: object
+              machineName:
+                description: machineName names the Machine.
+                type: string
+              nodeName:
+                description: nodeName names the Machine's Node.
+                type: string
+              policyName:
+                description: policyName is the ClusterUpgrade's.
+                type: string
+              version:
+                description: version is the Kubernetes version to upgrade to.
+                type: string
+            required:
+            - clusterName
+            - goal
+            - machineName
+            - nodeName
+            - version
+            type: object
+          status:
+            description: MachineUpgradeStatus is what was last observed.
+            properties:
+              conditions:
+                description: conditions are Succeeded and Stalled.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              log:
+                description: log is the end of the agent's log of its latest job.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
+              nodeChanged:
+                description: nodeChanged is true once the agent has touched anything
+                  that runs.
+                type: boolean
+              phase:
+                description: phase is Inspecting, Staging, Staged, Draining, Upgrading,
+                  Verifying, Succeeded, Failed or Cancelled.
+                type: string
+              phaseSince:
+                description: phaseSince is when that phase began.
+                format: date-time
+                type: string
+              retries:
+                description: retries counts the jobs that failed and were started
+                  anew.
+                format: int32
+                type: integer
+              step:
+                description: step is the step that the agent is in, or failed in.
+                type: string
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -1,0 +1,32 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: capi-inplace-manager
+  namespace: capi-inplace-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: capi-inplace-manager
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: capi-inplace-manager
+subjects:
+  - kind: ServiceAccount
+    name: capi-inplace-manager
+    namespace: capi-inplace-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: capi-inplace-manager
+  namespace: capi-inplace-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: capi-inplace-manager
+subjects:
+  - kind: ServiceAccount
+    name: capi-inplace-manager
+    namespace: capi-inplace-system
