@@ -33,6 +33,8 @@ type Job struct {
 
 	// ID names the job on its node: at most 63 lower-case letters, digits and dashes. A node runs each ID to
 	// its end once. Delivering the same ID again follows that run, whatever the rest of the Job says.
+	//
+	// A job that the node turns away has a failed Journal without Steps. That does not use up its ID.
 	ID   string `json:"id"`
 	Kind Kind   `json:"kind"`
 
@@ -43,7 +45,8 @@ type Job struct {
 	// Version is the Kubernetes version to stage or upgrade to.
 	Version string `json:"version,omitempty"`
 
-	// TimeoutSeconds bounds the whole job.
+	// TimeoutSeconds bounds the job. It starts afresh when the job is resumed, so that a long power cut does
+	// not leave a node half upgraded.
 	TimeoutSeconds int64 `json:"timeoutSeconds"`
 
 	// Source is where a Stage job downloads from.

@@ -21,6 +21,9 @@ type Journal struct {
 	// Steps are those begun so far, in order.
 	Steps []Step `json:"steps,omitempty"`
 
+	// Resumed counts how often the agent died, or the node rebooted, and the job was taken up again.
+	Resumed int `json:"resumed,omitempty"`
+
 	// Changed is set before the job first touches anything that runs. A job that failed without it left the
 	// node as it was.
 	Changed bool `json:"changed,omitempty"`

@@ -1,0 +1,82 @@
+package host
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/pkg/errors"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+)
+
+const (
+	// criQueryTimeout bounds every call but a pull, which takes as long as the link needs.
+	criQueryTimeout = 30 * time.Second
+	// criMaxMessageBytes is the kubelet's own limit.
+	criMaxMessageBytes = 16 << 20
+)
+
+// Runtime speaks CRI itself, as kubeadm has done since 1.31, because a host need not have crictl.
+func (local) Runtime(endpoint string) (Runtime, error) {
+	socket := strings.TrimPrefix(endpoint, "unix://")
+	if !strings.HasPrefix(socket, "/") {
+		return nil, errors.Errorf("the container runtime's endpoint %q is not a Unix socket", endpoint)
+	}
+	conn, err := grpc.NewClient("unix://"+socket,
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(criMaxMessageBytes)))
+	if err != nil {
+		return nil, errors.Wrapf(err, "failed to connect to the container runtime at %s", endpoint)
+	}
+	return criRuntime{conn}, nil
+}
+
+type criRuntime struct {
+	*grpc.ClientConn
+}
+
+func (r criRuntime) Image(ctx context.Context, name string) (*Image, error) {
+	ctx, cancel := context.WithTimeout(ctx, criQueryTimeout)
+	defer cancel()
+	response, err := cri.NewImageServiceClient(r).ImageStatus(ctx, &cri.ImageStatusRequest{Image: &cri.ImageSpec{Image: name}})
+	if err != nil {
+		return nil, errors.Errorf("the container runtime failed to look up %s: %s", name, status.Convert(err).Message())
+	}
+	if response.GetImage() == nil {
+		return nil, nil
+	}
+	return &Image{ID: response.GetImage().GetId(), Names: response.GetImage().GetRepoTags()}, nil
+}
+
+func (r criRuntime) Pull(ctx context.Context, name string) error {
+	if _, err := cri.NewImageServiceClient(r).PullImage(ctx, &cri.PullImageRequest{Image: &cri.ImageSpec{Image: name}}); err != nil {
+		return errors.Errorf("the container runtime failed to pull %s: %s", name, status.Convert(err).Message())
+	}
+	return nil
+}
+
+func (r criRuntime) Containers(ctx context.Context) ([]Container, error) {
+	ctx, cancel := context.WithTimeout(ctx, criQueryTimeout)
+	defer cancel()
+	running := &cri.ContainerFilter{State: &cri.ContainerStateValue{State: cri.ContainerState_CONTAINER_RUNNING}}
+	response, err := cri.NewRuntimeServiceClient(r).ListContainers(ctx, &cri.ListContainersRequest{Filter: running})
+	if err != nil {
+		return nil, errors.Errorf("the container runtime failed to list containers: %s", status.Convert(err).Message())
+	}
+
+	containers := make([]Container, 0, len(response.GetContainers()))
+	for _, c := range response.GetContainers() {
+		containers = append(containers, Container{
+			ID:           c.GetId(),
+			Name:         c.GetMetadata().GetName(),
+			Image:        c.GetImageRef(),
+			PodNamespace: c.GetLabels()["io.kubernetes.pod.namespace"],
+			PodName:      c.GetLabels()["io.kubernetes.pod.name"],
+			PodUID:       c.GetLabels()["io.kubernetes.pod.uid"],
+		})
+	}
+	return containers, nil
+}

@@ -1,0 +1,133 @@
+package host
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+
+	"github.com/pkg/errors"
+)
+
+// maxReadBytes is far more than any configuration file or journal holds.
+const maxReadBytes = 16 << 20
+
+// ReadFile reads a small file.
+func ReadFile(files Files, name string) ([]byte, error) {
+	file, err := files.OpenFile(name, os.O_RDONLY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxReadBytes+1))
+	if len(data) > maxReadBytes {
+		return nil, errors.Errorf("%s is larger than %d bytes", name, maxReadBytes)
+	}
+	return data, err
+}
+
+// Exists reports whether there is a file or directory by that name.
+func Exists(files Files, name string) (bool, error) {
+	_, err := files.Stat(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Checksum returns a file's SHA-256 checksum in hexadecimal.
+func Checksum(files Files, name string) (string, error) {
+	file, err := files.OpenFile(name, os.O_RDONLY, 0)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	if _, err := io.Copy(hash, file); err != nil {
+		return "", err
+	}
+	return hex.EncodeToString(hash.Sum(nil)), nil
+}
+
+// WriteStream writes a new file and returns the checksum of what it wrote. The file is not yet durable.
+func WriteStream(files Files, name string, mode fs.FileMode, content io.Reader) (string, error) {
+	// A leftover may have another mode, or be a link to somewhere else.
+	if err := files.RemoveAll(name); err != nil {
+		return "", err
+	}
+	file, err := files.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return "", err
+	}
+	hash := sha256.New()
+	if _, err := io.Copy(io.MultiWriter(file, hash), content); err != nil {
+		_ = file.Close()
+		return "", err
+	}
+	return hex.EncodeToString(hash.Sum(nil)), file.Close()
+}
+
+// Commit puts a finished file in the place of another in the same directory. Whenever the power fails, that
+// place holds either all of the old file or all of the new one.
+func Commit(files Files, finished, name string) error {
+	if err := files.Sync(finished); err != nil {
+		return err
+	}
+	if err := files.Rename(finished, name); err != nil {
+		return err
+	}
+	return files.Sync(path.Dir(name))
+}
+
+// WriteFile replaces a small file atomically and durably.
+func WriteFile(files Files, name string, mode fs.FileMode, data []byte) error {
+	pending := name + ".new"
+	if _, err := WriteStream(files, pending, mode, bytes.NewReader(data)); err != nil {
+		return err
+	}
+	return Commit(files, pending, name)
+}
+
+// MakeDir creates a directory durably.
+func MakeDir(files Files, name string) error {
+	if exists, err := Exists(files, name); exists || err != nil {
+		return err
+	}
+	parent := path.Dir(name)
+	if err := MakeDir(files, parent); err != nil {
+		return err
+	}
+	if err := files.MkdirAll(name); err != nil {
+		return err
+	}
+	return files.Sync(parent)
+}
+
+// KeepNewest removes all but the newest entries of a directory. The entry named spare stays, and does not count.
+func KeepNewest(files Files, dir string, keep int, spare string) error {
+	entries, err := files.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	var infos []fs.FileInfo
+	for _, entry := range entries {
+		// An entry without information has just been renamed or removed.
+		if info, err := entry.Info(); err == nil && entry.Name() != spare {
+			infos = append(infos, info)
+		}
+	}
+	slices.SortFunc(infos, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	for _, info := range infos[min(keep, len(infos)):] {
+		if err := files.RemoveAll(path.Join(dir, info.Name())); err != nil {
+			return err
+		}
+	}
+	return nil
+}

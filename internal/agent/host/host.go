@@ -1,0 +1,111 @@
+// Package host is the agent's only contact with its node, so that the same agent runs over a pretend one.
+package host
+
+import (
+	"context"
+	"crypto/tls"
+	"io"
+	"io/fs"
+	"net/http"
+	"time"
+
+	"github.com/pkg/errors"
+)
+
+// Host is a node as one process on it sees it.
+type Host interface {
+	Files
+	Clock
+
+	// Architecture is in Go's spelling.
+	Architecture() string
+	// Executable returns the path of the running agent.
+	Executable() (string, error)
+
+	// LookPath finds a program on the PATH.
+	LookPath(name string) (string, error)
+	// Run runs a program, without a shell, and waits for it. It fails unless the program exits with 0.
+	Run(ctx context.Context, command Command) error
+
+	// HTTP returns a way to make requests from the node. It keeps no connection open between them.
+	HTTP(options HTTPOptions) http.RoundTripper
+	// Runtime connects to the container runtime at a CRI endpoint.
+	Runtime(endpoint string) (Runtime, error)
+}
+
+// Files is a node's disk. Nothing is durable until it has been synced.
+type Files interface {
+	// OpenFile is like os.OpenFile.
+	OpenFile(path string, flag int, mode fs.FileMode) (io.ReadWriteCloser, error)
+	Stat(path string) (fs.FileInfo, error)
+	ReadDir(path string) ([]fs.DirEntry, error)
+	// Resolve follows symbolic links.
+	Resolve(path string) (string, error)
+
+	// MkdirAll creates directories that only their owner may enter.
+	MkdirAll(path string) error
+	Rename(from, to string) error
+	RemoveAll(path string) error
+	// CopyAttributes gives one file the owner, mode and SELinux label of another.
+	CopyAttributes(from, to string) error
+	// Sync makes a file's content or a directory's entries durable.
+	Sync(path string) error
+
+	// TryLock takes a lock until it is released or the process dies. It fails with ErrLocked rather than wait.
+	TryLock(path string) (release func(), err error)
+}
+
+// ErrLocked means that another process holds a lock.
+var ErrLocked = errors.New("another process holds the lock")
+
+// Clock is a node's time.
+type Clock interface {
+	Now() time.Time
+	// Sleep fails if the context ends first.
+	Sleep(ctx context.Context, d time.Duration) error
+}
+
+// Command is a program with its arguments. Output without a Writer is discarded.
+type Command struct {
+	Path           string
+	Args           []string
+	Stdout, Stderr io.Writer
+}
+
+// HTTPOptions say how to make requests.
+type HTTPOptions struct {
+	// TLS is nil for a server that the node's own certificate authorities vouch for.
+	TLS *tls.Config
+	// UseProxy honours the proxy variables of the environment.
+	UseProxy bool
+	// StallTimeout is how long a server may stay silent, be it before or in the middle of its answer.
+	StallTimeout time.Duration
+}
+
+// Runtime is a container runtime.
+type Runtime interface {
+	io.Closer
+
+	// Image looks an image up by name or ID. It returns nil if the node does not have it.
+	Image(ctx context.Context, name string) (*Image, error)
+	Pull(ctx context.Context, name string) error
+	// Containers lists those that are running.
+	Containers(ctx context.Context) ([]Container, error)
+}
+
+// Image is an image on the node.
+type Image struct {
+	ID string
+	// Names are its repositories, each with a tag.
+	Names []string
+}
+
+// Container is a container that a kubelet started.
+type Container struct {
+	ID   string
+	Name string
+	// Image identifies its image to Runtime.Image.
+	Image string
+
+	PodNamespace, PodName, PodUID string
+}

@@ -1,0 +1,172 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"github.com/pkg/errors"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
+	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
+)
+
+// kubeadm gives a component's manifest, pod and container the same name.
+const (
+	etcd              = "etcd"
+	apiServer         = "kube-apiserver"
+	controllerManager = "kube-controller-manager"
+	scheduler         = "kube-scheduler"
+)
+
+func manifestPath(component string) string { return "/etc/kubernetes/manifests/" + component + ".yaml" }
+
+// component is a running part of the control plane.
+type component struct {
+	name      string
+	manifest  containerSpec
+	container host.Container
+
+	// current is whether the container runs the image that the manifest names.
+	current bool
+	// version is zero if no tag of the running image is a version.
+	version version.Version
+}
+
+// controlPlane sets each manifest beside what the container runtime runs for it. It needs no API server.
+func (n Node) controlPlane(ctx context.Context, kubelet kubelet) ([]component, error) {
+	runtime, err := n.Host.Runtime(kubelet.runtimeEndpoint)
+	if err != nil {
+		return nil, err
+	}
+	defer runtime.Close()
+	containers, err := runtime.Containers(ctx)
+	if err != nil {
+		return nil, err
+	}
+
+	var components []component
+	for _, name := range []string{etcd, apiServer, controllerManager, scheduler} {
+		c := component{name: name}
+		c.manifest, err = n.manifest(name)
+		if name == etcd && errors.Is(err, fs.ErrNotExist) {
+			continue // etcd is external.
+		}
+		if err != nil {
+			return nil, err
+		}
+		if c.container, err = n.soleContainer(containers, name); err != nil {
+			return nil, err
+		}
+		if err := c.identifyImage(ctx, runtime); err != nil {
+			return nil, err
+		}
+		components = append(components, c)
+	}
+	return components, nil
+}
+
+func (n Node) manifest(component string) (containerSpec, error) {
+	var manifest pod
+	if err := n.readYAML(manifestPath(component), &manifest); err != nil {
+		return containerSpec{}, err
+	}
+	for _, container := range manifest.Spec.Containers {
+		if container.Name == component {
+			return container, nil
+		}
+	}
+	return containerSpec{}, errors.Errorf("%s has no container named %s", manifestPath(component), component)
+}
+
+func (n Node) soleContainer(containers []host.Container, component string) (host.Container, error) {
+	var found []host.Container
+	for _, c := range containers {
+		if c.PodNamespace == "kube-system" && c.PodName == component+"-"+n.Name && c.Name == component {
+			found = append(found, c)
+		}
+	}
+	switch len(found) {
+	case 0:
+		return host.Container{}, failure.Errorf(job.Unhealthy, "%s is not running", component)
+	case 1:
+		return found[0], nil
+	}
+	return host.Container{}, failure.Errorf(job.Unhealthy, "%s is being replaced: it has %d containers", component, len(found))
+}
+
+// identifyImage goes by image IDs, since a runtime reports any one of an image's names for a container.
+func (c *component) identifyImage(ctx context.Context, runtime host.Runtime) error {
+	running, err := runtime.Image(ctx, c.container.Image)
+	if err != nil || running == nil {
+		return err
+	}
+	wanted, err := runtime.Image(ctx, c.manifest.Image)
+	if err != nil {
+		return err
+	}
+	names := running.Names
+	if c.current = wanted != nil && wanted.ID == running.ID; c.current {
+		names = append([]string{c.manifest.Image}, names...)
+	}
+	for _, name := range names {
+		name, _, _ = strings.Cut(name, "@")
+		// A tag cannot hold the "+" of a build suffix, so kubeadm writes "_".
+		tag := strings.ReplaceAll(name[strings.LastIndex(name, ":")+1:], "_", "+")
+		if v, err := version.Parse(tag); err == nil {
+			c.version = v
+			break
+		}
+	}
+	return nil
+}
+
+// pod is what the agent reads of a Pod.
+type pod struct {
+	Metadata struct {
+		Name, Namespace, UID string
+		Annotations          map[string]string
+	}
+	Spec   struct{ Containers []containerSpec }
+	Status struct {
+		ContainerStatuses []struct {
+			ContainerID string
+			Ready       bool
+		}
+	}
+}
+
+type containerSpec struct {
+	Name, Image string
+	Ports       []struct {
+		Name          string
+		ContainerPort int
+	}
+	ReadinessProbe, LivenessProbe *struct {
+		HTTPGet *struct {
+			Scheme, Host, Path string
+			// Port is a number, or from kubeadm 1.34 the name of one of the Ports.
+			Port any
+		}
+	}
+}
+
+// healthURL returns where the kubelet probes the container, or "" if a patch has it use other means.
+func (c containerSpec) healthURL() string {
+	probe := cmp.Or(c.ReadinessProbe, c.LivenessProbe)
+	if probe == nil || probe.HTTPGet == nil {
+		return ""
+	}
+	get := probe.HTTPGet
+	port := fmt.Sprint(get.Port)
+	for _, named := range c.Ports {
+		if named.Name == port {
+			port = fmt.Sprint(named.ContainerPort)
+		}
+	}
+	return strings.ToLower(cmp.Or(get.Scheme, "http")) + "://" + localAddress(get.Host, port) + get.Path
+}

@@ -1,0 +1,131 @@
+package steps
+
+import (
+	"context"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/pkg/errors"
+	"sigs.k8s.io/yaml"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
+)
+
+var pullRetries = retries{attempts: 3, pause: 2 * time.Second}
+
+// pullImages pulls the images that the node lacks. "kubeadm config images pull" would insist on a registry
+// even for those that a site has loaded by hand, and cannot pull a worker's alone.
+func (w *Work) pullImages(ctx context.Context) error {
+	runtime, endpoint, err := w.node.Runtime(ctx)
+	if err != nil {
+		return err
+	}
+	defer runtime.Close()
+
+	var images []string
+	if w.job.Role == job.ControlPlane {
+		if images, err = w.controlPlaneImages(ctx, endpoint); err != nil {
+			return err
+		}
+	}
+	for _, image := range append(images, w.job.Kubeadm.Images...) {
+		err := w.retry(ctx, pullRetries, func() error {
+			if present, err := runtime.Image(ctx, image); present != nil || err != nil {
+				return err
+			}
+			w.log.Printf("Pulling %s", image)
+			return runtime.Pull(ctx, image)
+		})
+		if err != nil {
+			return failure.Classify(job.ImagePullFailed, err)
+		}
+	}
+	return nil
+}
+
+// controlPlaneImages asks the new kubeadm which images it will want for this cluster.
+func (w *Work) controlPlaneImages(ctx context.Context, runtimeEndpoint string) ([]string, error) {
+	var cluster map[string]any
+	err := w.retry(ctx, clusterRetries, func() (err error) {
+		cluster, err = w.clusterConfiguration(ctx)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	config, err := w.imagesConfiguration(cluster, runtimeEndpoint)
+	if err != nil {
+		return nil, err
+	}
+	file := path.Join(stagedDir, w.job.Version, "images.yaml")
+	if err := host.WriteFile(w.host, file, 0o600, config); err != nil {
+		return nil, err
+	}
+	out, err := host.Output(ctx, w.host, w.stagedPath(node.Kubeadm), "config", "images", "list", "--config="+file)
+	return strings.Fields(out), failure.Classify(job.KubeadmFailed, err)
+}
+
+// imagesConfiguration keeps of the cluster's configuration only what decides on images. The rest may hold what
+// the new kubeadm rejects and the manager removes later, such as a feature gate.
+func (w *Work) imagesConfiguration(cluster map[string]any, runtimeEndpoint string) ([]byte, error) {
+	// Staging runs ahead of the hops, so the cluster's own API version may be one that this kubeadm has dropped.
+	// The fields that are kept are spelt alike in both.
+	apiVersion := "kubeadm.k8s.io/v1beta4"
+	if w.target.Minor() < firstMinorWithV1beta4 {
+		apiVersion = "kubeadm.k8s.io/v1beta3"
+	}
+	kept := pick(cluster, "imageRepository", "dns", "proxy")
+	if etcd, ok := cluster["etcd"].(map[string]any); ok {
+		keptEtcd := pick(etcd, "external")
+		if local, ok := etcd["local"].(map[string]any); ok {
+			keptEtcd["local"] = pick(local, "imageRepository", "imageTag")
+		}
+		kept["etcd"] = keptEtcd
+	}
+	kept["apiVersion"], kept["kind"] = apiVersion, "ClusterConfiguration"
+	// Without an exact version, kubeadm asks the internet for the newest.
+	kept["kubernetesVersion"] = w.job.Version
+
+	clusterYAML, err := yaml.Marshal(kept)
+	if err != nil {
+		return nil, err
+	}
+	// kubeadm would otherwise guess both, and fail on a host with two runtimes or without a default route.
+	// The address is one reserved for examples; nothing connects to it.
+	initYAML, err := yaml.Marshal(map[string]any{
+		"apiVersion":       apiVersion,
+		"kind":             "InitConfiguration",
+		"nodeRegistration": map[string]any{"name": w.job.NodeName, "criSocket": runtimeEndpoint},
+		"localAPIEndpoint": map[string]any{"advertiseAddress": "192.0.2.1"},
+	})
+	return []byte(string(clusterYAML) + "---\n" + string(initYAML)), err
+}
+
+func pick(from map[string]any, keys ...string) map[string]any {
+	picked := map[string]any{}
+	for _, key := range keys {
+		if value, ok := from[key]; ok {
+			picked[key] = value
+		}
+	}
+	return picked
+}
+
+func (w *Work) clusterConfiguration(ctx context.Context) (map[string]any, error) {
+	data, err := w.node.ConfigMap(ctx, "kubeadm-config")
+	if err != nil {
+		return nil, err
+	}
+	var config map[string]any
+	if err := yaml.Unmarshal([]byte(data["ClusterConfiguration"]), &config); err != nil {
+		return nil, errors.Wrap(err, "failed to read the ClusterConfiguration in ConfigMap kube-system/kubeadm-config")
+	}
+	if len(config) == 0 {
+		return nil, errors.New("ConfigMap kube-system/kubeadm-config has no ClusterConfiguration")
+	}
+	return config, nil
+}

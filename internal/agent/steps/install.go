@@ -1,0 +1,117 @@
+package steps
+
+import (
+	"context"
+	"os"
+	"path"
+
+	"github.com/pkg/errors"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/systemd"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
+)
+
+// preparedPath is beside the destination, because a rename is atomic only within one file system.
+func preparedPath(destination string) string {
+	return path.Join(path.Dir(destination), "."+path.Base(destination)+".inplace")
+}
+
+// prepareBinaries verifies the staged binaries and copies each beside the one that it replaces. A full disk
+// thus shows before anything has changed, and installing needs no space.
+func (w *Work) prepareBinaries(ctx context.Context) error {
+	installed, err := w.node.Binaries(ctx)
+	if err != nil {
+		return err
+	}
+	for _, binary := range binaries {
+		if destination, ok := installed[binary]; ok {
+			if err := w.prepare(binary, destination); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (w *Work) prepare(binary node.Binary, destination string) error {
+	want, err := w.verifyStaged(binary)
+	if err != nil {
+		return err
+	}
+	staged, err := w.host.OpenFile(w.stagedPath(binary), os.O_RDONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer staged.Close()
+
+	prepared := preparedPath(destination)
+	got, err := host.WriteStream(w.host, prepared, 0o700, staged)
+	if err != nil {
+		return errors.Wrapf(err, "failed to copy the new %s to %s", binary, path.Dir(destination))
+	}
+	if got != want {
+		return failure.Errorf(job.ChecksumMismatch, "%s changed while it was being copied", w.stagedPath(binary))
+	}
+	if err := w.host.CopyAttributes(destination, prepared); err != nil {
+		return errors.Wrapf(err, "failed to give the new %s the owner and mode of %s", binary, destination)
+	}
+	return w.host.Sync(prepared)
+}
+
+// install returns a step that puts prepared binaries in the place of the installed ones.
+func (w *Work) install(which ...node.Binary) func(context.Context) error {
+	return func(ctx context.Context) error {
+		installed, err := w.node.Binaries(ctx)
+		if err != nil {
+			return err
+		}
+		for _, binary := range which {
+			if destination, ok := installed[binary]; ok {
+				if err := w.swap(binary, destination); err != nil {
+					return errors.Wrapf(err, "failed to install %s", destination)
+				}
+			}
+		}
+		return nil
+	}
+}
+
+func (w *Work) swap(binary node.Binary, destination string) error {
+	want, err := w.stagedChecksum(binary)
+	if err != nil {
+		return err
+	}
+	// After an interruption the copy may already have been renamed, or lost with the power.
+	prepared := preparedPath(destination)
+	if got, err := host.Checksum(w.host, prepared); err != nil || got != want {
+		if err := w.prepare(binary, destination); err != nil {
+			return err
+		}
+	}
+	// A copy that an interrupted run made afresh may not have got this far.
+	if err := w.host.CopyAttributes(destination, prepared); err != nil {
+		return err
+	}
+	w.log.Printf("Installing %s %s as %s", binary, w.target, destination)
+	return host.Commit(w.host, prepared, destination)
+}
+
+func (w *Work) discardPrepared(ctx context.Context) error {
+	installed, err := w.node.Binaries(ctx)
+	if err != nil {
+		return err
+	}
+	for _, destination := range installed {
+		if err := w.host.RemoveAll(preparedPath(destination)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *Work) restartKubelet(ctx context.Context) error {
+	return failure.Classify(job.Unhealthy, systemd.Restart(ctx, w.host, node.KubeletUnit))
+}

@@ -1,0 +1,152 @@
+package steps
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pkg/errors"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
+	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
+)
+
+const (
+	firstMinorWithV1beta4 = 31
+	// firstMinorWithPhases gave "upgrade apply" phases, and made the add-ons a phase of "upgrade node".
+	firstMinorWithPhases = 32
+)
+
+// kubeadm does not say which failures may pass. Its health Job has only 15 seconds, and after an interruption
+// it has been seen to need three attempts.
+var (
+	preflightRetries = retries{attempts: 3, pause: 5 * time.Second}
+	upgradeRetries   = retries{attempts: 5, pause: 5 * time.Second}
+)
+
+// preflight has the staged kubeadm make its checks, while a failure still leaves the node as it was.
+func (w *Work) preflight(ctx context.Context) error {
+	if err := w.retry(ctx, clusterRetries, func() error { return w.checkClusterVersion(ctx) }); err != nil {
+		return err
+	}
+	var args []string
+	switch {
+	case !w.job.Kubeadm.Apply:
+		// This phase takes no --kubeconfig. Its default is the one that the upgrade is given.
+		args = []string{"upgrade", "node", "phase", "preflight"}
+	case w.target.Minor() >= firstMinorWithPhases:
+		args = append([]string{"upgrade", "apply", "phase", "preflight", "--yes"}, w.applyArgs()...)
+	default:
+		args = append([]string{"upgrade", "plan"}, w.applyArgs()...)
+	}
+	return w.retry(ctx, preflightRetries, func() error { return w.kubeadm(ctx, w.stagedPath(node.Kubeadm), args) })
+}
+
+// checkClusterVersion covers what "upgrade node" does not check. It takes a control plane to the version in
+// kubeadm-config, whatever that is, and lets a kubelet overtake the API servers.
+func (w *Work) checkClusterVersion(ctx context.Context) error {
+	if w.job.Kubeadm.Apply {
+		return nil
+	}
+	config, err := w.clusterConfiguration(ctx)
+	if err != nil {
+		return err
+	}
+	cluster, err := version.Parse(fmt.Sprint(config["kubernetesVersion"]))
+	if err != nil {
+		return errors.Wrap(err, "failed to read kubernetesVersion in ConfigMap kube-system/kubeadm-config")
+	}
+	if cluster.Minor() < w.target.Minor() || (w.job.Role == job.ControlPlane && cluster.Compare(w.target) != 0) {
+		return failure.Errorf(job.InvalidJob, "ConfigMap kube-system/kubeadm-config has the cluster at %s: a first control-plane node must apply %s before this one", cluster, w.target)
+	}
+	return nil
+}
+
+func (w *Work) runKubeadm(ctx context.Context) error {
+	installed, err := w.node.Binaries(ctx)
+	if err != nil {
+		return err
+	}
+	args := []string{"upgrade", "node", "--kubeconfig=" + w.node.Kubeconfig()}
+	if w.job.Kubeadm.Apply {
+		// The health Job has passed in preflight. Run again, it could only strand a node that is half done.
+		args = append([]string{"upgrade", "apply", "--yes"}, w.applyArgs("CreateJob")...)
+	}
+	if dir := w.job.Kubeadm.PatchesDirectory; dir != "" {
+		args = append(args, "--patches="+dir)
+	}
+	if addons := w.skippedAddons(); len(addons) > 0 && w.target.Minor() >= firstMinorWithPhases {
+		args = append(args, "--skip-phases=addon/"+strings.Join(addons, ",addon/"))
+	}
+
+	return failure.Classify(job.KubeadmFailed, w.retry(ctx, upgradeRetries, func() error {
+		// Attempts are too few to spend on an API that is away, as it is after a reboot or a failed attempt.
+		if err := w.await(ctx, func() error { _, err := w.clusterConfiguration(ctx); return err }); err != nil {
+			return err
+		}
+		return w.kubeadm(ctx, installed[node.Kubeadm], args)
+	}))
+}
+
+// applyArgs are common to "upgrade apply" and its preflight. The exact version keeps kubeadm off the internet.
+func (w *Work) applyArgs(ignoredChecks ...string) []string {
+	args := []string{w.job.Version, "--kubeconfig=" + w.node.Kubeconfig()}
+	if release, _, _ := strings.Cut(w.job.Version, "+"); strings.Contains(release, "-") {
+		// To kubeadm a vendor's suffix looks like a pre-release, and the job asks for it by name.
+		args = append(args, "--allow-experimental-upgrades")
+	}
+	if w.job.Kubeadm.SkipCoreDNS {
+		ignoredChecks = slices.Concat(ignoredChecks, []string{"CoreDNSUnsupportedPlugins", "CoreDNSMigration"})
+	}
+	if len(ignoredChecks) > 0 {
+		args = append(args, "--ignore-preflight-errors="+strings.Join(ignoredChecks, ","))
+	}
+	return args
+}
+
+// skippedAddons returns names that are those of kubeadm's phases and of the add-ons' ConfigMaps alike.
+func (w *Work) skippedAddons() []string {
+	var addons []string
+	if w.job.Role == job.ControlPlane && w.job.Kubeadm.SkipCoreDNS {
+		addons = append(addons, "coredns")
+	}
+	if w.job.Role == job.ControlPlane && w.job.Kubeadm.SkipKubeProxy {
+		addons = append(addons, "kube-proxy")
+	}
+	return addons
+}
+
+// checkSkippedAddons refuses to overwrite an add-on with an older kubeadm, which leaves one alone only if its
+// ConfigMap is missing.
+func (w *Work) checkSkippedAddons(ctx context.Context) error {
+	if w.target.Minor() >= firstMinorWithPhases {
+		return nil
+	}
+	for _, addon := range w.skippedAddons() {
+		_, err := w.node.ConfigMap(ctx, addon)
+		if err == nil {
+			return failure.Errorf(job.InvalidJob, "kubeadm %s cannot leave %s alone while ConfigMap kube-system/%[2]s exists: remove that ConfigMap, or stop skipping the add-on", w.target, addon)
+		}
+		if !errors.Is(err, node.ErrNotFound) {
+			return err
+		}
+	}
+	return nil
+}
+
+// kubeadm runs one command, with its output in the log and its complaint in the error.
+func (w *Work) kubeadm(ctx context.Context, program string, args []string) error {
+	w.log.Printf("Running kubeadm %s", strings.Join(args, " "))
+	output := &kubeadmOutput{log: w.log}
+	err := w.host.Run(ctx, host.Command{Path: program, Args: args, Stdout: output, Stderr: output})
+	output.endLine()
+	if err != nil {
+		return failure.Errorf(job.KubeadmFailed, "kubeadm %s %s failed (%v): %s", args[0], args[1], err, output.complaint())
+	}
+	return nil
+}

@@ -1,0 +1,51 @@
+package steps
+
+import (
+	"context"
+	"time"
+
+	"github.com/pkg/errors"
+)
+
+const pollInterval = time.Second
+
+// retries say how often something is tried. The pause doubles after each attempt.
+type retries struct {
+	attempts int
+	pause    time.Duration
+	// when picks the errors that may pass. Nil picks all.
+	when func(error) bool
+}
+
+// retry returns the error of the last attempt.
+func (w *Work) retry(ctx context.Context, r retries, attempt func() error) error {
+	for n, pause := 1, r.pause; ; n, pause = n+1, 2*pause {
+		err := attempt()
+		if err == nil || n == r.attempts || (r.when != nil && !r.when(err)) || ctx.Err() != nil || w.host.Now().Add(pause).After(w.deadline) {
+			return err
+		}
+		w.log.Printf("Attempt %d of %d failed, trying again in %s: %v", n, r.attempts, pause, err)
+		if w.host.Sleep(ctx, pause) != nil {
+			return err
+		}
+	}
+}
+
+// await polls until check finds no obstacle, or the job's time is up. It then returns the last obstacle.
+func (w *Work) await(ctx context.Context, check func() error) error {
+	var obstacle error
+	for {
+		err := check()
+		if err == nil {
+			return nil
+		}
+		// A check that the timeout cut short says less than the one before it.
+		if obstacle == nil || (ctx.Err() == nil && err.Error() != obstacle.Error()) {
+			obstacle = err
+			w.log.Printf("Waiting: %v", obstacle)
+		}
+		if !w.host.Now().Before(w.deadline) || w.host.Sleep(ctx, pollInterval) != nil {
+			return errors.Wrap(obstacle, "gave up waiting")
+		}
+	}
+}

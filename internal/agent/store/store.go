@@ -1,0 +1,194 @@
+// Package store keeps jobs, their journals and their logs on the node's disk.
+package store
+
+import (
+	"cmp"
+	"encoding/json"
+	"io/fs"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pkg/errors"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/wire"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
+)
+
+const (
+	jobsDir = wire.StateDir + "/jobs"
+
+	jobFile     = "job.json"
+	journalFile = "journal.json"
+	logFile     = "log"
+	// sequenceFile orders the jobs. Times would not do: machines without a battery boot in the past.
+	sequenceFile = "sequence"
+)
+
+// How much history stays. Upgrades are counted apart, so that days of retried checks do not push them out.
+const (
+	keptUpgrades  = 50
+	keptOtherJobs = 20
+	keptOldAgents = 2
+)
+
+// Store is the jobs of one node. A job exists from the moment that it has a journal.
+type Store struct {
+	Files host.Files
+}
+
+// Record is a job with its journal.
+type Record struct {
+	Job     job.Job
+	Journal job.Journal
+
+	sequence int
+}
+
+func file(id, name string) string { return path.Join(jobsDir, id, name) }
+
+// Create records a job as the newest, and as running.
+func (s Store) Create(j job.Job) error {
+	records, err := s.List()
+	if err != nil {
+		return err
+	}
+	sequence := 1
+	if len(records) > 0 {
+		sequence = records[len(records)-1].sequence + 1
+	}
+
+	if err := host.MakeDir(s.Files, path.Join(jobsDir, j.ID)); err != nil {
+		return errors.Wrapf(err, "failed to record job %s", j.ID)
+	}
+	if err := s.write(j.ID, sequenceFile, sequence); err != nil {
+		return err
+	}
+	if err := s.write(j.ID, jobFile, j); err != nil {
+		return err
+	}
+	return s.Save(job.Journal{Format: job.Format, JobID: j.ID, State: job.Running})
+}
+
+// Save replaces a job's journal atomically and durably.
+func (s Store) Save(journal job.Journal) error {
+	return s.write(journal.JobID, journalFile, journal)
+}
+
+func (s Store) write(id, name string, value any) error {
+	data, err := json.MarshalIndent(value, "", "  ")
+	if err == nil {
+		err = host.WriteFile(s.Files, file(id, name), 0o600, append(data, '\n'))
+	}
+	return errors.Wrapf(err, "failed to write %s", file(id, name))
+}
+
+// Has reports whether the node knows a job.
+func (s Store) Has(id string) (bool, error) {
+	return host.Exists(s.Files, file(id, journalFile))
+}
+
+// Journal returns a job's journal.
+func (s Store) Journal(id string) (job.Journal, error) {
+	return read(s.Files, file(id, journalFile), job.ParseJournal)
+}
+
+// Get returns a job with its journal.
+func (s Store) Get(id string) (record Record, err error) {
+	if record.Job, err = read(s.Files, file(id, jobFile), job.Parse); err != nil {
+		return record, err
+	}
+	if record.Journal, err = s.Journal(id); err != nil {
+		return record, err
+	}
+	record.sequence, err = read(s.Files, file(id, sequenceFile), func(data []byte) (int, error) {
+		return strconv.Atoi(strings.TrimSpace(string(data)))
+	})
+	return record, err
+}
+
+func read[T any](files host.Files, name string, parse func([]byte) (T, error)) (value T, err error) {
+	data, err := host.ReadFile(files, name)
+	if err != nil {
+		return value, err
+	}
+	value, err = parse(data)
+	return value, errors.Wrap(err, name)
+}
+
+// List returns every job, the oldest first. It fails on a damaged record that may be an upgrade's, since only
+// a person can tell what state that left the node in.
+func (s Store) List() ([]Record, error) {
+	ids, err := s.directories()
+	if err != nil {
+		return nil, err
+	}
+	var records []Record
+	for _, id := range ids {
+		if known, err := s.Has(id); err != nil {
+			return nil, err
+		} else if !known {
+			continue
+		}
+		switch record, err := s.Get(id); {
+		case err == nil:
+			records = append(records, record)
+		case record.Job.Kind != job.Inspect && record.Job.Kind != job.Stage:
+			return nil, errors.Wrapf(err, "the record of job %s cannot be read; check the node, then remove %s", id, path.Join(jobsDir, id))
+		}
+	}
+	slices.SortFunc(records, func(a, b Record) int { return cmp.Compare(a.sequence, b.sequence) })
+	return records, nil
+}
+
+func (s Store) directories() ([]string, error) {
+	entries, err := s.Files.ReadDir(jobsDir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	var ids []string
+	for _, entry := range entries {
+		if entry.IsDir() {
+			ids = append(ids, entry.Name())
+		}
+	}
+	return ids, nil
+}
+
+// Prune removes old jobs, what is left of jobs that were never fully recorded, and old agents besides the one
+// at currentAgent. The caller holds the admission lock, and no job is running.
+func (s Store) Prune(currentAgent string) error {
+	records, err := s.List()
+	if err != nil {
+		return err
+	}
+	kept := map[string]bool{}
+	upgrades, others := keptUpgrades, keptOtherJobs
+	for _, record := range slices.Backward(records) {
+		room := &others
+		if record.Job.Kind == job.Upgrade {
+			room = &upgrades
+		}
+		kept[record.Job.ID] = *room > 0
+		*room--
+	}
+
+	ids, err := s.directories()
+	if err != nil {
+		return err
+	}
+	for _, id := range ids {
+		if kept[id] {
+			continue
+		}
+		// The journal goes first, so that a crash leaves no job rather than a damaged one.
+		for _, name := range []string{file(id, journalFile), path.Join(jobsDir, id)} {
+			if err := s.Files.RemoveAll(name); err != nil {
+				return errors.Wrapf(err, "failed to remove old job %s", id)
+			}
+		}
+	}
+	return errors.Wrap(host.KeepNewest(s.Files, wire.AgentsDir, keptOldAgents, path.Base(currentAgent)), "failed to remove old agents")
+}

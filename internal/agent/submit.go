@@ -1,0 +1,141 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"slices"
+
+	"github.com/pkg/errors"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/store"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/systemd"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/wire"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
+)
+
+// submit admits the job on standard input unless the node knows it, and follows it to its end.
+func (a agent) submit(ctx context.Context, in io.Reader, out io.Writer) error {
+	data, err := io.ReadAll(io.LimitReader(in, wire.MaxBytes+1))
+	if err != nil {
+		return errors.Wrap(err, "failed to read the job")
+	}
+	if len(data) > wire.MaxBytes {
+		return refuse(out, "", failure.Errorf(job.InvalidJob, "the job is larger than %d bytes", wire.MaxBytes))
+	}
+	j, err := job.Parse(data)
+	if err != nil {
+		var header struct{ ID string }
+		_ = json.Unmarshal(data, &header) // The refusal names the job if anything can.
+		return refuse(out, header.ID, failure.Classify(job.InvalidJob, err))
+	}
+
+	if err := a.admit(ctx, j); err != nil {
+		// Any other error may have come after the job was recorded, and must not pass for its end.
+		if slices.Contains([]job.Reason{job.NodeBusy, job.UnsupportedHost}, failure.Of(err).Reason) {
+			return refuse(out, j.ID, err)
+		}
+		return err
+	}
+	return a.follow(ctx, j.ID, out)
+}
+
+// refuse answers with a journal that is never stored, so that the same ID can be delivered again.
+func refuse(out io.Writer, id string, cause error) error {
+	return report(out, job.Journal{Format: job.Format, JobID: id, State: job.Failed, Failure: failure.Of(cause)})
+}
+
+// admit records a new job and starts it, provided that no other is unfinished.
+func (a agent) admit(ctx context.Context, j job.Job) error {
+	if err := systemd.Require(a.host); err != nil {
+		return err
+	}
+	release, err := store.Admission.Acquire(ctx, a.host)
+	if err != nil {
+		return err
+	}
+	defer release()
+
+	if known, err := a.store.Has(j.ID); known || err != nil {
+		return err
+	}
+	records, err := a.store.List()
+	if err != nil {
+		return err
+	}
+	for _, other := range records {
+		if other.Journal.State == job.Running {
+			if err := a.makeWay(ctx, other.Job); err != nil {
+				return err
+			}
+		}
+	}
+
+	self, err := a.host.Executable()
+	if err != nil {
+		return err
+	}
+	if err := a.store.Prune(self); err != nil {
+		return err
+	}
+	if err := a.store.Create(j); err != nil {
+		return err
+	}
+	return a.start(ctx, j.ID)
+}
+
+// makeWay deals with an unfinished job that stands in the way of a new one. If its agent is gone, nobody may
+// ever deliver it again: it is resumed if it has changed the node, and otherwise given up.
+func (a agent) makeWay(ctx context.Context, other job.Job) error {
+	busy := failure.Errorf(job.NodeBusy, "%s job %s is still running on the node", other.Kind, other.ID)
+	if alive, err := a.alive(ctx, other.ID); err != nil {
+		return err
+	} else if alive {
+		// Its agent may only be tidying up after the end.
+		if journal, err := a.store.Journal(other.ID); err != nil || journal.State != job.Running {
+			return err
+		}
+		return busy
+	}
+
+	release, err := store.Work.Acquire(ctx, a.host)
+	if err != nil {
+		return err
+	}
+	defer release()
+	journal, err := a.store.Journal(other.ID)
+	if err != nil || journal.State != job.Running {
+		return err
+	}
+	if journal.Changed {
+		if err := a.start(ctx, other.ID); err != nil {
+			return err
+		}
+		return busy
+	}
+	journal.State = job.Failed
+	journal.Failure = failure.Of(errors.New("the job was interrupted, and another was delivered before it was resumed"))
+	return a.store.Save(journal)
+}
+
+func unitName(id string) string { return "inplace-agent-" + id + ".service" }
+
+// alive reports whether an agent works on the node's unfinished job, or is about to.
+func (a agent) alive(ctx context.Context, id string) (bool, error) {
+	if held, err := store.Work.Held(a.host); held || err != nil {
+		return held, err
+	}
+	service, err := systemd.Show(ctx, a.host, unitName(id))
+	return service.Active, err
+}
+
+// start has systemd run a job. The caller holds the admission lock.
+func (a agent) start(ctx context.Context, id string) error {
+	self, err := a.host.Executable()
+	if err != nil {
+		return err
+	}
+	err = systemd.Supervise(ctx, a.host, unitName(id), "Cluster API In-Place job "+id, []string{self, runCommand, id})
+	return errors.Wrapf(err, "failed to start job %s", id)
+}

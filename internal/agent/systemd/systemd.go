@@ -1,0 +1,122 @@
+// Package systemd reads and starts a node's services. It never reloads systemd's configuration, which would
+// apply other people's pending edits and can cut containers off from their devices.
+package systemd
+
+import (
+	"context"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/pkg/errors"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
+)
+
+const unitDir = "/etc/systemd/system/"
+
+// Require fails unless systemd is the host's init, by the test that sd_booted(3) makes.
+func Require(h host.Host) error {
+	booted, err := host.Exists(h, "/run/systemd/system")
+	if err == nil && !booted {
+		return failure.Errorf(job.UnsupportedHost, "the host does not run systemd, which the agent needs")
+	}
+	return err
+}
+
+// Service is the state of a service.
+type Service struct {
+	// Exists is false if systemd has no such unit.
+	Exists bool
+	// Active is also true while the service starts, or waits to be restarted.
+	Active bool
+	// PID is 0 unless the main process is running.
+	PID int
+	// Program is what the service starts.
+	Program string
+}
+
+var programPattern = regexp.MustCompile(`path=(.*?) ;`)
+
+// Show returns the state of a service.
+func Show(ctx context.Context, h host.Host, unit string) (Service, error) {
+	out, err := host.Output(ctx, h, "systemctl", "show", "--property=LoadState,ActiveState,MainPID,ExecStart", unit)
+	if err != nil {
+		return Service{}, err
+	}
+	var service Service
+	for line := range strings.Lines(out) {
+		switch key, value, _ := strings.Cut(strings.TrimSpace(line), "="); key {
+		case "LoadState":
+			service.Exists = value == "loaded"
+		case "ActiveState":
+			service.Active = value != "inactive" && value != "failed"
+		case "MainPID":
+			if service.PID, err = strconv.Atoi(value); err != nil {
+				return Service{}, errors.Wrapf(err, "failed to read the main process of %s", unit)
+			}
+		case "ExecStart":
+			if match := programPattern.FindStringSubmatch(value); match != nil {
+				service.Program = match[1]
+			}
+		}
+	}
+	return service, nil
+}
+
+// Restart restarts a service.
+func Restart(ctx context.Context, h host.Host, unit string) error {
+	_, err := host.Output(ctx, h, "systemctl", "restart", unit)
+	return err
+}
+
+// Supervise runs a command as a transient service, which is restarted a few times if it fails. When its main
+// process dies, systemd ends its children before it starts another.
+func Supervise(ctx context.Context, h host.Host, unit, description string, command []string) error {
+	_, err := host.Output(ctx, h, "systemd-run", append([]string{
+		"--unit=" + unit, "--description=" + description, "--quiet", "--collect",
+		"--property=Restart=on-failure", "--property=RestartSec=2",
+		"--property=StartLimitIntervalSec=600", "--property=StartLimitBurst=10",
+		"--",
+	}, command...)...)
+	return err
+}
+
+// RunAtBoot installs a service that runs a command at every boot. The command's words must need no quoting.
+func RunAtBoot(ctx context.Context, h host.Host, unit, description string, command []string) error {
+	content := `[Unit]
+Description=` + description + `
+Wants=network-online.target
+After=network-online.target kubelet.service
+StartLimitIntervalSec=600
+StartLimitBurst=10
+
+[Service]
+ExecStart=` + strings.Join(command, " ") + `
+Restart=on-failure
+RestartSec=2
+
+[Install]
+WantedBy=multi-user.target
+`
+	if err := host.WriteFile(h, unitDir+unit, 0o644, []byte(content)); err != nil {
+		return err
+	}
+	if _, err := host.Output(ctx, h, "systemctl", "enable", "--no-reload", unit); err != nil {
+		return err
+	}
+	return h.Sync(unitDir + "multi-user.target.wants")
+}
+
+// RemoveFromBoot undoes RunAtBoot.
+func RemoveFromBoot(h host.Host, unit string) error {
+	if installed, err := host.Exists(h, unitDir+unit); !installed || err != nil {
+		return err
+	}
+	if err := h.RemoveAll(unitDir + "multi-user.target.wants/" + unit); err != nil {
+		return err
+	}
+	return h.RemoveAll(unitDir + unit)
+}

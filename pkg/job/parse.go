@@ -1,0 +1,140 @@
+package job
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/url"
+	"path"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"github.com/pkg/errors"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
+)
+
+// maxTimeoutSeconds is a week: beyond any real job, and far from overflowing a time.Duration.
+const maxTimeoutSeconds = 7 * 24 * 60 * 60
+
+var (
+	idPattern       = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,62}$`)
+	nodeNamePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9.-]{0,252}$`)
+	imagePattern    = regexp.MustCompile(`^[A-Za-z0-9\[][A-Za-z0-9._:/@\[\]-]{0,511}$`)
+)
+
+// Parse reads and validates a Job. It refuses fields that it does not know, because ignoring an instruction
+// is not a safe way to carry it out.
+func Parse(data []byte) (Job, error) {
+	if err := checkFormat(data); err != nil {
+		return Job{}, errors.Wrap(err, "cannot read the job")
+	}
+	var j Job
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&j); err != nil {
+		return Job{}, errors.Wrap(err, "cannot read the job")
+	}
+	if err := j.Validate(); err != nil {
+		return Job{}, err
+	}
+	return j, nil
+}
+
+// ParseJournal reads a Journal. It ignores fields that it does not know, so that agents may report more
+// without a new Format.
+func ParseJournal(data []byte) (Journal, error) {
+	if err := checkFormat(data); err != nil {
+		return Journal{}, errors.Wrap(err, "cannot read the journal")
+	}
+	var j Journal
+	if err := json.Unmarshal(data, &j); err != nil {
+		return Journal{}, errors.Wrap(err, "cannot read the journal")
+	}
+	switch {
+	case j.State != Running && j.State != Succeeded && j.State != Failed:
+		return Journal{}, errors.Errorf("the journal has the unknown state %q", j.State)
+	case j.State == Failed && j.Failure == nil:
+		return Journal{}, errors.New("the journal of a failed job gives no cause")
+	case j.State == Succeeded && j.Facts == nil:
+		return Journal{}, errors.New("the journal of a successful job reports no facts")
+	}
+	return j, nil
+}
+
+// checkFormat looks at the format alone, since every other field of a newer one may have changed its type.
+func checkFormat(data []byte) error {
+	var header struct {
+		Format int `json:"format"`
+	}
+	if err := json.Unmarshal(data, &header); err != nil {
+		return err
+	}
+	return validateFormat(header.Format)
+}
+
+func validateFormat(format int) error {
+	switch {
+	case format < 1:
+		return errors.New("format is not set")
+	case format > Format:
+		return errors.Errorf("format %d is newer than format %d, the newest that this release reads", format, Format)
+	}
+	return nil
+}
+
+// Validate reports the first field that is missing or malformed. The ID and Version of a valid Job are safe to
+// use as path elements.
+func (j Job) Validate() error {
+	if err := validateFormat(j.Format); err != nil {
+		return err
+	}
+	switch {
+	case !idPattern.MatchString(j.ID):
+		return errors.Errorf("id %q is not 1 to 63 lower-case letters, digits and dashes", j.ID)
+	case j.Kind != Inspect && j.Kind != Stage && j.Kind != Upgrade:
+		return errors.Errorf("kind %q is not %s, %s or %s", j.Kind, Inspect, Stage, Upgrade)
+	case !nodeNamePattern.MatchString(j.NodeName):
+		return errors.Errorf("nodeName %q is not the name of a Node", j.NodeName)
+	case j.Role != ControlPlane && j.Role != Worker:
+		return errors.Errorf("role %q is not %s or %s", j.Role, ControlPlane, Worker)
+	case j.TimeoutSeconds < 1 || j.TimeoutSeconds > maxTimeoutSeconds:
+		return errors.Errorf("timeoutSeconds %d is not between 1 and %d", j.TimeoutSeconds, maxTimeoutSeconds)
+	case j.Kind == Inspect:
+		return nil
+	}
+
+	if v, err := version.Parse(j.Version); err != nil || v.String() != j.Version {
+		return errors.Errorf("version %q is not a full Kubernetes version such as v1.34.3", j.Version)
+	}
+	if j.Kind == Stage {
+		if err := j.Source.validate(); err != nil {
+			return err
+		}
+	}
+	return j.Kubeadm.validate(j.Role)
+}
+
+func (s Source) validate() error {
+	// The URL stays out of the message: one that does not parse cannot be cleared of a password.
+	u, err := url.Parse(s.URL)
+	if err != nil || (u.Scheme != "https" && u.Scheme != "http") || u.Host == "" {
+		return errors.New("source.url is not an https or http URL such as https://dl.k8s.io/release")
+	}
+	return nil
+}
+
+func (k Kubeadm) validate(role Role) error {
+	if k.Apply && role != ControlPlane {
+		return errors.New("kubeadm.apply is set for a node that is not part of the control plane")
+	}
+	if dir := k.PatchesDirectory; dir != "" && (!path.IsAbs(dir) || strings.ContainsFunc(dir, unicode.IsControl)) {
+		return errors.Errorf("kubeadm.patchesDirectory %q is not an absolute path", dir)
+	}
+	for _, image := range k.Images {
+		if !imagePattern.MatchString(image) {
+			return errors.Errorf("kubeadm.images holds %q, which is not the name of an image", image)
+		}
+	}
+	return nil
+}
