@@ -1,0 +1,126 @@
+package artifacts
+
+import (
+	"context"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/pkg/errors"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/process"
+)
+
+const (
+	// Registry is the name under which nodes pull the lab's images.
+	Registry = "registry.k8s.io"
+	// BusyboxImage has a shell and a few tools, for the workloads of tests.
+	BusyboxImage = Registry + "/lab/busybox:1"
+	// SandboxImage is the one that the nodes' containerd is configured with.
+	SandboxImage = Registry + "/pause:3.10"
+
+	// imageRecipes is raised whenever a recipe changes, so that cached images are made again.
+	imageRecipes = "1"
+)
+
+// addImages assembles the images that the kubeadm of a version asks for. They are made from the release's
+// binaries and from source, so that the lab needs no container registry.
+func (c *Cache) addImages(ctx context.Context, nodes *Nodes, version string) error {
+	kubeadm := filepath.Join(nodes.Layers[version], "usr/bin/kubeadm")
+	listed, err := process.Output(exec.CommandContext(ctx, kubeadm, "config", "images", "list", "--kubernetes-version", version))
+	if err != nil {
+		return err
+	}
+	for _, reference := range append(strings.Fields(listed), BusyboxImage, SandboxImage) {
+		name := strings.TrimPrefix(reference, Registry+"/")
+		repository, tag, _ := strings.Cut(name, ":")
+		entry := filepath.Join("images", fingerprint(imageRecipes, filepath.Base(nodes.RootFS)), repository, tag)
+		nodes.Images[name], err = c.ensure(entry, func(out, _ string) error {
+			image := newImage(nodes.RootFS)
+			if err := c.compose(ctx, image, repository, tag); err != nil {
+				return err
+			}
+			return image.write(out)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Cache) compose(ctx context.Context, image *image, repository, tag string) error {
+	install := func(path string) func(string, error) error {
+		return func(source string, err error) error {
+			if err != nil {
+				return err
+			}
+			return image.addProgram(path, source)
+		}
+	}
+	switch repository {
+	case "kube-proxy":
+		if err := addIPTables(image); err != nil {
+			return err
+		}
+		fallthrough
+	case "kube-apiserver", "kube-controller-manager", "kube-scheduler":
+		return install("/usr/local/bin/" + repository)(c.Kubernetes(ctx, tag, repository))
+	case "etcd":
+		release, _, _ := strings.Cut(tag, "-") // 3.6.5-0 is the first build of etcd v3.6.5.
+		return install("/usr/local/bin/etcd")(c.Etcd(ctx, "v"+release))
+	case "coredns/coredns":
+		image.entrypoint = "/coredns"
+		return install(image.entrypoint)(c.coreDNS(ctx))
+	case "pause":
+		image.entrypoint = "/pause"
+		return install(image.entrypoint)(c.pause(ctx))
+	case "lab/busybox":
+		for _, applet := range []string{"sh", "cat", "echo", "sleep", "httpd", "wget", "nslookup", "nsenter"} {
+			image.links["/bin/"+applet] = "busybox"
+		}
+		return image.addProgram("/bin/busybox", filepath.Join(image.rootFS, "bin/busybox"))
+	default:
+		return errors.Errorf("kubeadm asks for the image %s, which the lab cannot make", repository)
+	}
+}
+
+func addIPTables(image *image) error {
+	const multiCall = "xtables-legacy-multi"
+	for _, name := range []string{"iptables", "iptables-save", "iptables-restore", "ip6tables", "ip6tables-save", "ip6tables-restore"} {
+		image.links["/usr/sbin/"+name] = multiCall
+	}
+	extensions, err := filepath.Glob(filepath.Join(image.rootFS, "usr/lib/*/xtables/*.so"))
+	if err != nil {
+		return errors.WithStack(err)
+	}
+	for _, source := range append(extensions, filepath.Join(image.rootFS, "usr/sbin", multiCall)) {
+		if err := image.addProgram(strings.TrimPrefix(source, image.rootFS), source); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// pause returns the path of a program that holds a pod's namespaces. kubeadm's upgrade runs it with -v as its
+// health check, and expects it to end.
+func (c *Cache) pause(ctx context.Context) (string, error) {
+	return c.program(ctx, "pause", "v1", `package main
+
+import (
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+func main() {
+	if len(os.Args) > 1 && os.Args[1] == "-v" {
+		return
+	}
+	signal.Ignore(syscall.SIGCHLD) // The kernel then reaps the pod's orphans.
+	stop := make(chan os.Signal, 1)
+	signal.Notify(stop, syscall.SIGINT, syscall.SIGTERM)
+	<-stop
+}
+`)
+}

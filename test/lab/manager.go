@@ -1,0 +1,135 @@
+package lab
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/pkg/errors"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/process"
+)
+
+const (
+	// ManagerNamespace and ManagerServiceAccount are those of the shipped manifests.
+	ManagerNamespace      = "capi-inplace-system"
+	ManagerServiceAccount = "capi-inplace-manager"
+
+	// ManagerMetricsURL is where the manager serves its metrics, without authentication.
+	ManagerMetricsURL = "http://" + managerMetricsAddress + "/metrics"
+
+	managerMetricsAddress = "127.0.0.1:9748"
+	managerHealthAddress  = "127.0.0.1:9740"
+	managerTokenLifetime  = 365 * 24 * time.Hour
+)
+
+// manager keeps the project's manager running, as a kubelet would.
+type manager struct {
+	dir Dir
+
+	mu       sync.Mutex
+	current  *process.Process
+	peakSeen int64
+}
+
+func (l *Lab) startManager(ctx context.Context) error {
+	if err := l.create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: ManagerNamespace}}); err != nil {
+		return err
+	}
+	for _, dir := range []string{"crd/bases", "rbac", "guard"} {
+		if err := l.install(ctx, filepath.Join(l.inventory.ProjectSource, "config", dir, "*.yaml"), nil); err != nil {
+			return err
+		}
+	}
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: ManagerNamespace, Name: ManagerServiceAccount}}
+	token := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(managerTokenLifetime.Seconds()))}}
+	if err := l.Client.SubResource("token").Create(ctx, account, token); err != nil {
+		return errors.Wrapf(err, "requesting a token for %s", describe(account))
+	}
+	if err := l.management.writeKubeconfig(l.Dir.state("manager.kubeconfig"), apiServerURL, token.Status.Token); err != nil {
+		return err
+	}
+	l.manager = &manager{dir: l.Dir}
+	go func() { l.fail(l.manager.supervise()) }()
+	return l.awaitHealthy(ctx, http.DefaultClient, "http://"+managerHealthAddress+"/readyz")
+}
+
+// supervise starts the manager again whenever it is killed. Any other end is the manager's own fault, and a
+// restart would hide it.
+func (m *manager) supervise() error {
+	for {
+		cmd := exec.Command(m.dir.Binary("manager"),
+			"--kubeconfig="+m.dir.state("manager.kubeconfig"),
+			"--health-addr="+managerHealthAddress,
+			"--diagnostics-address="+managerMetricsAddress, "--insecure-diagnostics",
+			"--leader-elect", "--leader-elect-namespace="+ManagerNamespace,
+			// The successor of a killed manager waits out the lease. A starved machine needs the long deadline.
+			"--leader-elect-lease-duration=12s", "--leader-elect-renew-deadline=10s", "--leader-elect-retry-period=1s")
+		p, err := process.Start(cmd, m.dir.Log("manager"))
+		if err != nil {
+			return err
+		}
+		m.mu.Lock()
+		m.current = p
+		m.mu.Unlock()
+		if err := os.WriteFile(m.dir.state("manager.pid"), []byte(strconv.Itoa(p.PID())), 0o600); err != nil {
+			return errors.WithStack(err)
+		}
+		<-p.Exited()
+		if cmd.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGKILL {
+			return p.Err()
+		}
+	}
+}
+
+// KillManager kills the manager with SIGKILL and returns once it is dead. The lab starts it again at once, and
+// it resumes work when the dead one's lease has run out.
+func (l *Lab) KillManager() {
+	l.ManagerPeakMemory()
+	l.manager.mu.Lock()
+	defer l.manager.mu.Unlock()
+	l.manager.current.Kill()
+}
+
+// KillManager is Lab.KillManager for another process in the lab's sandbox.
+func (d Dir) KillManager() error {
+	text, err := os.ReadFile(d.state("manager.pid"))
+	if err != nil {
+		return errors.Wrap(err, "the lab runs no manager")
+	}
+	pid, err := strconv.Atoi(string(text))
+	if err != nil {
+		return errors.Wrap(err, "the manager is just starting; try again")
+	}
+	return errors.Wrap(syscall.Kill(pid, syscall.SIGKILL), "killing the manager")
+}
+
+// ManagerPeakMemory returns the most resident memory, in bytes, that any run of the manager has held so far.
+func (l *Lab) ManagerPeakMemory() int64 {
+	m := l.manager
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	// A process that has just ended has no figure any more, and then the last one stands.
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", m.current.PID()))
+	for line := range strings.Lines(string(status)) {
+		var kib int64
+		if _, err := fmt.Sscanf(line, "VmHWM: %d kB", &kib); err == nil {
+			m.peakSeen = max(m.peakSeen, kib<<10)
+		}
+	}
+	return m.peakSeen
+}
+
+// ManagerLog returns the path of the log of all the manager's runs.
+func (l *Lab) ManagerLog() string { return l.Dir.Log("manager") }

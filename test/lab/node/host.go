@@ -1,0 +1,195 @@
+package node
+
+import (
+	"context"
+	"encoding/json"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/pkg/errors"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/cgroup"
+	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/infra"
+	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/node/boot"
+	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/process"
+)
+
+const (
+	pidFile      = "init.pid"
+	pollInterval = 250 * time.Millisecond
+)
+
+// ID names a node within a lab.
+type ID struct{ Namespace, Cluster, Name string }
+
+// String returns a name that is fit for a file or a cgroup.
+func (id ID) String() string { return id.Namespace + "_" + id.Cluster + "_" + id.Name }
+
+// Command returns a command that runs as root on a node of the Backend whose Options.Dir is dir.
+// Like a console, it works whatever the state of the node's network and sshd.
+func Command(ctx context.Context, dir string, id ID, args ...string) (*exec.Cmd, error) {
+	pid, err := os.ReadFile(filepath.Join(dir, id.String(), pidFile))
+	if err != nil {
+		return nil, errors.Errorf("cluster %s has no real node %s; `kubectl get labmachines` lists its nodes, and simulated ones run no commands", id.Cluster, id.Name)
+	}
+	cmd := exec.CommandContext(ctx, "nsenter", append([]string{"--target", string(pid), "--all", "--"}, args...)...)
+	cmd.Env = []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root", "TERM=" + os.Getenv("TERM")}
+	// Killing nsenter leaves its child, which would keep Wait reading.
+	cmd.WaitDelay = time.Second
+	return cmd, nil
+}
+
+// host is one real node.
+type host struct {
+	opts   Options
+	id     ID
+	slot   slot
+	dir    string
+	cgroup cgroup.Group
+
+	bootOnce sync.Once
+	bootErr  error
+	init     *process.Process
+}
+
+func newHost(opts Options, id ID, s slot) *host {
+	return &host{opts: opts, id: id, slot: s, dir: filepath.Join(opts.Dir, id.String()), cgroup: opts.Cgroup.Child(id.String())}
+}
+
+func (h *host) apiServer() string { return net.JoinHostPort(h.slot.address().Addr().String(), "6443") }
+
+func (h *host) logPath(what string) string {
+	return filepath.Join(h.opts.LogDir, h.id.String()+"."+what+".log")
+}
+
+func (h *host) boot(ctx context.Context, node infra.Node) error {
+	version := node.Machine.Spec.Version
+	layer, ok := h.opts.Artifacts.Layers[version]
+	if !ok {
+		return errors.Errorf("the lab was started without %s; add it to its versions", version)
+	}
+	config, err := parseCloudConfig(node.BootstrapData)
+	if err != nil {
+		return err
+	}
+	if err := h.createDisk(ctx, node.ProviderID); err != nil {
+		return errors.Wrap(err, "creating the disk")
+	}
+	if err := h.powerOn(layer); err != nil {
+		return errors.Wrap(err, "powering on")
+	}
+	if err := h.await(ctx, "systemctl", "is-active", "containerd.service"); err != nil {
+		return err
+	}
+	if err := h.await(ctx, "systemctl", "is-active", "ssh.service"); err != nil {
+		return err
+	}
+	if err := h.followJournal(); err != nil {
+		return err
+	}
+	if err := config.apply(ctx, h); err != nil {
+		return err
+	}
+	// The kubelet registers the Node with its provider ID.
+	return h.await(ctx, "kubectl", "--kubeconfig=/etc/kubernetes/kubelet.conf", "get", "node", h.id.Name)
+}
+
+// powerOn starts node-init, which waits on its standard input until it has cgroups and a network device.
+func (h *host) powerOn(layer string) error {
+	if err := h.cgroup.Create(); err != nil {
+		return err
+	}
+	cmd := exec.Command(h.opts.Init)
+	cmd.SysProcAttr = ownNamespaces()
+	input, err := cmd.StdinPipe()
+	if err != nil {
+		return errors.WithStack(err)
+	}
+	defer input.Close()
+	if h.init, err = process.Start(cmd, h.logPath("init")); err != nil {
+		return err
+	}
+	if err := h.cgroup.Add(h.init.PID()); err != nil {
+		return err
+	}
+	if err := plugIn(h.slot, h.init.PID()); err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(h.dir, pidFile), []byte(strconv.Itoa(h.init.PID())), 0o600); err != nil {
+		return errors.WithStack(err)
+	}
+	return errors.WithStack(json.NewEncoder(input).Encode(boot.Config{
+		Hostname: h.id.Name,
+		Image:    []string{layer, h.opts.Artifacts.RootFS},
+		Disk:     h.disk(),
+		Cgroup:   h.cgroup,
+		Address:  h.slot.address(),
+		Routes:   h.slot.routes(),
+	}))
+}
+
+// followJournal copies the node's journal to the lab's logs, where it outlives the node.
+func (h *host) followJournal() error {
+	cmd, err := h.command(context.Background(), "journalctl", "--follow", "--lines=all", "--output=short-precise")
+	if err != nil {
+		return err
+	}
+	_, err = process.Start(cmd, h.logPath("journal")) // It ends with the node's PID namespace.
+	return err
+}
+
+func (h *host) destroy() error {
+	if h.init != nil {
+		h.init.Kill()
+	}
+	if err := cgroup.Remove(h.cgroup); err != nil {
+		return err
+	}
+	return errors.WithStack(os.RemoveAll(h.dir))
+}
+
+func (h *host) command(ctx context.Context, args ...string) (*exec.Cmd, error) {
+	return Command(ctx, h.opts.Dir, h.id, args...)
+}
+
+func (h *host) run(ctx context.Context, input string, args ...string) error {
+	cmd, err := h.command(ctx, args...)
+	if err != nil {
+		return err
+	}
+	cmd.Stdin = strings.NewReader(input)
+	_, err = process.Output(cmd)
+	return err
+}
+
+// await runs a command on the node until it succeeds.
+func (h *host) await(ctx context.Context, args ...string) error {
+	for {
+		err := h.tryBooted(ctx, args)
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-h.init.Exited():
+			return h.init.Err()
+		case <-ctx.Done():
+			return errors.Wrap(err, "the node did not come up in time")
+		case <-time.After(pollInterval):
+		}
+	}
+}
+
+// tryBooted runs a command only once init has become systemd. Before that, the node still sees the host's files.
+func (h *host) tryBooted(ctx context.Context, args []string) error {
+	name, err := os.ReadFile(filepath.Join("/proc", strconv.Itoa(h.init.PID()), "comm"))
+	if err != nil || string(name) != "systemd\n" {
+		return errors.New("systemd has not started")
+	}
+	return h.run(ctx, "", args...)
+}
