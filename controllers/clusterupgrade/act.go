@@ -1,0 +1,203 @@
+package clusterupgrade
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/pkg/errors"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
+)
+
+// guardPatience is how long the API server may take to notice the guard's label.
+const guardPatience = 20 * time.Second
+
+// act takes the action, and returns the decision with the outcome that it really had.
+// Every action can be cut short and taken again.
+func (r *Reconciler) act(ctx context.Context, s *scope, next decision) (decision, error) {
+	if next.action != nothing {
+		ctrl.LoggerFrom(ctx).Info(next.Message, "action", next.action)
+	}
+	var err error
+	switch next.action {
+	case nothing:
+	case claim:
+		err = capi.Claim(ctx, r.Client, s.cluster, s.upgrade.Name)
+	case stage:
+		err = r.stage(ctx, s, next.machines)
+	case begin:
+		// From this write on, the CRD refuses a change of the version.
+		s.upgrade.Status.StartedAt = metav1.Now()
+	case arm:
+		return r.arm(ctx, s, next)
+	case pause:
+		return r.pause(ctx, s, next)
+	case upgradeMachine:
+		err = r.upgradeMachine(ctx, s, next.machines[0])
+	case record:
+		return r.record(ctx, s, next)
+	case release:
+		err = capi.Release(ctx, r.Client, s.cluster)
+	case endHold:
+		err = capi.EndHold(ctx, r.Client, s.cluster)
+	case discard:
+		err = r.discard(ctx, s, next.machines)
+	case restoreHold:
+		err = capi.Renew(ctx, r.Client, s.cluster)
+	case retreat:
+		err = r.retreat(ctx, s)
+	case stop:
+		err = r.stop(ctx, s, next.machines)
+	case succeed, cancel:
+		err = r.finish(ctx, s, next.Succeeded)
+	}
+	return next, err
+}
+
+func (r *Reconciler) stage(ctx context.Context, s *scope, names []string) error {
+	for _, machine := range s.snapshot.Machines {
+		if slices.Contains(names, machine.Name) {
+			if err := r.createMachineUpgrade(ctx, s, machine); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *Reconciler) arm(ctx context.Context, s *scope, next decision) (decision, error) {
+	if !s.cancelled {
+		if err := s.handBack(s.snapshot.Pool(next.pool), nil).Rehearse(ctx, r.Client); err != nil {
+			return refused(next, next.pool, err)
+		}
+	}
+	return next, capi.Arm(ctx, r.Client, s.cluster, next.pool, s.target)
+}
+
+// pause pauses the Cluster once the guard is seen to work.
+func (r *Reconciler) pause(ctx context.Context, s *scope, next decision) (decision, error) {
+	live, err := capi.GuardIsLive(ctx, r.Client, s.snapshot.Machines[0])
+	switch {
+	case err != nil:
+	case live:
+		err = capi.Pause(ctx, r.Client, s.cluster)
+	case s.now.Sub(s.hold.Since) < guardPatience:
+		next.LookAgain = 200 * time.Millisecond
+	default:
+		next.Outcome = outcome.Stalled("GuardNotInstalled",
+			"ValidatingAdmissionPolicy/capi-inplace-guard: is not in force, so nothing would keep Cluster API from replacing Machines. Install it and its binding.")
+	}
+	return next, err
+}
+
+func (r *Reconciler) upgradeMachine(ctx context.Context, s *scope, name string) error {
+	spec := s.machineSpec(s.snapshot.Machine(name), inplacev1.GoalUpgrade)
+	if spec.ControlPlane {
+		if err := s.prepareKubeadm(ctx); err != nil {
+			return err
+		}
+	}
+	return r.updateMachineUpgrade(ctx, s.machines[name], spec)
+}
+
+// prepareKubeadm does what KCP does before a rollout, and leaves undone without one.
+func (s *scope) prepareKubeadm(ctx context.Context) error {
+	if err := s.workload.GrantKubeadmPermissions(ctx, s.target); err != nil {
+		return err
+	}
+	before, after := s.featureGates()
+	return s.workload.ChangeFeatureGates(ctx, before, after)
+}
+
+func (s *scope) featureGates() (before, after map[string]bool) {
+	kcp := s.snapshot.ControlPlane
+	return capi.FeatureGates(kcp, declared(kcp.Spec.Version)), capi.FeatureGates(kcp, s.target)
+}
+
+func (r *Reconciler) record(ctx context.Context, s *scope, next decision) (decision, error) {
+	held := s.pools[s.hold.Pool]
+	if held.controlPlane {
+		// Both are done already, unless every node came to the version in some other way.
+		if err := s.prepareKubeadm(ctx); err != nil {
+			return next, err
+		}
+		if err := s.workload.SetConfiguredVersion(ctx, s.target); err != nil {
+			return next, err
+		}
+	}
+	// Cluster API's time to answer counts from these writes, not from the start of the hop.
+	if err := capi.Renew(ctx, r.Client, s.cluster); err != nil {
+		return next, err
+	}
+	if err := s.handBack(s.snapshot.Pool(s.hold.Pool), held.remaining).Write(ctx, r.Client); err != nil {
+		return refused(next, s.hold.Pool, err)
+	}
+	return next, nil
+}
+
+// refused stalls on a write that admission has refused, and passes any other error on.
+func refused(next decision, pool string, err error) (decision, error) {
+	if !apierrors.IsInvalid(err) && !apierrors.IsForbidden(err) {
+		return next, err
+	}
+	next.Outcome = outcome.Stalled("HandBackRefused", fmt.Sprintf("%s: cannot be given the new version: %v. Remove that obstacle.", pool, err))
+	return next, nil
+}
+
+// retreat gives up a control-plane hop in which no machine has changed.
+func (r *Reconciler) retreat(ctx context.Context, s *scope) error {
+	before, after := s.featureGates()
+	if err := s.workload.ChangeFeatureGates(ctx, after, before); err != nil {
+		return err
+	}
+	return capi.Release(ctx, r.Client, s.cluster)
+}
+
+func (r *Reconciler) discard(ctx context.Context, s *scope, names []string) error {
+	for _, name := range names {
+		if err := r.Client.Delete(ctx, s.machines[name]); client.IgnoreNotFound(err) != nil {
+			return errors.Wrapf(err, "deleting %s", capi.ID(s.machines[name]))
+		}
+	}
+	return nil
+}
+
+func (r *Reconciler) stop(ctx context.Context, s *scope, names []string) error {
+	for _, name := range names {
+		spec := s.machines[name].Spec
+		spec.Goal = inplacev1.GoalStop
+		if err := r.updateMachineUpgrade(ctx, s.machines[name], spec); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// finish removes the last marks. The status is written afterwards, so whoever sees the end finds none.
+func (r *Reconciler) finish(ctx context.Context, s *scope, succeeded bool) error {
+	for _, request := range s.requests {
+		if succeeded && s.asksForUs(request) {
+			if err := request.Fulfil(ctx, r.Client); err != nil {
+				return err
+			}
+		}
+	}
+	if s.claimed {
+		if err := capi.EndHold(ctx, r.Client, s.cluster); err != nil {
+			return err
+		}
+		if err := capi.Unclaim(ctx, r.Client, s.cluster); err != nil {
+			return err
+		}
+	}
+	s.upgrade.Status.FinishedAt = metav1.Now()
+	return nil
+}

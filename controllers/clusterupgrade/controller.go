@@ -1,0 +1,112 @@
+// Package clusterupgrade carries out a ClusterUpgrade. Each reconcile observes the cluster (observe.go), decides
+// on one action (decide.go), takes it (act.go) and reports (status.go). Nothing is remembered in between, so
+// any manager can go on where another has died.
+package clusterupgrade
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/pkg/errors"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/klog/v2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/finalizer"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
+)
+
+// Reconciler carries out ClusterUpgrades.
+type Reconciler struct {
+	// Client must read from the API server and not from a cache. Watches only say when to look: a pause is
+	// never lifted, and no node started, on the word of a cache that may be late.
+	Client      client.Client
+	Workloads   *workload.Connector
+	WatchFilter string
+
+	cached         client.Reader
+	controller     controller.Controller
+	infrastructure *capi.InfrastructureWatch
+	events         events.EventRecorder
+}
+
+// Reconcile takes one ClusterUpgrade one action further.
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	upgrade := &inplacev1.ClusterUpgrade{}
+	if err := r.Client.Get(ctx, req.NamespacedName, upgrade); err != nil {
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	if finished(upgrade) {
+		return outcome.Outcome{}.Result(finalizer.Remove(ctx, r.Client, upgrade))
+	}
+	ctx = ctrl.LoggerInto(ctx, ctrl.LoggerFrom(ctx).WithValues("Cluster", klog.KRef(req.Namespace, upgrade.Spec.ClusterName)))
+
+	s := &scope{upgrade: upgrade, cluster: &clusterv1.Cluster{}}
+	switch err := r.Client.Get(ctx, client.ObjectKey{Namespace: req.Namespace, Name: upgrade.Spec.ClusterName}, s.cluster); {
+	case apierrors.IsNotFound(err):
+		s.cluster = nil
+	case err != nil:
+		return ctrl.Result{}, errors.Wrap(err, "reading the Cluster")
+	case !capi.Watched(s.cluster, r.WatchFilter):
+		return ctrl.Result{}, nil
+	default:
+		if err := r.adopt(ctx, s); err != nil {
+			return outcome.Outcome{}.Result(err)
+		}
+	}
+
+	before := upgrade.Status.DeepCopy()
+	next, err := r.step(ctx, s)
+	if apierrors.IsConflict(err) {
+		return next.Result(err)
+	}
+	if err != nil {
+		next = decision{phase: inplacev1.ClusterUpgradeWaiting, Outcome: outcome.Retrying(err)}
+	}
+	return next.Result(cmp.Or(r.report(ctx, s, before, next), err))
+}
+
+func (r *Reconciler) step(ctx context.Context, s *scope) (decision, error) {
+	if err := r.observe(ctx, s); err != nil {
+		return decision{}, err
+	}
+	next := decide(&s.situation)
+
+	// Asking each etcd member is slow, so it is left until the answer can matter.
+	if next.needsHealth() {
+		if err := r.observeEtcd(ctx, s); err != nil {
+			return decision{}, err
+		}
+		next = decide(&s.situation)
+	}
+	return r.act(ctx, s, next)
+}
+
+// adopt gives a ClusterUpgrade, whoever wrote it, its Cluster's label and owner reference, and our finalizer.
+func (r *Reconciler) adopt(ctx context.Context, s *scope) error {
+	before := s.upgrade.DeepCopy()
+	if !s.upgrade.DeletionTimestamp.IsZero() {
+		return nil
+	}
+	metav1.SetMetaDataLabel(&s.upgrade.ObjectMeta, clusterv1.ClusterNameLabel, s.cluster.Name)
+	controllerutil.AddFinalizer(s.upgrade, inplacev1.Finalizer)
+	if err := controllerutil.SetOwnerReference(s.cluster, s.upgrade, r.Client.Scheme()); err != nil {
+		return err
+	}
+	if equality.Semantic.DeepEqual(before, s.upgrade) {
+		return nil
+	}
+	return errors.Wrap(r.Client.Patch(ctx, s.upgrade, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})), "adopting the ClusterUpgrade")
+}
+
+func finished(upgrade *inplacev1.ClusterUpgrade) bool { return !upgrade.Status.FinishedAt.IsZero() }

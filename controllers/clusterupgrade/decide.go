@@ -1,0 +1,213 @@
+package clusterupgrade
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
+)
+
+// holdPatience is how long Cluster API may take to answer a step of a hold before we ask for a person.
+const holdPatience = 3 * time.Minute
+
+// decide chooses the next action. It is pure.
+func decide(s *situation) decision {
+	flying := s.machines.where(inFlight)
+	switch {
+	case s.clusterDeleted:
+		// A paused Cluster is never deleted, so there is no time to wind down.
+		return cancelled("the Cluster is being deleted")
+	case s.holdAbandoned:
+		return do(claim, inplacev1.ClusterUpgradeWaiting, "Claiming", "Taking over the hold on the Cluster.")
+	case s.holdBroken:
+		return do(restoreHold, inplacev1.ClusterUpgradeUpgrading, "Holding", "Putting back the pause and the guard, which someone has removed.")
+	case len(flying) > 0:
+		return whileInFlight(s, s.machines[flying[0]])
+	case s.hold.State == capi.Armed:
+		return whileArmed(s)
+	case s.hold.State == capi.Paused:
+		return whilePaused(s)
+	case s.hold.State == capi.Released:
+		return whileReleased(s)
+	default:
+		return whileUnheld(s)
+	}
+}
+
+func whileUnheld(s *situation) decision {
+	if s.planned && len(s.refusals) == 0 && len(s.hops) == 0 {
+		return afterStopping(s, success(s))
+	}
+	if s.cancelled {
+		return afterStopping(s, windDown(s))
+	}
+	if next, pending := prepare(s); pending {
+		return next
+	}
+
+	// The control plane is held for its whole hop, or KCP would put kube-proxy back. Workers are upgraded
+	// unheld, since that may take days, and held only to be handed back.
+	hop := s.hops[0]
+	if s.pools[hop.Pool].controlPlane || len(hop.Machines) == 0 {
+		return holdFor(s, hop.Pool)
+	}
+	return start(hop.Machines[0])
+}
+
+// prepare returns what has to happen before a machine or a hold may start, if anything.
+func prepare(s *situation) (next decision, pending bool) {
+	needed := s.toStage()
+	if outdated := s.machines.where(func(m *inplacev1.MachineUpgrade) bool { return s.outdated(m, needed) }); len(outdated) > 0 {
+		return do(discard, inplacev1.ClusterUpgradeStaging, "Staging", "Starting over with the request as it is now.").on(outdated...), true
+	}
+	if finding, found := s.blocker(); found {
+		return blocked(finding), true
+	}
+	if !s.claimed {
+		return do(claim, inplacev1.ClusterUpgradeStaging, "Staging", fmt.Sprintf("Preparing the upgrade to %s.", s.target)), true
+	}
+
+	var missing, unstaged []string
+	for _, name := range needed {
+		if m := s.machines[name]; m == nil {
+			missing = append(missing, name)
+		} else if m.Status.Phase != inplacev1.MachineUpgradeStaged || !m.DeletionTimestamp.IsZero() {
+			unstaged = append(unstaged, name)
+		}
+	}
+	switch {
+	case len(missing) > 0:
+		return do(stage, inplacev1.ClusterUpgradeStaging, "Staging", fmt.Sprintf("Staging %s on %s.", s.target, describe(missing))).on(missing...), true
+	case len(unstaged) > 0:
+		return wait(inplacev1.ClusterUpgradeStaging, "Staging", fmt.Sprintf("Staging %s on %s.", s.target, describe(unstaged))), true
+	case !s.started:
+		return do(begin, inplacev1.ClusterUpgradeUpgrading, "Starting", fmt.Sprintf("Every check has passed, and %s is staged everywhere.", s.target)), true
+	default:
+		return decision{}, false
+	}
+}
+
+// outdated reports whether the MachineUpgrade was made for the request as it no longer is.
+func (s *situation) outdated(m *inplacev1.MachineUpgrade, needed []string) bool {
+	switch {
+	case !s.planned || !m.DeletionTimestamp.IsZero():
+		return false
+	case m.Status.Phase == inplacev1.MachineUpgradeCancelled:
+		return slices.Contains(needed, m.Spec.MachineName)
+	default:
+		return !ended(m) && (m.Spec.Version != s.target.String() || m.Spec.PolicyName != s.policyName)
+	}
+}
+
+// whileInFlight follows the one machine that is being upgraded.
+func whileInFlight(s *situation, m *inplacev1.MachineUpgrade) decision {
+	// Inside the control plane's hop a cancel changes nothing, and without a plan we cannot tell.
+	mayStop := s.hold.State == capi.Unheld || (s.planned && !s.insideControlPlaneHop())
+	if s.cancelled && mayStop && !committed(m) {
+		return stopping(m.Spec.MachineName)
+	}
+	next := wait(inplacev1.ClusterUpgradeUpgrading, "UpgradingMachine", fmt.Sprintf("Machine/%s: starting.", m.Spec.MachineName))
+	if progress := outcome.Of(m); progress.Reason != string(inplacev1.MachineUpgradeStaged) {
+		next.Message = progress.Message
+		if progress.Stalled {
+			next.Outcome = outcome.Stalled(progress.Reason, progress.Message)
+		}
+	}
+	return next
+}
+
+// whileArmed pauses the Cluster, if the reason for the hold still stands.
+func whileArmed(s *situation) decision {
+	next := whileUnheld(s)
+	if next.action == arm && next.pool == s.hold.Pool {
+		next.action = pause
+	} else {
+		next = do(endHold, inplacev1.ClusterUpgradeWaiting, "Releasing", "Disarming the guard, since the hop cannot start.")
+	}
+	return next
+}
+
+func whilePaused(s *situation) decision {
+	held := s.pools[s.hold.Pool]
+	if !s.planned {
+		finding, _ := s.blocker()
+		return blocked(finding)
+	}
+	if s.awaitedPause != "" {
+		return s.awaitClusterAPI(holdPhase(held), "Holding", s.awaitedPause, "Check that Cluster API's controllers are running.")
+	}
+
+	if held.controlPlane && len(held.remaining) > 0 {
+		next, pending := prepare(s)
+		switch {
+		case !held.touched && (pending || s.cancelled):
+			return do(retreat, inplacev1.ClusterUpgradeWaiting, "Releasing", "Releasing the Cluster, in which no machine has changed.")
+		case pending:
+			return next
+		default:
+			return start(s.hops[0].Machines[0])
+		}
+	}
+
+	switch {
+	case held.unrecorded:
+		return do(record, inplacev1.ClusterUpgradeHandingBack, "HandingBack", fmt.Sprintf("Writing %s to %s.", s.target, s.hold.Pool))
+	case held.rollout != "" && len(held.remaining) == 0 && !s.cancelled:
+		finding := preflight.Rollout(s.hold.Pool, held.rollout)
+		finding.Severity = plan.Error
+		return blocked(finding)
+	case held.controlPlane && len(s.health) > 0 && !s.cancelled:
+		// Any node may have suffered from the API servers' restarts, and a MachineHealthCheck would now see it.
+		return blocked(s.health[0])
+	default:
+		return do(release, inplacev1.ClusterUpgradeHandingBack, "HandingBack", fmt.Sprintf("Handing %s back to Cluster API.", s.hold.Pool))
+	}
+}
+
+// whileReleased keeps the guard until Cluster API has accepted the hand-back.
+func whileReleased(s *situation) decision {
+	if s.awaitedAcceptance == "" || (s.overdue() && s.cancelled) {
+		return do(endHold, inplacev1.ClusterUpgradeHandingBack, "HandingBack", fmt.Sprintf("Cluster API has %s back.", s.hold.Pool))
+	}
+	return s.awaitClusterAPI(inplacev1.ClusterUpgradeHandingBack, "HandingBack", s.awaitedAcceptance,
+		"The guard keeps every Machine meanwhile. Check that object's conditions, or cancel the upgrade to let Cluster API act on them.")
+}
+
+// windDown ends a cancelled upgrade, once Cluster API's objects say what the upgraded machines run.
+func windDown(s *situation) decision {
+	if finding, _ := s.blocker(); finding.Check == clusterUnreachable && len(s.machines.where(succeeded)) > 0 {
+		return blocked(finding)
+	}
+	if pool := s.toRecord(); pool != "" && s.claimed {
+		return holdFor(s, pool)
+	}
+	return cancelled("the request was withdrawn")
+}
+
+// afterStopping puts off a decision until every MachineUpgrade is at rest.
+func afterStopping(s *situation, next decision) decision {
+	restless := s.machines.where(func(m *inplacev1.MachineUpgrade) bool { return !atRest(m) })
+	if len(restless) == 0 {
+		return next
+	}
+	untold := slices.DeleteFunc(slices.Clone(restless), func(name string) bool { return s.machines[name].Spec.Goal == inplacev1.GoalStop })
+	if len(untold) > 0 {
+		return stopping(untold...)
+	}
+	return wait(inplacev1.ClusterUpgradeWaiting, "Stopping", "Removing our marks from "+describe(restless)+".")
+}
+
+func (s *situation) overdue() bool { return s.now.Sub(s.hold.Since) > holdPatience }
+
+func (s *situation) awaitClusterAPI(phase inplacev1.ClusterUpgradePhase, reason, awaited, remedy string) decision {
+	next := wait(phase, reason, "Waiting for "+awaited+".")
+	if s.overdue() {
+		next.Outcome = outcome.Stalled("ClusterAPINotResponding", next.Message+" "+remedy)
+	}
+	return next
+}

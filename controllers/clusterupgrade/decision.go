@@ -1,0 +1,112 @@
+package clusterupgrade
+
+import (
+	"fmt"
+
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
+)
+
+// action is one thing that a reconcile can do.
+type action string
+
+// The actions, in the order of an upgrade in which all goes well, and then the others.
+const (
+	claim          action = "claim"
+	stage          action = "stage"
+	begin          action = "begin"
+	arm            action = "arm"
+	pause          action = "pause"
+	upgradeMachine action = "upgrade"
+	record         action = "record"
+	release        action = "release"
+	endHold        action = "end hold"
+	succeed        action = "succeed"
+
+	nothing     action = ""
+	discard     action = "discard"
+	restoreHold action = "restore hold"
+	retreat     action = "retreat"
+	stop        action = "stop"
+	cancel      action = "cancel"
+)
+
+// decision is an action, and where the upgrade stands once it is taken.
+type decision struct {
+	action   action
+	pool     string
+	machines []string
+
+	phase inplacev1.ClusterUpgradePhase
+	outcome.Outcome
+}
+
+// needsHealth reports whether the action depends on the cluster being healthy.
+func (d decision) needsHealth() bool {
+	switch d.action {
+	case claim, stage, begin, arm, pause, upgradeMachine, release:
+		return true
+	default:
+		return false
+	}
+}
+
+func (d decision) on(machines ...string) decision {
+	d.machines = machines
+	return d
+}
+
+func do(a action, phase inplacev1.ClusterUpgradePhase, reason, message string) decision {
+	return decision{action: a, phase: phase, Outcome: outcome.Working(reason, message, outcome.AtOnce)}
+}
+
+func wait(phase inplacev1.ClusterUpgradePhase, reason, message string) decision {
+	return decision{phase: phase, Outcome: outcome.Working(reason, message, outcome.Later)}
+}
+
+func blocked(finding plan.Finding) decision {
+	return decision{phase: inplacev1.ClusterUpgradeWaiting, Outcome: outcome.Blocked(finding)}
+}
+
+func holdFor(s *situation, id string) decision {
+	next := do(arm, holdPhase(s.pools[id]), "Holding", fmt.Sprintf("Holding the Cluster for %s.", id))
+	next.pool = id
+	return next
+}
+
+func holdPhase(held pool) inplacev1.ClusterUpgradePhase {
+	if held.controlPlane && len(held.remaining) > 0 {
+		return inplacev1.ClusterUpgradeUpgrading
+	}
+	return inplacev1.ClusterUpgradeHandingBack
+}
+
+func start(machine string) decision {
+	return do(upgradeMachine, inplacev1.ClusterUpgradeUpgrading, "UpgradingMachine", fmt.Sprintf("Machine/%s: starting.", machine)).on(machine)
+}
+
+func stopping(machines ...string) decision {
+	return do(stop, inplacev1.ClusterUpgradeWaiting, "Stopping", "Removing our marks from "+describe(machines)+".").on(machines...)
+}
+
+func success(s *situation) decision {
+	message := fmt.Sprintf("Every Machine runs %s, and Cluster API has accepted that.", s.target)
+	if !s.started {
+		message = fmt.Sprintf("Every Machine already runs %s.", s.target)
+	}
+	next := do(succeed, inplacev1.ClusterUpgradeSucceeded, "Succeeded", message)
+	next.Succeeded = true
+	return next
+}
+
+func cancelled(why string) decision {
+	return do(cancel, inplacev1.ClusterUpgradeCancelled, "Cancelled", "Stopped, because "+why+".")
+}
+
+func describe(machines []string) string {
+	if len(machines) == 1 {
+		return "Machine/" + machines[0]
+	}
+	return fmt.Sprintf("Machine/%s and %d more", machines[0], len(machines)-1)
+}

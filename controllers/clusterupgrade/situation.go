@@ -1,0 +1,118 @@
+package clusterupgrade
+
+import (
+	"slices"
+	"time"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
+	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
+)
+
+const clusterUnreachable = "ClusterUnreachable"
+
+// situation is all that a decision depends on. It is filled in from the top, and only as far as can matter.
+type situation struct {
+	now    time.Time
+	target version.Version
+
+	// cancelled is true once the request is withdrawn, and started once changes have begun.
+	cancelled, started bool
+	clusterDeleted     bool
+
+	// claimed is true if the Cluster is ours. Only then is the hold ours, too.
+	claimed    bool
+	hold       capi.Hold
+	holdBroken bool
+
+	// holdAbandoned is true if the Cluster is held for our target by a ClusterUpgrade that is gone.
+	holdAbandoned bool
+
+	machines machineUpgrades
+
+	// policyName is the one that the request names, if any.
+	policyName string
+
+	// refusals are the findings that leave no plan to make.
+	refusals []plan.Finding
+
+	// planned is true if all of the following were observed.
+	planned bool
+	pools   map[string]pool
+	hops    []plan.Hop
+
+	// findings has those about health too.
+	findings, health []plan.Finding
+
+	// What Cluster API has yet to show of the hold, or "".
+	awaitedPause, awaitedAcceptance string
+}
+
+// pool is where one pool stands.
+type pool struct {
+	controlPlane bool
+
+	// remaining are the Machines that do not run the target.
+	remaining []string
+
+	// touched is true if any part of any of its machines may be at the target.
+	touched bool
+
+	// upgradedByUs is true if one of our MachineUpgrades in it has succeeded.
+	upgradedByUs bool
+
+	// unrecorded is true if it runs something that Cluster API's objects do not say yet.
+	unrecorded bool
+
+	// rollout says why Cluster API would replace its Machines, or is "".
+	rollout string
+}
+
+// insideControlPlaneHop reports whether the control plane is held with API servers that may differ, which is
+// when the only safe way out is forward.
+func (s *situation) insideControlPlaneHop() bool {
+	held := s.pools[s.hold.Pool]
+	return s.hold.State == capi.Paused && held.controlPlane && held.touched
+}
+
+// blocker returns the gravest finding that keeps anything from starting.
+func (s *situation) blocker() (plan.Finding, bool) {
+	all := s.allFindings()
+	if len(all) == 0 || !all[0].Blocks() {
+		return plan.Finding{}, false
+	}
+	return all[0], true
+}
+
+func (s *situation) allFindings() []plan.Finding {
+	all := slices.Concat(s.refusals, s.findings, s.machines.findings(s.toStage()))
+	plan.SortFindings(all)
+	return all
+}
+
+// toStage returns the Machines that must be staged before the next one starts. That is every one, except
+// that a hop which cannot be left does not wait for other pools.
+func (s *situation) toStage() []string {
+	if s.insideControlPlaneHop() {
+		return s.pools[s.hold.Pool].remaining
+	}
+	var names []string
+	for _, hop := range s.hops {
+		names = append(names, hop.Machines...)
+	}
+	return names
+}
+
+// toRecord returns a pool in which we have upgraded Machines that can be recorded now, or "".
+func (s *situation) toRecord() string {
+	if slices.ContainsFunc(s.findings, func(f plan.Finding) bool { return f.Check == preflight.PausedCheck }) {
+		return ""
+	}
+	for _, hop := range s.hops {
+		if p := s.pools[hop.Pool]; p.upgradedByUs && p.unrecorded && p.rollout == "" {
+			return hop.Pool
+		}
+	}
+	return ""
+}

@@ -1,0 +1,96 @@
+package clusterupgrade
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/pkg/errors"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
+)
+
+// maxFindings is the CRD's bound.
+const maxFindings = 20
+
+// report writes the status and, if the upgrade has come to something new, an event on it and on its Cluster.
+func (r *Reconciler) report(ctx context.Context, s *scope, before *inplacev1.ClusterUpgradeStatus, next decision) error {
+	upgrade, status := s.upgrade, &s.upgrade.Status
+	if s.cancelled && !finished(upgrade) {
+		next.Message = "Cancelling, once that is safe. " + next.Message
+	}
+	news := next.SetConditions(upgrade)
+	status.ObservedGeneration, status.Phase, status.Message = upgrade.Generation, next.phase, outcome.Of(upgrade).Message
+	if next.Stalled {
+		status.Phase = inplacev1.ClusterUpgradeStalled
+	}
+	if s.planned {
+		status.Hops = s.reportHops(status.Hops)
+	}
+	if s.planned || len(s.refusals) > 0 {
+		status.Findings = reportFindings(s.allFindings())
+	}
+	if finished(upgrade) {
+		status.Findings = nil
+	}
+	if s.machines != nil {
+		status.Progress = s.reportProgress(status.Hops)
+	}
+
+	if equality.Semantic.DeepEqual(before, status) {
+		return nil
+	}
+	if err := r.Client.Status().Update(ctx, upgrade); err != nil {
+		return errors.Wrap(client.IgnoreNotFound(err), "writing the status")
+	}
+	if news || next.action == upgradeMachine {
+		r.events.Eventf(upgrade, nil, next.EventType(), next.Reason, "UpgradeInPlace", "%s", status.Message)
+		if s.cluster != nil {
+			r.events.Eventf(s.cluster, upgrade, next.EventType(), next.Reason, "UpgradeInPlace", "%s: %s", upgrade.Name, status.Message)
+		}
+	}
+	return nil
+}
+
+// reportHops merges the plan, which holds only what is left, into the hops reported before.
+func (s *situation) reportHops(reported []inplacev1.Hop) []inplacev1.Hop {
+	hops := slices.DeleteFunc(slices.Clone(reported), func(hop inplacev1.Hop) bool {
+		_, exists := s.pools[hop.Pool]
+		return !exists || hop.To != s.target.String()
+	})
+	for _, left := range s.hops {
+		if !slices.ContainsFunc(hops, func(hop inplacev1.Hop) bool { return hop.Pool == left.Pool }) {
+			hops = append(hops, inplacev1.Hop{Pool: left.Pool, From: left.From.String(), To: left.To.String()})
+		}
+	}
+	for i := range hops {
+		standing := s.pools[hops[i].Pool]
+		hops[i].Remaining = int32(len(standing.remaining)) //nolint:gosec // A cluster has at most 5,000 Machines.
+		hops[i].HandedBack = len(standing.remaining) == 0 && !standing.unrecorded && s.hold.Pool != hops[i].Pool
+	}
+	return hops
+}
+
+func (s *situation) reportProgress(hops []inplacev1.Hop) string {
+	done := len(s.machines.where(succeeded))
+	total := done
+	for _, hop := range hops {
+		total += int(hop.Remaining)
+	}
+	if total == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%d/%d", done, total)
+}
+
+func reportFindings(findings []plan.Finding) []inplacev1.Finding {
+	var reported []inplacev1.Finding
+	for _, f := range findings[:min(len(findings), maxFindings)] {
+		reported = append(reported, inplacev1.Finding{Severity: string(f.Severity), Check: f.Check, Object: f.Object, Message: f.Message})
+	}
+	return reported
+}

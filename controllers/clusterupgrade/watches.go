@@ -1,0 +1,74 @@
+package clusterupgrade
+
+import (
+	"context"
+
+	"github.com/pkg/errors"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+)
+
+// SetupWithManager adds the controller to the manager.
+func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Options) error {
+	r.cached = mgr.GetClient()
+	r.events = mgr.GetEventRecorder("inplace.cluster.x-k8s.io/clusterupgrade")
+
+	newSpec := builder.WithPredicates(predicate.GenerationChangedPredicate{})
+	byLabel := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []ctrl.Request {
+		return r.unfinished(ctx, object.GetNamespace(), func(cluster string) bool { return cluster == object.GetLabels()[clusterv1.ClusterNameLabel] })
+	})
+	byNamespace := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []ctrl.Request {
+		return r.unfinished(ctx, object.GetNamespace(), func(string) bool { return true })
+	})
+
+	var err error
+	r.controller, err = ctrl.NewControllerManagedBy(mgr).WithOptions(options).
+		For(&inplacev1.ClusterUpgrade{}, newSpec).
+		Watches(&inplacev1.MachineUpgrade{}, byLabel).
+		Watches(&inplacev1.UpgradePolicy{}, byNamespace, newSpec).
+		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(r.ofCluster)).
+		WatchesMetadata(&controlplanev1.KubeadmControlPlane{}, byLabel).
+		WatchesMetadata(&clusterv1.MachineDeployment{}, byLabel).
+		WatchesMetadata(&clusterv1.MachineSet{}, byLabel).
+		WatchesMetadata(&clusterv1.Machine{}, byLabel).
+		Build(r)
+	r.infrastructure = capi.NewInfrastructureWatch(mgr, r.controller, r.ofCluster)
+	return errors.Wrap(err, "setting up the ClusterUpgrade controller")
+}
+
+// watchCluster adds the watches that depend on the Cluster: its kind of infrastructure, and its Nodes.
+func (r *Reconciler) watchCluster(ctx context.Context, cluster *clusterv1.Cluster) error {
+	if _, err := r.infrastructure.Add(ctx, cluster); err != nil {
+		return err
+	}
+	return r.Workloads.WatchNodes(ctx, cluster, "clusterupgrade-nodes", r.controller, func(ctx context.Context, _ client.Object) []ctrl.Request {
+		return r.ofCluster(ctx, cluster)
+	})
+}
+
+func (r *Reconciler) ofCluster(ctx context.Context, cluster client.Object) []ctrl.Request {
+	return r.unfinished(ctx, cluster.GetNamespace(), func(name string) bool { return name == cluster.GetName() })
+}
+
+func (r *Reconciler) unfinished(ctx context.Context, namespace string, concerned func(cluster string) bool) []ctrl.Request {
+	var upgrades inplacev1.ClusterUpgradeList
+	if err := r.cached.List(ctx, &upgrades, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Failed to list ClusterUpgrades")
+	}
+	var requests []ctrl.Request
+	for i := range upgrades.Items {
+		if upgrade := &upgrades.Items[i]; !finished(upgrade) && concerned(upgrade.Spec.ClusterName) {
+			requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(upgrade)})
+		}
+	}
+	return requests
+}

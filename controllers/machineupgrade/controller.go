@@ -1,0 +1,153 @@
+// Package machineupgrade takes one Machine through its upgrade.
+package machineupgrade
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/pkg/errors"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/events"
+	"k8s.io/klog/v2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/transport"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
+)
+
+// Reconciler takes a MachineUpgrade as far as its goal allows. It never waits for a node: jobs are followed
+// in the background, and wake it when they have news.
+type Reconciler struct {
+	// Client must read from the API server and not from a cache.
+	Client      client.Client
+	Workloads   *workload.Connector
+	Agents      transport.Agents
+	WatchFilter string
+
+	cached client.Reader
+	runner *runner
+	events events.EventRecorder
+}
+
+// scope is what one reconcile works on. cluster and machine are nil once they are gone.
+type scope struct {
+	upgrade *inplacev1.MachineUpgrade
+	cluster *clusterv1.Cluster
+	machine *clusterv1.Machine
+}
+
+// SetupWithManager adds the controller to the manager.
+func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Options) error {
+	r.cached, r.runner = mgr.GetClient(), newRunner()
+	r.events = mgr.GetEventRecorder("inplace.cluster.x-k8s.io/machineupgrade")
+
+	newSpec := builder.WithPredicates(predicate.GenerationChangedPredicate{})
+	return errors.Wrap(ctrl.NewControllerManagedBy(mgr).WithOptions(options).
+		For(&inplacev1.MachineUpgrade{}, newSpec).
+		Watches(&inplacev1.UpgradePolicy{}, r.wakeIf(func(*inplacev1.MachineUpgrade, client.Object) bool { return true }), newSpec).
+		WatchesMetadata(&clusterv1.Machine{}, r.wakeIf(func(upgrade *inplacev1.MachineUpgrade, machine client.Object) bool {
+			return upgrade.Spec.MachineName == machine.GetName()
+		}), builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
+		WatchesRawSource(r.runner).
+		Complete(r), "setting up the MachineUpgrade controller")
+}
+
+func (r *Reconciler) wakeIf(concerned func(*inplacev1.MachineUpgrade, client.Object) bool) handler.EventHandler {
+	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, changed client.Object) []ctrl.Request {
+		var upgrades inplacev1.MachineUpgradeList
+		if err := r.cached.List(ctx, &upgrades, client.InNamespace(changed.GetNamespace()), client.UnsafeDisableDeepCopy); err != nil {
+			ctrl.LoggerFrom(ctx).Error(err, "Failed to list MachineUpgrades")
+		}
+		var requests []ctrl.Request
+		for i := range upgrades.Items {
+			if upgrade := &upgrades.Items[i]; !outcome.Of(upgrade).Succeeded && concerned(upgrade, changed) {
+				requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(upgrade)})
+			}
+		}
+		return requests
+	})
+}
+
+// Reconcile does the next thing for one MachineUpgrade, and reports where it stands.
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	s, err := r.observe(ctx, req.NamespacedName)
+	if s == nil {
+		if err == nil {
+			r.runner.forget(req.NamespacedName)
+		}
+		return ctrl.Result{}, err
+	}
+	if s.cluster != nil && !capi.Watched(s.cluster, r.WatchFilter) {
+		return ctrl.Result{}, nil
+	}
+	ctx = ctrl.LoggerInto(ctx, ctrl.LoggerFrom(ctx).WithValues(
+		"Cluster", klog.KRef(req.Namespace, s.upgrade.Spec.ClusterName), "Machine", klog.KRef(req.Namespace, s.upgrade.Spec.MachineName)))
+
+	before := s.upgrade.Status.DeepCopy()
+	result, err := r.advance(ctx, s)
+	if finding, isProblem := policy.AsFinding(err); isProblem {
+		result, err = outcome.Blocked(finding), nil
+	}
+	switch {
+	case apierrors.IsConflict(err), err != nil && ended(s.upgrade):
+		return result.Result(err)
+	case err != nil:
+		result = outcome.Retrying(errors.Wrap(err, "Machine/"+s.upgrade.Spec.MachineName))
+	}
+	return result.Result(cmp.Or(r.report(ctx, s, before, result), err))
+}
+
+// observe returns nil if the MachineUpgrade is gone.
+func (r *Reconciler) observe(ctx context.Context, key client.ObjectKey) (*scope, error) {
+	s := &scope{upgrade: &inplacev1.MachineUpgrade{}, cluster: &clusterv1.Cluster{}, machine: &clusterv1.Machine{}}
+	if err := r.Client.Get(ctx, key, s.upgrade); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	if err := r.Client.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: s.upgrade.Spec.ClusterName}, s.cluster); apierrors.IsNotFound(err) {
+		s.cluster = nil
+	} else if err != nil {
+		return nil, errors.Wrap(err, "reading the Cluster")
+	}
+	if err := r.Client.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: s.upgrade.Spec.MachineName}, s.machine); apierrors.IsNotFound(err) {
+		s.machine = nil
+	} else if err != nil {
+		return nil, errors.Wrap(err, "reading the Machine")
+	}
+	return s, nil
+}
+
+// report writes the status. The write fails if the MachineUpgrade has changed since it was read, so a phase
+// is never entered against a goal that no longer holds.
+func (r *Reconciler) report(ctx context.Context, s *scope, before *inplacev1.MachineUpgradeStatus, result outcome.Outcome) error {
+	upgrade := s.upgrade
+	news := result.SetConditions(upgrade)
+	if upgrade.Status.Phase != before.Phase {
+		upgrade.Status.PhaseSince = metav1.Now()
+	}
+	if equality.Semantic.DeepEqual(before, &upgrade.Status) {
+		return nil
+	}
+	if err := r.Client.Status().Update(ctx, upgrade); err != nil {
+		return errors.Wrap(client.IgnoreNotFound(err), "writing the status")
+	}
+	if news {
+		message := outcome.Of(upgrade).Message
+		ctrl.LoggerFrom(ctx).Info(message, "phase", upgrade.Status.Phase, "reason", result.Reason)
+		if s.machine != nil {
+			r.events.Eventf(s.machine, upgrade, result.EventType(), result.Reason, "UpgradeInPlace", "%s", message)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,206 @@
+package machineupgrade
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/finalizer"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
+	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
+)
+
+// patience is how long a drain or a node's report may take before we ask for a person. We go on waiting.
+const patience = 10 * time.Minute
+
+// advance does the work of the current phase. A phase is written to the status before its work begins, so
+// whoever reads it after a crash knows what may have been started.
+func (r *Reconciler) advance(ctx context.Context, s *scope) (outcome.Outcome, error) {
+	phase := s.upgrade.Status.Phase
+	stopping := s.upgrade.Spec.Goal == inplacev1.GoalStop || !s.upgrade.DeletionTimestamp.IsZero()
+	if ended(s.upgrade) {
+		r.runner.forget(client.ObjectKeyFromObject(s.upgrade))
+	}
+
+	switch {
+	case s.leaving():
+		return r.stop(ctx, s, "its Machine or Cluster is being deleted")
+	case phase == inplacev1.MachineUpgradeUpgrading:
+		return r.follow(ctx, s, job.Upgrade, inplacev1.MachineUpgradeVerifying) // A job that was started always ends.
+	case stopping:
+		return r.stop(ctx, s, "the upgrade was cancelled")
+	case phase == inplacev1.MachineUpgradeFailed && s.upgrade.Status.NodeChanged:
+		return outcome.Of(s.upgrade), nil // It stays cordoned and shielded until a person has looked at it.
+	case ended(s.upgrade):
+		return outcome.Of(s.upgrade), r.removeMarks(ctx, s)
+	}
+
+	switch phase {
+	case inplacev1.MachineUpgradeInspecting:
+		return r.follow(ctx, s, job.Inspect, inplacev1.MachineUpgradeStaging)
+	case inplacev1.MachineUpgradeStaging:
+		return r.follow(ctx, s, job.Stage, inplacev1.MachineUpgradeStaged)
+	case inplacev1.MachineUpgradeStaged:
+		return r.shield(ctx, s)
+	case inplacev1.MachineUpgradeDraining:
+		return r.drain(ctx, s)
+	case inplacev1.MachineUpgradeVerifying:
+		return r.verify(ctx, s)
+	default:
+		return s.enter(inplacev1.MachineUpgradeInspecting), nil
+	}
+}
+
+// shield waits for the Machine's turn, and then keeps MachineHealthChecks off it.
+func (r *Reconciler) shield(ctx context.Context, s *scope) (outcome.Outcome, error) {
+	if s.upgrade.Spec.Goal != inplacev1.GoalUpgrade {
+		return s.working(outcome.NoTimer), nil
+	}
+	if capi.Flagged(s.machine) {
+		return outcome.Blocked(preflight.Flagged(s.machine)), r.removeMarks(ctx, s)
+	}
+	if err := finalizer.Add(ctx, r.Client, s.upgrade); err != nil {
+		return outcome.Outcome{}, err
+	}
+	if err := capi.Shield(ctx, r.Client, s.machine); err != nil {
+		return outcome.Outcome{}, err
+	}
+	return s.enter(inplacev1.MachineUpgradeDraining), nil
+}
+
+func (r *Reconciler) drain(ctx context.Context, s *scope) (outcome.Outcome, error) {
+	// The shield does not cancel a verdict that was on its way. Such a Machine is left to Cluster API.
+	if capi.Flagged(s.machine) {
+		if err := r.removeMarks(ctx, s); err != nil {
+			return outcome.Outcome{}, err
+		}
+		return s.enter(inplacev1.MachineUpgradeStaged), nil
+	}
+	if !s.upgrade.Spec.Drain {
+		return s.enter(inplacev1.MachineUpgradeUpgrading), nil
+	}
+
+	cluster, err := r.Workloads.Connect(ctx, s.cluster)
+	if err != nil {
+		return outcome.Outcome{}, err
+	}
+	awaited, err := cluster.Drain(ctx, s.machine, s.upgrade.Spec.NodeName, s.upgrade.Status.PhaseSince)
+	switch {
+	case err != nil:
+		return outcome.Outcome{}, err
+	case awaited != "":
+		return s.await(awaited, "DrainBlocked", "Let those pods be evicted, or cancel the upgrade."), nil
+	default:
+		return s.enter(inplacev1.MachineUpgradeUpgrading), nil
+	}
+}
+
+// verify waits until the cluster sees what the agent saw on the node.
+func (r *Reconciler) verify(ctx context.Context, s *scope) (outcome.Outcome, error) {
+	const remedy = "Check the kubelet's log. To go on regardless, delete this MachineUpgrade."
+	spec := s.upgrade.Spec
+	cluster, err := r.Workloads.Connect(ctx, s.cluster)
+	if err != nil {
+		return outcome.Outcome{}, err
+	}
+	node, err := cluster.ObserveNode(ctx, spec.NodeName, spec.ControlPlane)
+	switch {
+	case err != nil:
+		return s.await(fmt.Sprintf("cannot be observed: %v.", err), "NotVerified", remedy), nil
+	case node.Problem != "":
+		return s.await(node.Problem+".", "NotVerified", remedy), nil
+	case slices.ContainsFunc(node.Running, func(v version.Version) bool { return v.String() != spec.Version }):
+		return s.await(fmt.Sprintf("Node %s does not report %s throughout yet.", spec.NodeName, spec.Version), "NotVerified", remedy), nil
+	}
+
+	if err := r.removeMarks(ctx, s); err != nil {
+		return outcome.Outcome{}, err
+	}
+	done := s.enter(inplacev1.MachineUpgradeSucceeded)
+	done.Succeeded = true
+	return done, nil
+}
+
+func (r *Reconciler) stop(ctx context.Context, s *scope, why string) (outcome.Outcome, error) {
+	r.runner.forget(client.ObjectKeyFromObject(s.upgrade))
+	if err := r.removeMarks(ctx, s); err != nil || ended(s.upgrade) {
+		return outcome.Of(s.upgrade), err
+	}
+	s.enter(inplacev1.MachineUpgradeCancelled)
+	return outcome.Working("Cancelled", s.about("stopped, because "+why+"."), outcome.NoTimer), nil
+}
+
+// removeMarks lifts our cordon and our shield. The finalizer is there for as long as either may be.
+func (r *Reconciler) removeMarks(ctx context.Context, s *scope) error {
+	if !finalizer.On(s.upgrade) {
+		return nil
+	}
+	// A node that is leaving stays cordoned, and its API server may be gone already.
+	if s.upgrade.Spec.Drain && !s.leaving() {
+		cluster, err := r.Workloads.Connect(ctx, s.cluster)
+		if err != nil {
+			return err
+		}
+		if err := cluster.Uncordon(ctx, s.upgrade.Spec.NodeName); err != nil {
+			return err
+		}
+	}
+	if s.machine != nil {
+		if err := capi.Unshield(ctx, r.Client, s.machine); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	return finalizer.Remove(ctx, r.Client, s.upgrade)
+}
+
+func ended(upgrade *inplacev1.MachineUpgrade) bool {
+	return slices.Contains([]inplacev1.MachineUpgradePhase{
+		inplacev1.MachineUpgradeSucceeded, inplacev1.MachineUpgradeFailed, inplacev1.MachineUpgradeCancelled,
+	}, upgrade.Status.Phase)
+}
+
+func (s *scope) leaving() bool {
+	return s.cluster == nil || s.machine == nil || !s.cluster.DeletionTimestamp.IsZero() || !s.machine.DeletionTimestamp.IsZero()
+}
+
+func (s *scope) enter(phase inplacev1.MachineUpgradePhase) outcome.Outcome {
+	s.upgrade.Status.Phase, s.upgrade.Status.Step = phase, ""
+	return s.working(outcome.AtOnce)
+}
+
+// working is the outcome of a phase in which all is well.
+func (s *scope) working(lookAgain time.Duration) outcome.Outcome {
+	status, target := s.upgrade.Status, s.upgrade.Spec.Version
+	message := map[inplacev1.MachineUpgradePhase]string{
+		inplacev1.MachineUpgradeInspecting: "being inspected",
+		inplacev1.MachineUpgradeStaging:    "downloading " + target,
+		inplacev1.MachineUpgradeStaged:     "has " + target + " staged and waits for its turn",
+		inplacev1.MachineUpgradeDraining:   "being made ready for " + target,
+		inplacev1.MachineUpgradeUpgrading:  "being upgraded to " + target,
+		inplacev1.MachineUpgradeVerifying:  "waiting for its Node to report " + target,
+		inplacev1.MachineUpgradeSucceeded:  "runs " + target + " and is healthy",
+	}[status.Phase]
+	if status.Step != "" {
+		message += " (step " + status.Step + ")"
+	}
+	return outcome.Working(string(status.Phase), s.about(message+"."), lookAgain)
+}
+
+// await is the outcome of a phase that waits for the workload cluster.
+func (s *scope) await(what, stalledReason, remedy string) outcome.Outcome {
+	if time.Since(s.upgrade.Status.PhaseSince.Time) > patience {
+		return outcome.Stalled(stalledReason, s.about(what+" "+remedy))
+	}
+	return outcome.Working(string(s.upgrade.Status.Phase), s.about(what), outcome.Soon)
+}
+
+func (s *scope) about(message string) string {
+	return "Machine/" + s.upgrade.Spec.MachineName + ": " + message
+}

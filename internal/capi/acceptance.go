@@ -1,0 +1,70 @@
+package capi
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util/annotations"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
+)
+
+// AwaitedPause says which object's controller has yet to show that it saw the pause and the object's latest
+// spec. It returns "" when all have. After a hand-back, that proves that their caches hold what we wrote.
+func (s *Snapshot) AwaitedPause() string {
+	for _, object := range s.Objects() {
+		if awaited := await(object, clusterv1.PausedCondition, metav1.ConditionTrue); awaited != "" {
+			return awaited
+		}
+	}
+	return ""
+}
+
+// AwaitedAcceptance says what Cluster API has yet to show before the guard may go, or "" once it has accepted
+// the released pool.
+func (s *Snapshot) AwaitedAcceptance(pool *Pool, target version.Version) string {
+	// Otherwise the next hold could mistake this pause's conditions for its own.
+	for _, object := range s.Objects() {
+		if awaited := await(object, clusterv1.PausedCondition, metav1.ConditionFalse); awaited != "" && !annotations.HasPaused(object) {
+			return awaited
+		}
+	}
+
+	var owner Object
+	switch {
+	case pool == nil || pool.Version() != target.String():
+		return "" // No template changed, so nothing can be found out of date.
+	case pool.controlPlane != nil:
+		// KCP's conditions can be current while its cache of Machines is not; the version in its status
+		// comes from that cache.
+		owner = pool.controlPlane
+		if reported := pool.controlPlane.Status.Version; reported != target.String() { //nolint:staticcheck // Its successor is missing before Cluster API v1.14.
+			return fmt.Sprintf("%s to report %s instead of %s", pool.ID, target, reported)
+		}
+	case pool.deployment != nil:
+		owner = pool.deployment
+	default:
+		return "" // Cluster API has no notion of up to date for other pools.
+	}
+
+	for _, machine := range pool.Machines {
+		if awaited := await(machine, clusterv1.MachineUpToDateCondition, metav1.ConditionTrue); awaited != "" && machine.Spec.Version != "" {
+			return awaited
+		}
+	}
+	if awaited := await(owner, clusterv1.MachinesUpToDateCondition, metav1.ConditionTrue); awaited != "" {
+		return awaited
+	}
+	return await(owner, clusterv1.RollingOutCondition, metav1.ConditionFalse)
+}
+
+// await goes by the condition's own observedGeneration, since the one in KCP's status can stay stale.
+func await(object Object, conditionType string, want metav1.ConditionStatus) string {
+	condition := meta.FindStatusCondition(object.GetConditions(), conditionType)
+	if condition != nil && condition.Status == want && condition.ObservedGeneration == object.GetGeneration() {
+		return ""
+	}
+	return fmt.Sprintf("%s to show %s=%s", ID(object), conditionType, want)
+}

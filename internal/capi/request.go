@@ -1,0 +1,78 @@
+package capi
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/pkg/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
+)
+
+// Request is a version annotation on a Cluster or on its infrastructure cluster.
+type Request struct {
+	// Version is in canonical form if it is a version, and otherwise as typed.
+	Version string
+	On      client.Object
+}
+
+// maxRequestLength keeps nonsense of any length within what a ClusterUpgrade's spec.version takes.
+const maxRequestLength = 128
+
+// Requests returns the version annotations on the Cluster and on its infrastructure cluster.
+func Requests(ctx context.Context, c client.Client, cluster *clusterv1.Cluster) ([]Request, error) {
+	infra, err := infrastructureCluster(ctx, c, cluster)
+	if err != nil {
+		return nil, err
+	}
+	objects := []client.Object{cluster}
+	if infra != nil {
+		objects = append(objects, infra)
+	}
+
+	var requests []Request
+	for _, object := range objects {
+		if text, found := object.GetAnnotations()[inplacev1.VersionAnnotation]; found {
+			requests = append(requests, Request{Version: Canonical(text), On: object})
+		}
+	}
+	return requests, nil
+}
+
+// Canonical returns the form in which requests are compared.
+func Canonical(text string) string {
+	if parsed, err := version.Parse(text); err == nil {
+		text = parsed.String()
+	}
+	return strings.ToValidUTF8(text[:min(len(text), maxRequestLength)], "")
+}
+
+// Applied reports whether a field manager such as Flux applies the annotation, and so would put it back.
+func (r Request) Applied() bool {
+	return slices.ContainsFunc(r.On.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
+		var fields struct {
+			Metadata struct {
+				Annotations map[string]json.RawMessage `json:"f:annotations"`
+			} `json:"f:metadata"`
+		}
+		return entry.Operation == metav1.ManagedFieldsOperationApply && entry.FieldsV1 != nil &&
+			json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil &&
+			fields.Metadata.Annotations["f:"+inplacev1.VersionAnnotation] != nil
+	})
+}
+
+// Fulfil removes the annotation, unless it is applied.
+func (r Request) Fulfil(ctx context.Context, c client.Client) error {
+	if r.Applied() {
+		return nil
+	}
+	return errors.Wrapf(update(ctx, c, r.On, func() {
+		delete(r.On.GetAnnotations(), inplacev1.VersionAnnotation)
+	}), "removing the annotation from %s", ID(r.On))
+}

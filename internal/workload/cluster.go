@@ -1,0 +1,86 @@
+// Package workload reads and changes the workload cluster: its health, its nodes and kubeadm's configuration.
+package workload
+
+import (
+	"context"
+	"time"
+
+	"github.com/pkg/errors"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/controllers/clustercache"
+	"sigs.k8s.io/cluster-api/controllers/remote"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+)
+
+const (
+	userAgent      = "capi-inplace-manager"
+	requestTimeout = 10 * time.Second
+)
+
+// Connector connects to workload clusters.
+type Connector struct {
+	management client.Client
+	cache      clustercache.ClusterCache
+}
+
+// NewConnector adds a ClusterCache to the manager that connects only to the clusters being upgraded.
+func NewConnector(ctx context.Context, mgr ctrl.Manager, management client.Client, watchFilter string, options controller.Options) (*Connector, error) {
+	cache, err := clustercache.SetupWithManager(ctx, mgr, clustercache.Options{
+		SecretClient:     management,
+		WatchFilterValue: watchFilter,
+		ClusterFilter:    func(cluster *clusterv1.Cluster) bool { return capi.Claimant(cluster) != "" },
+		Client:           clustercache.ClientOptions{UserAgent: remote.DefaultClusterAPIUserAgent(userAgent), Timeout: requestTimeout},
+	}, options)
+	return &Connector{management: management, cache: cache}, errors.Wrap(err, "setting up the ClusterCache")
+}
+
+// Cluster is a connection to one workload cluster. Its reads are live: no cache can vouch for health.
+type Cluster struct {
+	cluster    *clusterv1.Cluster
+	client     client.Client
+	config     *rest.Config
+	management client.Client
+}
+
+// Connect returns a connection to the Cluster's API server.
+func (c *Connector) Connect(ctx context.Context, cluster *clusterv1.Cluster) (*Cluster, error) {
+	key := client.ObjectKeyFromObject(cluster)
+	w := &Cluster{cluster: cluster, management: c.management}
+
+	var err error
+	if w.config, err = c.cache.GetRESTConfig(ctx, key); err == nil {
+		if w.client, err = c.cache.GetUncachedClient(ctx, key); err == nil {
+			return w, nil
+		}
+	}
+
+	// The ClusterCache has no connection before the Cluster is claimed, nor for half a minute after an outage.
+	if w.config, err = remote.RESTConfig(ctx, userAgent, c.management, key); err != nil {
+		return nil, err
+	}
+	w.config.Timeout = requestTimeout
+	w.client, err = client.New(w.config, client.Options{Scheme: c.management.Scheme()})
+	return w, errors.Wrap(err, "making a client")
+}
+
+// WatchNodes has the controller reconcile the requests that wake returns whenever one of the Cluster's Nodes
+// changes. While there is no connection it does nothing, and the controller's timer has to do.
+func (c *Connector) WatchNodes(ctx context.Context, cluster *clusterv1.Cluster, name string, watcher controller.Controller, wake handler.MapFunc) error {
+	node := &metav1.PartialObjectMetadata{}
+	node.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Node"))
+	err := c.cache.Watch(ctx, client.ObjectKeyFromObject(cluster), clustercache.NewWatcher(clustercache.WatcherOptions{
+		Name: name, Watcher: watcher, Kind: node, EventHandler: handler.EnqueueRequestsFromMapFunc(wake),
+	}))
+	if errors.Is(err, clustercache.ErrClusterNotConnected) {
+		return nil
+	}
+	return errors.Wrap(err, "watching Nodes")
+}

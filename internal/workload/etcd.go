@@ -1,0 +1,138 @@
+package workload
+
+import (
+	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/pkg/errors"
+	"go.uber.org/zap"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/cluster-api/controlplane/kubeadm/pkg/etcd"
+	"sigs.k8s.io/cluster-api/controlplane/kubeadm/pkg/proxy"
+	"sigs.k8s.io/cluster-api/util/secret"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+const etcdTimeout = 5 * time.Second
+
+// EtcdProblems asks the etcd member on each of the control-plane Nodes how it is, through the API server as
+// KCP does. KCP's own conditions will not do: they stand still while the Cluster is paused.
+// It returns what is wrong, by Node.
+func (w *Cluster) EtcdProblems(ctx context.Context, nodes []string) (map[string]string, error) {
+	credentials, err := w.etcdCredentials(ctx)
+	if err != nil {
+		return nil, err
+	}
+	problems := map[string]string{}
+	for _, node := range nodes {
+		member, err := w.askEtcd(ctx, node, credentials)
+		if err != nil {
+			problems[node] = fmt.Sprintf("its etcd member does not answer (%v)", err)
+		} else if problem := member.problem(node, nodes); problem != "" {
+			problems[node] = problem
+		}
+	}
+	return problems, nil
+}
+
+// etcdView is the etcd cluster as one member sees it.
+type etcdView struct {
+	hasLeader bool
+	members   []*etcd.Member
+	alarms    []etcd.MemberAlarm
+}
+
+func (w *Cluster) askEtcd(ctx context.Context, node string, credentials *tls.Config) (etcdView, error) {
+	member, err := etcd.NewClient(ctx, etcd.ClientConfiguration{
+		Endpoint:    "etcd-" + node,
+		Proxy:       proxy.Proxy{Kind: "pods", Namespace: metav1.NamespaceSystem, KubeConfig: rest.CopyConfig(w.config), Port: 2379},
+		TLSConfig:   credentials,
+		DialTimeout: etcdTimeout,
+		CallTimeout: etcdTimeout,
+		Logger:      zap.NewNop(),
+	})
+	if err != nil {
+		return etcdView{}, err
+	}
+	defer member.Close()
+
+	view := etcdView{hasLeader: member.LeaderID != 0}
+	// Listing members is linearizable, so an answer shows that this member is part of a quorum.
+	if view.members, err = member.Members(ctx); err != nil {
+		return etcdView{}, err
+	}
+	view.alarms, err = member.Alarms(ctx)
+	return view, err
+}
+
+func (v etcdView) problem(node string, nodes []string) string {
+	if !v.hasLeader {
+		return "its etcd member has no leader"
+	}
+	// A member without a node may be dead, and still counts towards the quorum.
+	if len(v.members) != len(nodes) {
+		return fmt.Sprintf("etcd has %d members for %d control-plane nodes", len(v.members), len(nodes))
+	}
+	i := slices.IndexFunc(v.members, func(m *etcd.Member) bool { return m.Name == node })
+	switch {
+	case i < 0:
+		return "etcd has no member named " + node
+	case v.members[i].IsLearner:
+		return "its etcd member is still a learner"
+	}
+	for _, alarm := range v.alarms {
+		if alarm.MemberID == v.members[i].ID && alarm.Type != etcd.AlarmOK {
+			return "its etcd member has raised the alarm " + etcd.AlarmTypeName[alarm.Type]
+		}
+	}
+	return ""
+}
+
+// etcdCredentials issues a short-lived client certificate from the etcd CA that Cluster API keeps.
+func (w *Cluster) etcdCredentials(ctx context.Context) (*tls.Config, error) {
+	stored, err := secret.GetFromNamespacedName(ctx, w.management, client.ObjectKeyFromObject(w.cluster), secret.EtcdCA)
+	if err != nil {
+		return nil, errors.Wrap(err, "reading the etcd CA")
+	}
+	ca, err := tls.X509KeyPair(stored.Data[secret.TLSCrtDataName], stored.Data[secret.TLSKeyDataName])
+	if err != nil {
+		return nil, errors.Wrapf(err, "reading the etcd CA in Secret %s", stored.Name)
+	}
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, errors.Wrap(err, "making a key for etcd")
+	}
+	certificate, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
+		Subject:     pkix.Name{CommonName: userAgent},
+		NotBefore:   time.Now().Add(-time.Hour), // Edge clocks drift.
+		NotAfter:    time.Now().Add(time.Hour),
+		KeyUsage:    x509.KeyUsageDigitalSignature,
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+	}, ca.Leaf, key.Public(), ca.PrivateKey)
+	if err != nil {
+		return nil, errors.Wrap(err, "issuing a certificate for etcd")
+	}
+
+	roots := x509.NewCertPool()
+	roots.AddCert(ca.Leaf)
+	return &tls.Config{
+		MinVersion:   tls.VersionTLS12,
+		Certificates: []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: key}},
+
+		// The client dials the member's pod by name, which is not in its certificate, so only the issuer is checked.
+		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection takes its place.
+		VerifyConnection: func(state tls.ConnectionState) error {
+			_, err := state.PeerCertificates[0].Verify(x509.VerifyOptions{Roots: roots})
+			return err
+		},
+	}, nil
+}

@@ -1,0 +1,155 @@
+package workload
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/pkg/errors"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/cluster-api/controllers/noderefutil"
+	"sigs.k8s.io/cluster-api/util/container"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
+)
+
+// components are the static pods that carry the Kubernetes version. etcd has its own, and its own check.
+var components = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"}
+
+// State is what the workload cluster runs.
+type State struct {
+	Nodes map[string]Node
+
+	// ConfiguredVersion is the version in kubeadm's ConfigMap.
+	ConfiguredVersion version.Version
+
+	// The add-ons' images are empty where an add-on is not installed.
+	KubeProxyImage, CoreDNSImage string
+}
+
+// Node is what one node runs.
+type Node struct {
+	Name            string
+	OperatingSystem string
+
+	// Running has the version of the kubelet and of each control-plane component, as far as they are known.
+	Running []version.Version
+
+	// Problem says what is unhealthy, and is empty if nothing is.
+	Problem string
+}
+
+// Observe reads the workload cluster. controlPlane says which Nodes should run a control plane.
+func (w *Cluster) Observe(ctx context.Context, controlPlane map[string]bool) (*State, error) {
+	var nodes corev1.NodeList
+	if err := w.client.List(ctx, &nodes); err != nil {
+		return nil, errors.Wrap(err, "listing Nodes")
+	}
+	state := &State{Nodes: map[string]Node{}}
+	for i := range nodes.Items {
+		node, err := w.describe(ctx, &nodes.Items[i], controlPlane[nodes.Items[i].Name])
+		if err != nil {
+			return nil, err
+		}
+		state.Nodes[node.Name] = node
+	}
+
+	config, err := w.readKubeadmConfig(ctx)
+	if err != nil {
+		return nil, err
+	}
+	state.ConfiguredVersion = config.version()
+
+	var (
+		kubeProxy appsv1.DaemonSet
+		coreDNS   appsv1.Deployment
+	)
+	for name, addOn := range map[string]client.Object{"kube-proxy": &kubeProxy, "coredns": &coreDNS} {
+		if err := w.client.Get(ctx, systemObject(name), addOn); client.IgnoreNotFound(err) != nil {
+			return nil, errors.Wrapf(err, "reading the add-on %s", name)
+		}
+	}
+	state.KubeProxyImage = imageOf(kubeProxy.Spec.Template.Spec, "kube-proxy")
+	state.CoreDNSImage = imageOf(coreDNS.Spec.Template.Spec, "coredns")
+	return state, nil
+}
+
+// ObserveNode reads one node.
+func (w *Cluster) ObserveNode(ctx context.Context, name string, controlPlane bool) (Node, error) {
+	node, err := w.node(ctx, name)
+	if err != nil {
+		return Node{}, err
+	}
+	return w.describe(ctx, node, controlPlane)
+}
+
+func (w *Cluster) describe(ctx context.Context, object *corev1.Node, controlPlane bool) (Node, error) {
+	node := Node{Name: object.Name, OperatingSystem: object.Status.NodeInfo.OperatingSystem}
+	var problems []string
+	if !noderefutil.IsNodeReady(object) {
+		problems = append(problems, fmt.Sprintf("Node %s is not Ready", node.Name))
+	}
+	if kubelet, err := version.Parse(object.Status.NodeInfo.KubeletVersion); err == nil {
+		node.Running = append(node.Running, kubelet)
+	} else {
+		problems = append(problems, fmt.Sprintf("Node %s reports no kubelet version that can be read", node.Name))
+	}
+
+	for _, component := range components {
+		if !controlPlane {
+			break
+		}
+		pod, name := &corev1.Pod{}, component+"-"+node.Name
+		switch err := w.client.Get(ctx, systemObject(name), pod); {
+		case apierrors.IsNotFound(err):
+			problems = append(problems, fmt.Sprintf("Pod kube-system/%s is missing", name))
+		case err != nil:
+			return Node{}, errors.Wrapf(err, "reading Pod kube-system/%s", name)
+		case !isReady(pod):
+			problems = append(problems, fmt.Sprintf("Pod kube-system/%s is not Ready", name))
+		}
+		// An image tag cannot hold a "+", so kubeadm writes "_" for it.
+		if running, err := version.Parse(strings.ReplaceAll(ImageTag(imageOf(pod.Spec, component)), "_", "+")); err == nil {
+			node.Running = append(node.Running, running)
+		}
+	}
+	node.Problem = strings.Join(problems, ", ")
+	return node, nil
+}
+
+func (w *Cluster) node(ctx context.Context, name string) (*corev1.Node, error) {
+	node := &corev1.Node{}
+	return node, errors.Wrapf(w.client.Get(ctx, client.ObjectKey{Name: name}, node), "reading Node %s", name)
+}
+
+// ImageTag returns the image's tag, or "" if it has none.
+func ImageTag(image string) string {
+	parsed, _ := container.ImageFromString(image)
+	return parsed.Tag
+}
+
+func imageOf(pod corev1.PodSpec, name string) string {
+	for _, c := range pod.Containers {
+		if c.Name == name {
+			return c.Image
+		}
+	}
+	return ""
+}
+
+func isReady(pod *corev1.Pod) bool {
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodReady {
+			return condition.Status == corev1.ConditionTrue
+		}
+	}
+	return false
+}
+
+func systemObject(name string) client.ObjectKey {
+	return client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: name}
+}
