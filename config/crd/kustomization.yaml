@@ -1,0 +1,4 @@
+resources:
+  - bases/inplace.cluster.x-k8s.io_clusterupgrades.yaml
+  - bases/inplace.cluster.x-k8s.io_machineupgrades.yaml
+  - bases/inplace.cluster.x-k8s.io_upgradepolicies.yaml

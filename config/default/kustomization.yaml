@@ -1,0 +1,5 @@
+resources:
+  - namespace.yaml
+  - ../crd
+  - ../rbac
+  - ../guard

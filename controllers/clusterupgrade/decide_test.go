@@ -1,0 +1,187 @@
+package clusterupgrade
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
+	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
+)
+
+// A change takes a situation from one point of an upgrade to another.
+type change func(*situation)
+
+// given returns a cluster of cp1, cp2 and w1 that nothing has been done to, after the changes.
+func given(changes ...change) *situation {
+	s := &situation{
+		now: time.Unix(1e9, 0), target: version.MustParse("v1.34.3"), planned: true, machines: machineUpgrades{},
+		pools: map[string]pool{"cp": {controlPlane: true, remaining: []string{"cp1", "cp2"}}, "md": {remaining: []string{"w1"}}},
+	}
+	for _, apply := range changes {
+		apply(s)
+	}
+	for _, id := range []string{"cp", "md"} {
+		if p := s.pools[id]; s.planned && (len(p.remaining) > 0 || p.unrecorded) {
+			s.hops = append(s.hops, plan.Hop{Pool: id, Machines: p.remaining})
+		}
+	}
+	return s
+}
+
+func all(changes ...change) change {
+	return func(s *situation) {
+		for _, apply := range changes {
+			apply(s)
+		}
+	}
+}
+
+func in(phase inplacev1.MachineUpgradePhase, goal inplacev1.MachineUpgradeGoal, names ...string) change {
+	return func(s *situation) {
+		for _, name := range names {
+			m := &inplacev1.MachineUpgrade{Spec: inplacev1.MachineUpgradeSpec{MachineName: name, Version: "v1.34.3", Goal: goal}}
+			m.Status.Phase = phase
+			outcome.Outcome{
+				Reason: string(phase), Stalled: phase == inplacev1.MachineUpgradeFailed, Succeeded: phase == inplacev1.MachineUpgradeSucceeded,
+			}.SetConditions(m)
+			s.machines[name] = m
+		}
+	}
+}
+
+func editPool(id string, edit func(*pool)) change {
+	return func(s *situation) {
+		p := s.pools[id]
+		edit(&p)
+		s.pools[id] = p
+	}
+}
+
+func upgraded(id, name string) change {
+	return all(in(inplacev1.MachineUpgradeSucceeded, inplacev1.GoalUpgrade, name), editPool(id, func(p *pool) {
+		p.remaining, p.touched, p.upgradedByUs, p.unrecorded = p.remaining[1:], true, true, true
+	}))
+}
+
+func recorded(id string) change { return editPool(id, func(p *pool) { p.unrecorded = false }) }
+
+func held(state capi.HoldState, id string) change {
+	return func(s *situation) { s.hold = capi.Hold{State: state, Pool: id, Since: s.now} }
+}
+
+func finds(severity plan.Severity, check string) change {
+	return func(s *situation) { s.findings = append(s.findings, plan.Finding{Severity: severity, Check: check}) }
+}
+
+var (
+	claimed   change = func(s *situation) { s.claimed = true }
+	withdrawn change = func(s *situation) { s.cancelled = true }
+	overdue   change = func(s *situation) { s.now = s.now.Add(holdPatience + time.Second) }
+	unpaused  change = func(s *situation) { s.awaitedPause = "a Machine" }
+	doubted   change = func(s *situation) { s.awaitedAcceptance = "KCP" }
+
+	unhealthy = all(finds(plan.Wait, "NodeUnhealthy"), func(s *situation) { s.health = s.findings })
+	blind     = all(func(s *situation) {
+		s.planned, s.pools, s.refusals = false, nil, []plan.Finding{{Severity: plan.Wait, Check: clusterUnreachable}}
+	})
+
+	staged           = all(claimed, in(inplacev1.MachineUpgradeStaged, inplacev1.GoalStage, "cp1", "cp2", "w1"))
+	begun            = all(staged, func(s *situation) { s.started = true })
+	pausedForCP      = all(begun, held(capi.Paused, "cp"))
+	midControlPlane  = all(pausedForCP, upgraded("cp", "cp1"))
+	controlPlaneRuns = all(midControlPlane, upgraded("cp", "cp2"))
+	controlPlaneBack = all(controlPlaneRuns, recorded("cp"), held(capi.Unheld, ""))
+	workersRun       = all(controlPlaneBack, upgraded("md", "w1"))
+)
+
+func TestDecisions(t *testing.T) {
+	for _, test := range []struct {
+		name string
+		when *situation
+		want string
+	}{
+		// An upgrade in which all goes well, from top to bottom.
+		{"first the Cluster is claimed", given(), "claim"},
+		{"every machine is staged", given(claimed), "stage cp1 cp2 w1"},
+		{"the last worker's staging holds up the control plane", given(staged, in(inplacev1.MachineUpgradeStaging, inplacev1.GoalStage, "w1")), "wait Staging"},
+		{"the version is fixed before any change", given(staged), "begin"},
+		{"the guard comes before the pause", given(begun), "arm cp"},
+		{"then the pause", given(begun, held(capi.Armed, "cp")), "pause cp"},
+		{"which every controller must have seen", given(pausedForCP, unpaused), "wait Holding"},
+		{"one machine starts", given(pausedForCP), "upgrade cp1"},
+		{"and no second", given(pausedForCP, in(inplacev1.MachineUpgradeStaged, inplacev1.GoalUpgrade, "cp1")), "wait UpgradingMachine"},
+		{"until it is done", given(midControlPlane), "upgrade cp2"},
+		{"the version is written", given(controlPlaneRuns), "record"},
+		{"and must have been seen", given(controlPlaneRuns, recorded("cp"), unpaused), "wait Holding"},
+		{"before the pause is lifted", given(controlPlaneRuns, recorded("cp")), "release"},
+		{"the guard stays until Cluster API agrees", given(controlPlaneBack, held(capi.Released, "cp"), doubted), "wait HandingBack"},
+		{"and then goes", given(controlPlaneBack, held(capi.Released, "cp")), "end hold"},
+		{"workers are upgraded unheld", given(controlPlaneBack), "upgrade w1"},
+		{"and held for the hand-back", given(workersRun), "arm md"},
+		{"which ends the upgrade", given(workersRun, recorded("md")), "succeed"},
+
+		// Findings.
+		{"a warning blocks nothing", given(finds(plan.Warning, "PoolFrozen")), "claim"},
+		{"an error is shown before a wait", given(unhealthy, finds(plan.Error, "SecretNotFound")), "stall SecretNotFound"},
+		{"an unhealthy node keeps the Cluster unclaimed", given(unhealthy), "wait NodeUnhealthy"},
+		{"a finding after arming disarms", given(begun, held(capi.Armed, "cp"), finds(plan.Wait, "Paused")), "end hold"},
+		{"a finding before the first machine releases", given(pausedForCP, unhealthy), "retreat"},
+		{"health is checked between control-plane machines", given(midControlPlane, unhealthy), "wait NodeUnhealthy"},
+		{"and between workers", given(controlPlaneBack, unhealthy), "wait NodeUnhealthy"},
+		{"a health check is not let loose on an unhealthy node", given(controlPlaneRuns, recorded("cp"), unhealthy), "wait NodeUnhealthy"},
+		{"nor Cluster API on a pool that it would roll out", given(controlPlaneRuns, recorded("cp"), editPool("cp", func(p *pool) { p.rollout = "x" })), "stall RolloutInProgress"},
+		{"a cluster that cannot be seen is never released", given(midControlPlane, blind), "wait ClusterUnreachable"},
+		{"nor called done", given(workersRun, recorded("md"), blind), "wait ClusterUnreachable"},
+		{"the wait for acceptance is bounded, and keeps the guard", given(controlPlaneBack, held(capi.Released, "cp"), doubted, overdue), "stall ClusterAPINotResponding"},
+
+		// Failures.
+		{"a failure that changed nothing releases", given(pausedForCP, in(inplacev1.MachineUpgradeFailed, inplacev1.GoalUpgrade, "cp1")), "retreat"},
+		{"and is not tried again unasked", given(begun, in(inplacev1.MachineUpgradeFailed, inplacev1.GoalUpgrade, "cp1")), "stall Failed"},
+		{"a failure inside the hop keeps the hold", given(midControlPlane, in(inplacev1.MachineUpgradeFailed, inplacev1.GoalUpgrade, "cp2")), "stall Failed"},
+		{"deleting its MachineUpgrade tries again", given(midControlPlane, func(s *situation) { delete(s.machines, "cp2") }), "stage cp2"},
+		{"a worker does not hold up a hop that cannot be left", given(midControlPlane, func(s *situation) { delete(s.machines, "w1") }), "upgrade cp2"},
+		{"a machine that went back is not upgraded in a loop", given(controlPlaneBack, in(inplacev1.MachineUpgradeSucceeded, inplacev1.GoalUpgrade, "w1")), "stall VersionReverted"},
+		{"a pause that someone lifted is put back", given(midControlPlane, func(s *situation) { s.holdBroken = true }), "restore hold"},
+		{"a corrected version is staged anew", given(staged, func(s *situation) { s.target = version.MustParse("v1.34.4") }), "discard cp1 cp2 w1"},
+
+		// Cancelling.
+		{"a cancel stops the staging", given(staged, withdrawn), "stop cp1 cp2 w1"},
+		{"and then ends", given(claimed, in(inplacev1.MachineUpgradeCancelled, inplacev1.GoalStop, "cp1"), withdrawn), "cancel"},
+		{"but not while a mark is left", given(claimed, in(inplacev1.MachineUpgradeFailed, inplacev1.GoalStop, "w1"), withdrawn,
+			func(s *situation) {
+				s.machines["w1"].ObjectMeta = metav1.ObjectMeta{Finalizers: []string{inplacev1.Finalizer}}
+			}), "wait Stopping"},
+		{"it stops a drain", given(controlPlaneBack, in(inplacev1.MachineUpgradeDraining, inplacev1.GoalUpgrade, "w1"), withdrawn), "stop w1"},
+		{"and never kubeadm", given(controlPlaneBack, in(inplacev1.MachineUpgradeUpgrading, inplacev1.GoalUpgrade, "w1"), withdrawn), "wait UpgradingMachine"},
+		{"it releases an untouched control plane", given(pausedForCP, withdrawn), "retreat"},
+		{"and lets a touched one finish", given(midControlPlane, withdrawn), "upgrade cp2"},
+		{"its drains too", given(midControlPlane, in(inplacev1.MachineUpgradeDraining, inplacev1.GoalUpgrade, "cp2"), withdrawn), "wait UpgradingMachine"},
+		{"it records upgraded workers", given(workersRun, withdrawn), "arm md"},
+		{"it lifts a guard that is overdue", given(controlPlaneBack, held(capi.Released, "cp"), doubted, overdue, withdrawn), "end hold"},
+		{"a Cluster that is being deleted is let go at once", given(midControlPlane, func(s *situation) { s.clusterDeleted = true }), "cancel"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			if next := decide(test.when); summary(next) != test.want {
+				t.Errorf("decided %q (%s), want %q", summary(next), next.Message, test.want)
+			}
+		})
+	}
+}
+
+func summary(d decision) string {
+	switch {
+	case d.Stalled:
+		return "stall " + d.Reason
+	case d.action == nothing:
+		return "wait " + d.Reason
+	default:
+		return strings.TrimSpace(fmt.Sprint(d.action, " ", d.pool, strings.Join(d.machines, " ")))
+	}
+}
