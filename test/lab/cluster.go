@@ -3,7 +3,6 @@ package lab
 import (
 	"context"
 	"os"
-	"os/exec"
 
 	"github.com/pkg/errors"
 	corev1 "k8s.io/api/core/v1"
@@ -16,8 +15,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	labv1 "github.com/cluster-api-inplace/cluster-api-inplace/test/lab/infra/v1alpha1"
-	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/node"
-	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/process"
 )
 
 // Cluster is a workload cluster in a lab.
@@ -122,21 +119,6 @@ func (c *Cluster) MachineOf(ctx context.Context, nodeName string) (*clusterv1.Ma
 		}
 	}
 	return nil, errors.Errorf("no Machine of Cluster %s has the node %s", c.Key(""), nodeName)
-}
-
-// Command returns a command that runs as root on a real node, whether or not its network and sshd work.
-func (c *Cluster) Command(ctx context.Context, nodeName string, args ...string) (*exec.Cmd, error) {
-	return node.Command(ctx, c.lab.Dir.Nodes(), node.ID{Namespace: c.Namespace, Cluster: c.Name, Name: nodeName}, args...)
-}
-
-// Exec runs Command and returns its standard output.
-func (c *Cluster) Exec(ctx context.Context, nodeName string, args ...string) (string, error) {
-	cmd, err := c.Command(ctx, nodeName, args...)
-	if err != nil {
-		return "", err
-	}
-	out, err := process.Output(cmd)
-	return out, errors.Wrapf(err, "on node %s", nodeName)
 }
 
 // Delete deletes the Cluster and waits until it is gone, and its nodes with it.

@@ -101,6 +101,7 @@ func Start(ctx context.Context, opts Options) (*Lab, error) {
 		{what: "the management cluster", start: l.startManagement},
 		{what: "Cluster API", start: l.startCAPI},
 		{what: "the infrastructure provider", start: l.startProvider},
+		{what: "the API of in-place upgrades", start: l.installAPI},
 		{what: "the manager", start: l.startManager, skip: opts.WithoutManager},
 		// Last, because the garbage collector is slow to notice kinds that appear after it has started.
 		{what: "the garbage collector", start: l.startControllerManager},
@@ -109,9 +110,9 @@ func Start(ctx context.Context, opts Options) (*Lab, error) {
 		if step.skip {
 			continue
 		}
-		opts.log().Printf("Starting %s", step.what)
+		opts.log().Printf("Setting up %s", step.what)
 		if err := step.start(ctx); err != nil {
-			return nil, errors.Wrapf(err, "starting %s", step.what)
+			return nil, errors.Wrapf(err, "setting up %s", step.what)
 		}
 	}
 	return l, nil

@@ -43,12 +43,20 @@ type manager struct {
 	peakSeen int64
 }
 
+// installConfig installs one directory of the shipped manifests.
+func (l *Lab) installConfig(ctx context.Context, dir string) error {
+	return l.install(ctx, filepath.Join(l.inventory.ProjectSource, "config", dir, "*.yaml"), nil)
+}
+
+// installAPI is needed even without the manager, since every cluster comes with a policy.
+func (l *Lab) installAPI(ctx context.Context) error { return l.installConfig(ctx, "crd/bases") }
+
 func (l *Lab) startManager(ctx context.Context) error {
 	if err := l.create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: ManagerNamespace}}); err != nil {
 		return err
 	}
-	for _, dir := range []string{"crd/bases", "rbac", "guard"} {
-		if err := l.install(ctx, filepath.Join(l.inventory.ProjectSource, "config", dir, "*.yaml"), nil); err != nil {
+	for _, dir := range []string{"rbac", "guard"} {
+		if err := l.installConfig(ctx, dir); err != nil {
 			return err
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/ed25519"
 	"encoding/pem"
-	"io"
 	"os"
 	"path/filepath"
 
@@ -12,48 +11,12 @@ import (
 	"golang.org/x/crypto/ssh"
 	"k8s.io/klog/v2"
 	"k8s.io/klog/v2/textlogger"
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/infra"
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/mirror"
-	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/node"
 )
-
-// nodes is everything that differs between real and simulated nodes.
-type nodes struct {
-	backend               infra.Backend
-	configureControlPlane func(*controlplanev1.KubeadmControlPlane)
-	sshUser               string
-	// mirrorHost is an address of the lab's that the nodes can reach.
-	mirrorHost string
-	binaries   mirror.Source
-}
-
-func (l *Lab) realNodes() (nodes, error) {
-	backend, err := node.NewBackend(node.Options{
-		Dir:           l.Dir.Nodes(),
-		LogDir:        l.Dir.Logs(),
-		Artifacts:     l.inventory.Nodes,
-		Init:          l.Dir.Binary("node-init"),
-		Cgroup:        l.inventory.Cgroup,
-		AuthorizedKey: l.sshKey.public,
-	})
-	return nodes{
-		backend:               backend,
-		configureControlPlane: node.ConfigureControlPlane,
-		sshUser:               node.SSHUser,
-		mirrorHost:            node.Gateway,
-		binaries: func(version, name string) (io.ReadSeekCloser, error) {
-			return l.inventory.Nodes.OpenBinary(version, name)
-		},
-	}, err
-}
-
-func (l *Lab) simulatedNodes() (nodes, error) {
-	return nodes{}, errors.New("simulated nodes are not available yet")
-}
 
 // NewMirror starts a mirror of its own for a test that makes it fail. Put its URL into the cluster's policy.
 func (l *Lab) NewMirror() (*mirror.Mirror, error) {

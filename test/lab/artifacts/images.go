@@ -49,15 +49,7 @@ func (c *Cache) addImages(ctx context.Context, nodes *Nodes, version string) err
 	return nil
 }
 
-func (c *Cache) compose(ctx context.Context, image *image, repository, tag string) error {
-	install := func(path string) func(string, error) error {
-		return func(source string, err error) error {
-			if err != nil {
-				return err
-			}
-			return image.addProgram(path, source)
-		}
-	}
+func (c *Cache) compose(ctx context.Context, image *image, repository, tag string) (err error) {
 	switch repository {
 	case "kube-proxy":
 		if err := addIPTables(image); err != nil {
@@ -65,24 +57,30 @@ func (c *Cache) compose(ctx context.Context, image *image, repository, tag strin
 		}
 		fallthrough
 	case "kube-apiserver", "kube-controller-manager", "kube-scheduler":
-		return install("/usr/local/bin/" + repository)(c.Kubernetes(ctx, tag, repository))
+		if image.files["/usr/local/bin/"+repository], err = c.Kubernetes(ctx, tag, repository); err != nil {
+			return err
+		}
+		// conda-forge's builds need the loader, and are patched in a way that debug/elf cannot read.
+		// So the image gets what the simplest program needs.
+		return image.addNeedsOf(filepath.Join(image.rootFS, "usr/bin/true"))
 	case "etcd":
 		release, _, _ := strings.Cut(tag, "-") // 3.6.5-0 is the first build of etcd v3.6.5.
-		return install("/usr/local/bin/etcd")(c.Etcd(ctx, "v"+release))
+		image.files["/usr/local/bin/etcd"], err = c.Etcd(ctx, "v"+release)
 	case "coredns/coredns":
 		image.entrypoint = "/coredns"
-		return install(image.entrypoint)(c.coreDNS(ctx))
+		image.files[image.entrypoint], err = c.coreDNS(ctx)
 	case "pause":
 		image.entrypoint = "/pause"
-		return install(image.entrypoint)(c.pause(ctx))
+		image.files[image.entrypoint], err = c.pause(ctx)
 	case "lab/busybox":
+		image.files["/bin/busybox"] = filepath.Join(image.rootFS, "bin/busybox")
 		for _, applet := range []string{"sh", "cat", "echo", "sleep", "httpd", "wget", "nslookup", "nsenter"} {
 			image.links["/bin/"+applet] = "busybox"
 		}
-		return image.addProgram("/bin/busybox", filepath.Join(image.rootFS, "bin/busybox"))
 	default:
-		return errors.Errorf("kubeadm asks for the image %s, which the lab cannot make", repository)
+		err = errors.Errorf("kubeadm asks for the image %s, which the lab cannot make", repository)
 	}
+	return err
 }
 
 func addIPTables(image *image) error {

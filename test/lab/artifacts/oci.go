@@ -36,12 +36,17 @@ func newImage(rootFS string) *image {
 	return &image{rootFS: rootFS, files: map[string]string{}, links: map[string]string{}}
 }
 
-// addProgram adds an ELF file with the loader and the libraries that it names.
+// addProgram adds an ELF file and what it needs to run.
 func (i *image) addProgram(path, source string) error {
 	if _, added := i.files[path]; added {
 		return nil
 	}
 	i.files[path] = source
+	return i.addNeedsOf(source)
+}
+
+// addNeedsOf adds the loader and the libraries that an ELF file names.
+func (i *image) addNeedsOf(source string) error {
 	program, err := elf.Open(source)
 	if err != nil {
 		return errors.Wrapf(err, "reading %s", source)

@@ -50,6 +50,10 @@ func kubectlCommand() *cobra.Command {
 			if len(args) > 0 && args[0] == "--workload" {
 				kubeconfig, args = dir.WorkloadKubeconfig(clusterNamespace, clusterName), args[1:]
 			}
+			// Without its kubeconfig, kubectl would try a default address.
+			if _, err := os.Stat(kubeconfig); err != nil {
+				return errors.New("that cluster is not up yet; wait for `lab up` to return")
+			}
 			kubectl := exec.CommandContext(ctx, dir.Binary("kubectl"), args...)
 			// Every lab's API server has the same address, so labs must not share a discovery cache.
 			kubectl.Env = append(kubectl.Environ(), "KUBECONFIG="+kubeconfig, "KUBECACHEDIR="+filepath.Join(filepath.Dir(kubeconfig), "kubectl-cache"))
