@@ -22,16 +22,16 @@ var wordPattern = regexp.MustCompile(`'[^']*'|\S+`)
 
 // login runs a command line for a user who has logged in, and returns its exit code.
 func (m *Machine) login(ctx context.Context, user, line string, channel ssh.Channel) int {
-	var (
-		noise      string
-		refuseSudo bool
-	)
+	var sshd sshdState
 	m.locked(func() {
-		noise, refuseSudo = m.sshd.noise, m.sshd.refuseSudo
 		m.sshd.commands = append(m.sshd.commands, line)
+		sshd = m.sshd
 	})
+	if sshd.onCommand != nil {
+		sshd.onCommand(line)
+	}
 	streams := agent.Streams{In: channel, Out: channel, Err: channel.Stderr()}
-	makeNoise := func() { _, _ = io.WriteString(io.MultiWriter(streams.Out, streams.Err), noise) }
+	makeNoise := func() { _, _ = io.WriteString(io.MultiWriter(streams.Out, streams.Err), sshd.noise) }
 	makeNoise()
 	defer makeNoise()
 
@@ -41,7 +41,7 @@ func (m *Machine) login(ctx context.Context, user, line string, channel ssh.Chan
 	}
 	root := user == "root"
 	if sudo := []string{"sudo", "-n", "--"}; len(argv) > len(sudo) && slices.Equal(argv[:len(sudo)], sudo) {
-		if refuseSudo {
+		if sshd.refuseSudo {
 			fmt.Fprintln(streams.Err, "sudo: a password is required")
 			return 1
 		}

@@ -22,6 +22,7 @@ type sshdState struct {
 	refuseSudo   bool
 	noise        string
 	commands     []string
+	onCommand    func(line string)
 }
 
 // Listen starts the SSH server and returns its address, which is of interest if the port was 0.
@@ -87,6 +88,9 @@ func (m *Machine) Commands() []string {
 	defer m.mu.Unlock()
 	return slices.Clone(m.sshd.commands)
 }
+
+// OnCommand has a function called before each command line that comes in over SSH is run.
+func (m *Machine) OnCommand(f func(line string)) { m.locked(func() { m.sshd.onCommand = f }) }
 
 // HostKey returns the machine's first host key.
 func (m *Machine) HostKey() ssh.PublicKey {

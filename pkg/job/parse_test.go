@@ -1,0 +1,75 @@
+package job_test
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
+)
+
+// storedJob is format 1 as nodes keep it. Every later release has to read it.
+const storedJob = `{"format": 1, "id": "stage-1", "kind": "Stage", "nodeName": "cp1.example.com", "role": "ControlPlane",
+	"version": "v1.34.3", "timeoutSeconds": 600, "source": {"url": "https://dl.k8s.io/release"},
+	"kubeadm": {"apply": true, "patchesDirectory": "/etc/patches", "skipCoreDNS": true, "skipKubeProxy": true,
+		"images": ["registry.example:5000/kube-proxy:v1.34.3_vendor.1"]}}`
+
+func TestStoredJobSurvivesARoundTrip(t *testing.T) {
+	g := NewWithT(t)
+	j, err := job.Parse([]byte(storedJob))
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(json.Marshal(j)).To(MatchJSON(storedJob))
+}
+
+func TestBadJobIsRefusedByField(t *testing.T) {
+	for _, c := range []struct{ old, new, complaint string }{
+		{`"format": 1, "id": "stage-1"`, `"format": 2, "id": {"changed": "type"}`, "format 2 is newer"},
+		{`"format": 1,`, ``, "format is not set"},
+		{`"format": 1,`, `"format": 1, "rollback": true,`, `unknown field "rollback"`},
+		{`]}}`, `]`, "unexpected end"},
+		{`stage-1`, `../../etc`, "id "},
+		{`stage-1`, `stage-1\n`, "id "},
+		{`stage-1`, strings.Repeat("a", 64), "id "},
+		{`"Stage"`, `"Reboot"`, "kind "},
+		{`cp1.example.com`, `cp1/../secrets`, "nodeName "},
+		{`"ControlPlane"`, `"Etcd"`, "role "},
+		{`"ControlPlane"`, `"Worker"`, "kubeadm.apply"},
+		{`600`, `0`, "timeoutSeconds "},
+		{`600`, `9223372036854775807`, "timeoutSeconds "},
+		{`"v1.34.3"`, `"stable"`, "version "},
+		{`"v1.34.3"`, `" v1.34.3"`, "version "},
+		{`"v1.34.3"`, `"v1.34.3/../.."`, "version "},
+		{`https://dl.k8s.io/release`, `file:///etc`, "source.url"},
+		{`/etc/patches`, `--force`, "kubeadm.patchesDirectory"},
+		{`registry.example:5000`, `a b`, "kubeadm.images"},
+	} {
+		t.Run(c.new, func(t *testing.T) {
+			_, err := job.Parse([]byte(strings.Replace(storedJob, c.old, c.new, 1)))
+			NewWithT(t).Expect(err).To(MatchError(ContainSubstring(c.complaint)))
+		})
+	}
+}
+
+func TestJournalMayHoldUnknownFieldsAndReasons(t *testing.T) {
+	g := NewWithT(t)
+	journal, err := job.ParseJournal([]byte(`{"format": 1, "jobID": "a", "state": "Failed", "later": 1, "failure": {"reason": "Flooded"}}`))
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(journal.Failure.Reason).To(BeEquivalentTo("Flooded"))
+}
+
+func TestBadJournalIsRefused(t *testing.T) {
+	for text, complaint := range map[string]string{
+		``:                                    "unexpected end",
+		"\x00\x00":                            "invalid character",
+		`{"format": 1, "state": "Runn`:        "unexpected end",
+		`{"format": 2, "state": []}`:          "format 2 is newer",
+		`{"format": 1, "state": "Paused"}`:    "unknown state",
+		`{"format": 1, "state": "Failed"}`:    "no cause",
+		`{"format": 1, "state": "Succeeded"}`: "no facts",
+	} {
+		_, err := job.ParseJournal([]byte(text))
+		NewWithT(t).Expect(err).To(MatchError(ContainSubstring(complaint)), text)
+	}
+}
