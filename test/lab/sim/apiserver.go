@@ -23,12 +23,13 @@ const apiServerPort = 6443
 // clusters share a small machine. RBAC objects are stored, but not enforced.
 var frugalFlags = []string{
 	"--runtime-config=api/all=false,v1=true,apps/v1=true,policy/v1=true,rbac.authorization.k8s.io/v1=true," +
-		"storage.k8s.io/v1=true,authentication.k8s.io/v1=true,authorization.k8s.io/v1=true,coordination.k8s.io/v1=true",
+		"storage.k8s.io/v1=true,authentication.k8s.io/v1=true,authorization.k8s.io/v1=true,coordination.k8s.io/v1=true," +
+		"apiregistration.k8s.io/v1=true,apiextensions.k8s.io/v1=true,networking.k8s.io/v1=true,discovery.k8s.io/v1=true", // The server itself needs these.
 	"--authorization-mode=AlwaysAllow",
 	"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition,Priority,RuntimeClass,ResourceQuota,LimitRanger,PodSecurity," +
 		"DefaultIngressClass,DefaultStorageClass,PersistentVolumeClaimResize,MutatingAdmissionWebhook,ValidatingAdmissionWebhook," +
 		"MutatingAdmissionPolicy,ValidatingAdmissionPolicy",
-	"--feature-gates=MultiCIDRServiceAllocator=false,APIServerIdentity=false",
+	"--feature-gates=APIServerIdentity=false",
 	"--watch-cache=false",
 	"--enable-priority-and-fairness=false",
 	"--endpoint-reconciler-type=none",
