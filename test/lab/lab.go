@@ -72,7 +72,7 @@ type Lab struct {
 	manager    *manager
 
 	// health is cancelled, with the cause, when a part of the lab fails.
-	health context.Context //nolint:containedctx // It is a latch, not a request's context.
+	health context.Context
 	fail   context.CancelCauseFunc
 }
 

@@ -22,8 +22,9 @@ import (
 )
 
 const (
-	// ManagerNamespace and ManagerServiceAccount are those of the shipped manifests.
-	ManagerNamespace      = "capi-inplace-system"
+	// ManagerNamespace is that of the shipped manifests.
+	ManagerNamespace = "capi-inplace-system"
+	// ManagerServiceAccount is the identity that the manager runs under.
 	ManagerServiceAccount = "capi-inplace-manager"
 
 	// ManagerMetricsURL is where the manager serves its metrics, without authentication.

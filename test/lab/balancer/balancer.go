@@ -41,7 +41,8 @@ func Listen(host string) (*Balancer, error) {
 	if err != nil {
 		return nil, errors.Wrap(err, "starting a balancer")
 	}
-	transport := &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}} //nolint:gosec // A probe sends nothing and learns one bit.
+	// A probe sends nothing and learns one bit, so it need not know the cluster's CA.
+	transport := &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}
 	b := &Balancer{listener: listener, prober: &http.Client{Transport: transport, Timeout: probeTimeout}, servers: map[string]*server{}}
 	go func() {
 		for {

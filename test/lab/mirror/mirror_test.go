@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"runtime"
 	"strings"
 	"testing"
@@ -23,8 +24,10 @@ func TestFaultsLastUntilUndone(t *testing.T) {
 	})
 	g.Expect(err).NotTo(HaveOccurred())
 	defer m.Close()
-	get := func(version, file string) (*http.Response, error) {
-		return http.Get(m.URL + "/" + version + "/bin/linux/" + runtime.GOARCH + "/" + file)
+	get := func(version, file string) *httptest.ResponseRecorder {
+		response := httptest.NewRecorder()
+		m.server.Handler.ServeHTTP(response, httptest.NewRequest(http.MethodGet, m.URL+"/"+version+"/bin/linux/"+runtime.GOARCH+"/"+file, nil))
+		return response
 	}
 	intact, checksum := HaveHTTPBody("kubeletv1"), HaveHTTPBody(fmt.Sprintf("%x", sha256.Sum256([]byte("kubeletv1"))))
 

@@ -95,6 +95,6 @@ func renderFiles(root string, values map[string]any) error {
 		if err := parsed.Option("missingkey=error").Execute(&content, values); err != nil {
 			return err
 		}
-		return os.WriteFile(path, []byte(content.String()), 0o644) //nolint:gosec // The node's ordinary user reads them.
+		return os.WriteFile(path, []byte(content.String()), 0o644)
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"os"
+	"runtime"
 	"time"
 
 	"github.com/pkg/errors"
@@ -31,7 +32,7 @@ func demoCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) (err error) {
 			// In its sandbox everyone is root, so the choice is made outside and passed on as the flag.
-			if !simulated && os.Geteuid() != 0 {
+			if !simulated && runtime.GOOS == "linux" && os.Geteuid() != 0 {
 				say("Real nodes need root, so the nodes of this demo are simulated. Everything else is real.")
 				simulated, os.Args = true, append(os.Args, "--simulated")
 			}

@@ -75,7 +75,7 @@ func (t *tree) mountProc() {
 
 func (t *tree) coverSysctl(name, value string) {
 	cover := t.path("/run/sysctl." + strings.ReplaceAll(name, "/", "."))
-	t.do("writing "+cover, func() error { return os.WriteFile(cover, []byte(value+"\n"), 0o644) }) //nolint:gosec // As readable as what it covers.
+	t.do("writing "+cover, func() error { return os.WriteFile(cover, []byte(value+"\n"), 0o644) })
 	t.bind(cover, "/proc/sys/"+name)
 }
 
