@@ -1,0 +1,200 @@
+package integration
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/mirror"
+)
+
+func TestABadVersionStallsUntilItIsCorrected(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1, 1)
+	for _, bad := range []struct {
+		version, reason string
+		texts           []string
+	}{
+		{"banana", "InvalidVersion", []string{"LabCluster/demo", `"banana"`, "such as v1.34.3", "Correct the annotation"}},
+		{"", "InvalidVersion", []string{"LabCluster/demo", `""`}},
+		{"v1.34.3; reboot\n" + strings.Repeat("é", 5000), "InvalidVersion", []string{"reboot", "such as v1.34.3"}},
+		{"v1.33.2", "Downgrade", []string{"KubeadmControlPlane/demo-cp", "v1.33.2 would be a downgrade", "Request v1.33.4 or later"}},
+		{"v1.32.3", "Downgrade", []string{"KubeadmControlPlane/demo-cp", "v1.32.3 would be a downgrade"}},
+		{"v1.35.0", "VersionSkew", []string{"KubeadmControlPlane/demo-cp", "would skip a minor", "Request a v1.34 release first"}},
+	} {
+		c.request(bad.version)
+		c.expectStalled(bad.reason, bad.texts...)
+		c.expectUntouched()
+	}
+
+	c.request("  1.34.3 ")
+	if upgrade := c.expectUpgraded(nextMinor); upgrade.Name != "demo-v1.34.3" {
+		t.Errorf("the ClusterUpgrade is named %s", upgrade.Name)
+	}
+}
+
+// Each fault is on the worker where it can be, to show that the control plane waits for every node.
+func TestAFaultStallsUntilItIsCorrected(t *testing.T) {
+	t.Parallel()
+	for _, fault := range []struct {
+		name, reason string
+		texts        []string
+		cause        func(c *cluster) (correct func())
+	}{
+		{
+			"a version that the mirror lacks", "VersionNotFound", []string{"Machine/demo-", "/v1.34.3/bin/linux/", "Publish that version"},
+			func(c *cluster) func() { return c.ownMirror().Withhold(nextMinor) },
+		},
+		{
+			"a wrong checksum", "ChecksumMismatch", []string{"Machine/demo-", "/kubelet", "Repair that file"},
+			func(c *cluster) func() { return c.ownMirror().Corrupt(nextMinor, "kubelet") },
+		},
+		{
+			"an image that cannot be pulled", "ImagePullFailed", []string{"Machine/demo-md-0-", "kube-proxy:v1.34.3", "registry"},
+			func(c *cluster) func() {
+				c.Host("w1").WithholdImages("kube-proxy")
+				return func() { c.Host("w1").WithholdImages("") }
+			},
+		},
+		{
+			"a missing Secret", "SecretNotFound", []string{"Secret/demo-ssh", "does not exist", "Create it"},
+			func(c *cluster) func() {
+				secret := c.Created.Secret
+				c.must(rig.Client.Delete(c.ctx, secret))
+				secret.ResourceVersion = ""
+				return func() { c.must(rig.Client.Create(c.ctx, secret)) }
+			},
+		},
+		{
+			"a refused login", "LoginRefused", []string{"Machine/demo-md-0-", "refused the key", "Secret/demo-ssh"},
+			func(c *cluster) func() {
+				c.Host("w1").RefuseLogins(true)
+				return func() { c.Host("w1").RefuseLogins(false) }
+			},
+		},
+		{
+			"an unreachable host", "HostUnreachable", []string{"Machine/demo-md-0-", ":22", "connection refused", "Check that the host is up"},
+			func(c *cluster) func() {
+				c.Host("w1").StopListening()
+				return func() { c.must(c.Host("w1").ResumeListening()) }
+			},
+		},
+		{
+			"a MachinePool", "UnsupportedMachinePool", []string{"MachinePool/demo-pool", "Replace it with a MachineDeployment"},
+			func(c *cluster) func() {
+				pool := &clusterv1.MachinePool{ObjectMeta: c.meta("demo-pool"), Spec: clusterv1.MachinePoolSpec{
+					ClusterName: c.Name, Replicas: ptr.To[int32](0), Template: clusterv1.MachineTemplateSpec{Spec: c.machine("w1").Spec},
+				}}
+				// Its references lead nowhere, so Cluster API is kept from following them.
+				pool.Annotations = map[string]string{clusterv1.PausedAnnotation: ""}
+				pool.Spec.Template.Spec.InfrastructureRef.Name, pool.Spec.Template.Spec.Bootstrap.ConfigRef.Name = pool.Name, pool.Name
+				c.must(rig.Client.Create(c.ctx, pool))
+				return func() {
+					c.must(rig.Client.Delete(c.ctx, pool))
+					c.must(client.IgnoreNotFound(rig.Client.Patch(c.ctx, pool, mergePatch(`{"metadata": {"finalizers": null}}`))))
+				}
+			},
+		},
+	} {
+		t.Run(fault.name, func(t *testing.T) {
+			t.Parallel()
+			c := newCluster(t, 1, 1)
+			correct := fault.cause(c)
+			c.request(nextMinor)
+			c.expectStalled(fault.reason, fault.texts...)
+			c.expectUntouched()
+
+			correct()
+			c.expectUpgraded(nextMinor)
+		})
+	}
+}
+
+func (c *cluster) ownMirror() *mirror.Mirror {
+	m, err := rig.NewMirror()
+	c.must(err)
+	c.t.Cleanup(func() { c.must(m.Close()) })
+	c.patch(c.Created.Policy, `{"spec": {"source": {"url": %q}}}`, m.URL)
+	return m
+}
+
+func TestABadPolicyStallsUntilItIsCorrected(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1, 0)
+	policy, secret := c.Created.Policy, c.Created.Secret
+	twin := &inplacev1.UpgradePolicy{ObjectMeta: c.meta("twin")}
+	c.patch(policy, `{"spec": {"clusterSelector": {"matchLabels": {"site": "elsewhere"}}}}`)
+	c.request(nextPatch)
+	c.expectStalled("PolicyNotFound", "Cluster/demo", "Create one")
+
+	c.must(rig.Client.Create(c.ctx, twin))
+	c.expectStalled("NoAccess", "UpgradePolicy/twin", "spec.access.ssh")
+
+	c.patch(policy, `{"spec": {"clusterSelector": null}}`)
+	c.expectStalled("AmbiguousPolicy", "UpgradePolicy/demo", "UpgradePolicy/twin")
+
+	c.patch(secret, `{"metadata": {"labels": null}, "stringData": {"ssh-privatekey": "-----BEGIN hunter2-----\n-----END hunter2-----\n"}}`)
+	c.must(rig.Client.Delete(c.ctx, twin))
+	c.expectStalled("SecretNotAllowed", "Secret/demo-ssh", inplacev1.CredentialsLabel)
+
+	c.patch(secret, `{"metadata": {"labels": {%q: "true"}}}`, inplacev1.CredentialsLabel)
+	if status := c.expect(inplacev1.ClusterUpgradeStalled, "InvalidSecret", "Secret/demo-ssh", "ssh-privatekey").Status; strings.Contains(fmt.Sprint(status), "hunter2") {
+		t.Errorf("the status quotes the Secret: %v", status)
+	}
+	c.expectUntouched()
+
+	for _, url := range []string{"ftp://mirror.example", "mirror.example", "https://user:secret@mirror.example", "https://mirror.example/a b"} {
+		if err := rig.Client.Patch(c.ctx, policy.DeepCopy(), mergePatch(`{"spec": {"source": {"url": %q}}}`, url)); !apierrors.IsInvalid(err) {
+			t.Errorf("the source %q was not refused: %v", url, err)
+		}
+	}
+
+	c.patch(secret, `{"stringData": {"ssh-privatekey": %q}}`, secret.Data[corev1.SSHAuthPrivateKey])
+	c.expectUpgraded(nextPatch)
+}
+
+func TestAnUnsupportedClusterIsRefusedByName(t *testing.T) {
+	t.Parallel()
+	for _, test := range []struct {
+		name, reason string
+		texts        []string
+		spec         clusterv1.ClusterSpec
+	}{
+		{
+			"a control plane that is not KCP", "UnsupportedControlPlane", []string{"Cluster/demo", "TalosControlPlane/talos", "its own provider"},
+			clusterv1.ClusterSpec{ControlPlaneRef: clusterv1.ContractVersionedObjectReference{
+				APIGroup: "controlplane.cluster.x-k8s.io", Kind: "TalosControlPlane", Name: "talos",
+			}},
+		},
+		{
+			"a ClusterClass", "UnsupportedClusterClass", []string{"Cluster/demo", "ClusterClass edge", "spec.topology.version"},
+			clusterv1.ClusterSpec{Topology: clusterv1.Topology{ClassRef: clusterv1.ClusterClassRef{Name: "edge"}, Version: oldVersion}},
+		},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			t.Parallel()
+			c := withoutNodes(t)
+			object := &clusterv1.Cluster{ObjectMeta: c.meta(c.Name), Spec: test.spec}
+			object.Annotations = map[string]string{inplacev1.VersionAnnotation: nextMinor}
+			c.must(rig.Client.Create(c.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: c.Namespace}}))
+			c.must(rig.Client.Create(c.ctx, object))
+
+			c.expectStalled(test.reason, test.texts...)
+			if now := read(c, object); now.Generation != object.Generation || !maps.Equal(now.Annotations, object.Annotations) || now.Labels[inplacev1.GuardLabel] != "" {
+				t.Errorf("the Cluster was changed: %+v", now)
+			}
+
+			c.patch(object, `{"metadata": {"annotations": null}}`)
+			c.expect(inplacev1.ClusterUpgradeCancelled, "Cancelled")
+		})
+	}
+}

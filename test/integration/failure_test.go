@@ -1,0 +1,139 @@
+package integration
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab"
+	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/sim"
+)
+
+func TestAKilledManagerIsSucceededByOneThatFinishes(t *testing.T) {
+	c := newCluster(t, 3, 1)
+	reachedControlPlane, releaseControlPlane := c.gate(c.nodes("cp")[1])
+	reachedWorker, releaseWorker := c.gate("w1")
+	c.request(nextMinor)
+
+	// The job ends while there is no manager.
+	reachedControlPlane()
+	undoDelay := rig.DelayWatch(lab.CoreManager, "machines", 2*time.Second) // Makes the hand-back last long enough to be hit.
+	t.Cleanup(undoDelay)
+	rig.KillManager()
+	releaseControlPlane()
+
+	c.until("the hand-back is written", func() bool { return read(c, c.Created.ControlPlane).Spec.Version == nextMinor })
+	rig.KillManager()
+	if capi.HoldOn(read(c, c.object())).State == capi.Unheld {
+		t.Error("the manager was killed only after the hand-back")
+	}
+	undoDelay()
+
+	// The job is still running when the next manager comes.
+	reachedWorker()
+	commands := len(c.Host("w1").Commands())
+	rig.KillManager()
+	c.until("the next manager has connected", func() bool { return len(c.Host("w1").Commands()) > commands })
+	releaseWorker()
+
+	c.expectUpgraded(nextMinor)
+	for _, node := range c.nodes("") {
+		if calls := c.Host(node).KubeadmUpgrades(); len(calls) != 1 {
+			t.Errorf("%s ran kubeadm %q", node, calls)
+		}
+	}
+}
+
+func TestAJobOutlivesItsConnection(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1, 0)
+	reached, release := c.gate("cp1")
+	c.request(nextMinor)
+	reached()
+
+	host := c.Host("cp1")
+	host.StopListening()
+	c.expectStalled("HostUnreachable")
+	release()
+	c.until("the node has upgraded itself", func() bool { return host.Running()["kubelet"] == nextMinor })
+	c.must(host.ResumeListening())
+	c.expectUpgraded(nextMinor)
+}
+
+func TestAFailureThatChangedNothingReleasesTheCluster(t *testing.T) {
+	t.Parallel()
+	c := newClusterAt(t, "v1.35.0", 1, 1)
+	c.Host("cp1").FailKubeadm(sim.InPreflight, sim.Always)
+	c.request("v1.36.0")
+	c.expectStalled("KubeadmFailed", "Machine/"+c.machine("cp1").Name, "was not changed", "delete that MachineUpgrade")
+	c.until("the hold has ended", func() bool { return capi.HoldOn(read(c, c.object())).State == capi.Unheld })
+	c.until("the node is uncordoned", func() bool { return !c.node("cp1").Spec.Unschedulable })
+	c.expectUntouched()
+
+	var config corev1.ConfigMap
+	c.must(c.Workload.Get(c.ctx, client.ObjectKey{Namespace: metav1.NamespaceSystem, Name: "kubeadm-config"}, &config))
+	if text := config.Data["ClusterConfiguration"]; !strings.Contains(text, "ControlPlaneKubeletLocalMode: true") {
+		t.Errorf("the feature gate was not put back:\n%s", text)
+	}
+
+	c.Host("cp1").FailKubeadm(sim.InPreflight, 0)
+	c.retry("cp1")
+	c.expectUpgraded("v1.36.0")
+}
+
+func TestAFailureInMidHopStopsTheRolloutAndKeepsTheHold(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 3, 1)
+	nodes := c.nodes("cp")
+	c.Host(nodes[1]).FailKubeadm(sim.AfterChange, sim.Always)
+	c.request(nextMinor)
+	c.expectStalled("KubeadmFailed", "Machine/"+c.machine(nodes[1]).Name, "may be partly upgraded")
+	c.expectUnchanged(nodes[2], "w1")
+	if !c.paused() || !c.node(nodes[1]).Spec.Unschedulable {
+		t.Fatal("the Cluster was released, or the failed node uncordoned")
+	}
+
+	c.Host(nodes[1]).FailKubeadm(sim.AfterChange, 0)
+	c.retry(nodes[1])
+	c.expectUpgraded(nextMinor)
+}
+
+func TestACancelInMidHopFinishesTheControlPlane(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 3, 1)
+	reached, release := c.gate(c.nodes("cp")[0])
+	c.request(nextMinor)
+	reached()
+
+	c.withdraw()
+	c.expect(inplacev1.ClusterUpgradeUpgrading, "UpgradingMachine", "Cancelling")
+	release()
+	c.expect(inplacev1.ClusterUpgradeCancelled, "Cancelled", "withdrawn")
+	c.must(c.CheckNoMarks(c.ctx))
+	c.expectUnchanged("w1")
+	if got := read(c, c.Created.ControlPlane).Spec.Version; got != nextMinor {
+		t.Errorf("the control plane declares %s", got)
+	}
+	c.throughout(afterwards, c.nothingReplaced)
+}
+
+func TestAHeldClusterCanBeDeleted(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1, 1)
+	reached, _ := c.gate("cp1")
+	c.request(nextMinor)
+	reached()
+
+	c.must(c.Delete(c.ctx))
+	c.until("our objects are gone too", func() bool {
+		machines, err := c.MachineUpgrades(c.ctx)
+		c.must(err)
+		return len(machines) == 0 && len(c.upgrades()) == 0
+	})
+}
