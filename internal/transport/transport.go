@@ -29,6 +29,10 @@ const (
 	HostKeyMismatch Reason = "HostKeyMismatch"
 	// DeliveryFailed means that the agent could not be put on the host or started there.
 	DeliveryFailed Reason = "DeliveryFailed"
+	// ImageUnavailable means that the node cannot pull the image that holds the agent.
+	ImageUnavailable Reason = "AgentImageUnavailable"
+	// PodRefused means that the workload cluster does not admit or start the pod that delivers the agent.
+	PodRefused Reason = "AgentPodRefused"
 )
 
 // Error is why a Transport could not follow a job to its end.

@@ -15,6 +15,8 @@ const (
 	Stage Kind = "Stage"
 	// Upgrade moves the node to a staged version and waits until that version is seen running and healthy.
 	Upgrade Kind = "Upgrade"
+	// CleanUp removes what an upgrade to a version has left behind. It changes nothing that runs.
+	CleanUp Kind = "CleanUp"
 )
 
 // Role is what a node does in its cluster.
@@ -45,6 +47,9 @@ type Job struct {
 	// Version is the Kubernetes version to stage or upgrade to.
 	Version string `json:"version,omitempty"`
 
+	// ReportedVersion is what a vendor's binaries of that Version say of themselves, if that differs.
+	ReportedVersion string `json:"reportedVersion,omitempty"`
+
 	// TimeoutSeconds bounds the job. It starts afresh when the job is resumed, so that a long power cut does
 	// not leave a node half upgraded.
 	TimeoutSeconds int64 `json:"timeoutSeconds"`
@@ -59,7 +64,37 @@ type Job struct {
 // Source is a place that is laid out like https://dl.k8s.io/release.
 type Source struct {
 	// URL is the base of <version>/bin/linux/<arch>/<name> and of <name>.sha256 beside it.
-	URL string `json:"url"`
+	URL string `json:"url,omitempty"`
+
+	// Directory takes the place of the URL: a directory on the node with the same layout.
+	Directory string `json:"directory,omitempty"`
+
+	// ArtifactVersion is the <version> in those paths, if it is not the job's.
+	ArtifactVersion string `json:"artifactVersion,omitempty"`
+
+	// Checksums are SHA-256 sums in hexadecimal, by <arch>/<name>. If there are any, no .sha256 file is read,
+	// and a binary that has none is refused.
+	Checksums map[string]string `json:"checksums,omitempty"`
+
+	// CABundle holds PEM certificates that are trusted besides the node's own.
+	CABundle string `json:"caBundle,omitempty"`
+
+	// ProxyURL is an HTTP proxy to download through.
+	ProxyURL string `json:"proxyURL,omitempty"`
+
+	// Credentials are secret. The agent keeps them out of the stored job, the journal and the log.
+	Credentials Credentials `json:"credentials,omitzero"`
+}
+
+// Credentials open a Source. Those of the source itself are sent only to the host of its URL.
+type Credentials struct {
+	// Username and Password are for basic authentication, and Token is a bearer token in their place.
+	Username string `json:"username,omitempty"`
+	Password string `json:"password,omitempty"`
+	Token    string `json:"token,omitempty"`
+
+	ProxyUsername string `json:"proxyUsername,omitempty"`
+	ProxyPassword string `json:"proxyPassword,omitempty"`
 }
 
 // Kubeadm is what kubeadm needs to know and cannot find out on the node.

@@ -94,4 +94,16 @@ type Facts struct {
 	// node also kube-apiserver, kube-controller-manager and kube-scheduler. For the kubelet and the
 	// control plane it is the version that runs, not the one on disk.
 	Versions map[string]string `json:"versions"`
+
+	// Warnings are what a person should know of the node, though it stops nothing.
+	Warnings []Warning `json:"warnings,omitempty"`
+}
+
+// Warning is something on a node that deserves attention.
+type Warning struct {
+	// Check names what was found, in CamelCase.
+	Check string `json:"check"`
+
+	// Message gives the cause and what to do, in one line.
+	Message string `json:"message"`
 }
