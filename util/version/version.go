@@ -2,7 +2,10 @@
 package version
 
 import (
+	"cmp"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/blang/semver/v4"
@@ -26,6 +29,12 @@ func Parse(text string) (Version, error) {
 		return Version{}, fmt.Errorf("%q is not a full Kubernetes version such as v1.34.3", text)
 	}
 	return Version{parsed}, nil
+}
+
+// ParseMinor reads a minor without a patch, such as 1.34, and returns its first release.
+func ParseMinor(text string) (Version, bool) {
+	v, err := Parse(strings.TrimSpace(text) + ".0")
+	return v, err == nil && len(v.semver.Pre) == 0 && len(v.semver.Build) == 0
 }
 
 // MustParse is Parse for constants. It panics on an error.
@@ -55,8 +64,47 @@ func (v Version) Major() uint64 { return v.semver.Major }
 func (v Version) Minor() uint64 { return v.semver.Minor }
 
 // Compare returns -1, 0 or 1 as v is older than, the same as or newer than other.
-// As in semantic versioning, a build suffix ("+vendor.1") does not count.
-func (v Version) Compare(other Version) int { return v.semver.Compare(other.semver) }
+//
+// An alpha, beta or release candidate comes before its release. Any other suffix marks a vendor's build of the
+// release: two of one vendor are ordered by the numbers in them, and otherwise neither is older.
+func (v Version) Compare(other Version) int {
+	a, b := v.upstream(), other.upstream()
+	if order := a.Compare(b); order != 0 {
+		return order
+	}
+	suffixA, suffixB := strings.TrimPrefix(v.semver.String(), a.String()), strings.TrimPrefix(other.semver.String(), b.String())
+	if !numbered.MatchString(suffixA) || digits.ReplaceAllString(suffixA, "0") != digits.ReplaceAllString(suffixB, "0") {
+		return 0
+	}
+	return slices.CompareFunc(digits.FindAllString(suffixA, -1), digits.FindAllString(suffixB, -1), func(x, y string) int {
+		x, y = strings.TrimLeft(x, "0"), strings.TrimLeft(y, "0")
+		return cmp.Or(cmp.Compare(len(x), len(y)), cmp.Compare(x, y))
+	})
+}
+
+var (
+	digits = regexp.MustCompile(`[0-9]+`)
+	// numbered suffixes are a vendor's name and its counters, as in -eks-1-29-4 or +rke2r1, and not a commit's hash.
+	numbered = regexp.MustCompile(`^[-+][a-z0-9]*[g-z][a-z0-9]*([-+.][0-9]+)*$`)
+)
+
+// upstream returns the version without a vendor's suffixes.
+func (v Version) upstream() semver.Version {
+	plain := semver.Version{Major: v.semver.Major, Minor: v.semver.Minor, Patch: v.semver.Patch}
+	if pre := v.semver.Pre; len(pre) > 0 && slices.Contains([]string{"alpha", "beta", "rc"}, pre[0].VersionStr) {
+		plain.Pre = pre
+	}
+	return plain
+}
+
+// Satisfies reports whether a program that reports v is the wanted version: the two are equal, or differ only
+// in a build suffix ("+vendor.1") that was not asked for.
+func (v Version) Satisfies(want Version) bool {
+	if len(want.semver.Build) == 0 {
+		v.semver.Build = nil
+	}
+	return v.Equal(want)
+}
 
 // Equal reports whether both are the same release, build suffix included.
 func (v Version) Equal(other Version) bool { return v.String() == other.String() }

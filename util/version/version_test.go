@@ -35,7 +35,7 @@ func TestNonsenseIsRefusedWithAnExample(t *testing.T) {
 }
 
 func TestVersionsCompareByNumber(t *testing.T) {
-	ascending := []string{"v1.9.0", "v1.34.0-rc.1", "v1.34.0", "v1.34.9", "v1.34.10", "v2.0.0"}
+	ascending := []string{"v1.9.0", "v1.34.0-rc.1", "v1.34.0", "v1.34.9", "v1.34.10", "v1.35.1-eks-1-35-9", "v1.35.1-eks-1-35-10", "v1.35.2+rke2r9", "v1.35.2+rke2r10", "v2.0.0"}
 	for i := 1; i < len(ascending); i++ {
 		if older, newer := version.MustParse(ascending[i-1]), version.MustParse(ascending[i]); older.Compare(newer) >= 0 {
 			t.Errorf("%s is not older than %s", older, newer)
@@ -43,9 +43,34 @@ func TestVersionsCompareByNumber(t *testing.T) {
 	}
 }
 
-func TestBuildsOfOneVersionAreNeitherOlderNorEqual(t *testing.T) {
-	a, b := version.MustParse("v1.34.3+a"), version.MustParse("v1.34.3+b")
-	if a.Compare(b) != 0 || a.Equal(b) {
-		t.Errorf("Compare = %d and Equal = %t, want 0 and false", a.Compare(b), a.Equal(b))
+func TestUnrelatedBuildsOfOneReleaseAreNeitherOlderNorEqual(t *testing.T) {
+	for _, pair := range [][2]string{
+		{"v1.34.3+a", "v1.34.3+b"}, {"v1.34.3", "v1.34.3-eks-1-34-4"}, {"v1.34.3+9ab1", "v1.34.3+1ab9"}, {"v1.34.3-eks-9ab1", "v1.34.3-eks-1ab9"},
+	} {
+		if a, b := version.MustParse(pair[0]), version.MustParse(pair[1]); a.Compare(b) != 0 || a.Equal(b) {
+			t.Errorf("%s and %s: Compare = %d and Equal = %t, want 0 and false", a, b, a.Compare(b), a.Equal(b))
+		}
+	}
+}
+
+func TestABuildSuffixCountsOnlyIfAskedFor(t *testing.T) {
+	for pair, want := range map[[2]string]bool{
+		{"v1.34.3+vendor.1", "v1.34.3"}:          true,
+		{"v1.34.3+vendor.1", "v1.34.3+vendor.1"}: true,
+		{"v1.34.3+vendor.1", "v1.34.3+vendor.2"}: false,
+		{"v1.34.3", "v1.34.3+vendor.1"}:          false,
+		{"v1.34.3-eks-1", "v1.34.3"}:             false,
+	} {
+		if got := version.MustParse(pair[0]).Satisfies(version.MustParse(pair[1])); got != want {
+			t.Errorf("%s satisfies %s: %t, want %t", pair[0], pair[1], got, want)
+		}
+	}
+}
+
+func TestAMinorIsToldFromAVersion(t *testing.T) {
+	for typed, want := range map[string]bool{"1.34": true, " v1.34 ": true, "1.34.3": false, "1.34.3-rc": false, "1.34.3+a": false, "1": false, "1.x": false} {
+		if v, got := version.ParseMinor(typed); got != want || (got && v.Minor() != 34) {
+			t.Errorf("ParseMinor(%q) = %s, %t", typed, v, got)
+		}
 	}
 }
