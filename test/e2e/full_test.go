@@ -14,9 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
-	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/cluster-api/util/conditions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
@@ -58,20 +56,18 @@ func TestHighlyAvailableUpgrade(t *testing.T) {
 	g.Expect(after.OfKind("MachineSet")).To(HaveLen(1))
 }
 
-// stopEtcdMember takes a node's etcd away from its kubelet, and returns once Cluster API has noticed.
+// stopEtcdMember takes a node's etcd away from its kubelet, and returns once the process has ended. At that point
+// the Machine's conditions may all still be true, so the manager has to find out for itself.
 func stopEtcdMember(t *testing.T, cluster *lab.Cluster, node string) (machine *clusterv1.Machine, heal func()) {
 	t.Helper()
 	g := NewWithT(t)
+	machine, err := cluster.MachineOf(t.Context(), node)
+	g.Expect(err).NotTo(HaveOccurred())
 	const manifest, aside = "/etc/kubernetes/manifests/etcd.yaml", "/root/etcd.yaml"
 	g.Expect(cluster.Exec(t.Context(), node, "mv", manifest, aside)).Error().NotTo(HaveOccurred())
-	g.Expect(theLab.Eventually(within(t, 5*time.Minute), func(ctx context.Context) (err error) {
-		if machine, err = cluster.MachineOf(ctx, node); err != nil {
-			return err
-		}
-		if conditions.IsTrue(machine, controlplanev1.KubeadmControlPlaneMachineEtcdMemberHealthyCondition) {
-			return errors.Errorf("the etcd member on %s still counts as healthy", node)
-		}
-		return nil
+	g.Expect(theLab.Eventually(within(t, 2*time.Minute), func(ctx context.Context) error {
+		_, err := cluster.Exec(ctx, node, "sh", "-c", "! pidof etcd")
+		return errors.Wrap(err, "etcd still runs")
 	})).To(Succeed())
 	return machine, func() { g.Expect(cluster.Exec(t.Context(), node, "mv", aside, manifest)).Error().NotTo(HaveOccurred()) }
 }

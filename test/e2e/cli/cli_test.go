@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -40,7 +41,8 @@ func TestDownClearsUpAfterACrash(t *testing.T) {
 	pid, _, err := sandbox.Find(dir)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(pid).To(BeNumerically(">", 1))
-	namespaces, cgroups := footprint(g, pid)
+	members := family(g, strconv.Itoa(pid))
+	namespaces, cgroups := footprint(g, members)
 	g.Expect(len(namespaces)).To(BeNumerically(">=", 6), "the lab's and the node's network, PID and mount namespaces")
 	g.Expect(cgroups).NotTo(BeEmpty())
 
@@ -48,8 +50,8 @@ func TestDownClearsUpAfterACrash(t *testing.T) {
 	g.Expect(lab("down")).Error().NotTo(HaveOccurred())
 
 	// A namespace lasts only while a process is in it or a mount pins it.
-	for _, process := range processes(g) {
-		g.Expect(namespaces).NotTo(ContainElement(BeElementOf(namespacesOf(process))), "process %s is left", process)
+	for _, member := range members {
+		g.Expect(namespacesOf(member)).To(BeEmpty(), "process %s is left", member)
 	}
 	mounts, err := os.ReadFile("/proc/self/mountinfo")
 	g.Expect(err).NotTo(HaveOccurred())

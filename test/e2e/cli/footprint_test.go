@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	. "github.com/onsi/gomega"
@@ -18,11 +17,11 @@ import (
 
 var labCgroup = regexp.MustCompile(`inplace-lab-\w+`)
 
-// footprint returns the namespaces of a lab's process and its descendants, and the directories of the lab's
-// cgroups. It asks the kernel and not the lab's own records, which are what is being tested.
-func footprint(g Gomega, pid int) (namespaces, cgroups []string) {
+// footprint returns the namespaces of a lab's processes, and the directories of the lab's cgroups.
+// It asks the kernel and not the lab's own records, which are what is being tested.
+func footprint(g Gomega, members []string) (namespaces, cgroups []string) {
 	var name string
-	for _, process := range family(g, strconv.Itoa(pid)) {
+	for _, process := range members {
 		namespaces = append(namespaces, namespacesOf(process)...)
 		membership, _ := os.ReadFile(filepath.Join("/proc", process, "cgroup"))
 		if found := labCgroup.Find(membership); found != nil {
