@@ -157,6 +157,6 @@ func TestKubeadmThatHangsRunsIntoTheTimeout(t *testing.T) {
 	r := newRig(t, job.Worker)
 	r.HoldKubeadm()
 	j := r.staged()
-	j.TimeoutSeconds = 2
-	r.fails(j, job.KubeadmFailed, "step RunKubeadm ran into the job's timeout of 2s")
+	j.TimeoutSeconds = 5
+	r.fails(j, job.KubeadmFailed, "step RunKubeadm ran into the job's timeout of 5s")
 }
