@@ -47,6 +47,9 @@ linters:
       # The lab builds root file systems and throwaway keys.
       - path: (^test/|_test\.go$)
         linters: [gosec]
+      - path: _test\.go$
+        linters: [revive]
+        text: dot-imports
 
 formatters:
   enable: [gofmt, goimports]
