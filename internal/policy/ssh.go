@@ -77,7 +77,7 @@ func (p *Policy) Transport(c client.Client, machine *clusterv1.Machine, agents t
 	}
 	name := client.ObjectKeyFromObject(machine)
 	return ssh.New(ssh.Config{
-		Address: net.JoinHostPort(address, "22"), User: p.ssh.user, Signer: p.ssh.signer, HostKeys: keys, Agents: agents,
+		Host: ssh.Host{Address: net.JoinHostPort(address, "22"), User: p.ssh.user, Signer: p.ssh.signer, HostKeys: keys}, Agents: agents,
 		Pin: func(ctx context.Context, key gossh.PublicKey) error {
 			return capi.PinHostKey(ctx, c, name, strings.TrimSpace(string(gossh.MarshalAuthorizedKey(key))))
 		},

@@ -11,7 +11,6 @@ import (
 	gossh "golang.org/x/crypto/ssh"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/wire"
-	"github.com/cluster-api-inplace/cluster-api-inplace/internal/transport"
 )
 
 // maxComplaintBytes is how much of a command's standard error explains its failure.
@@ -24,56 +23,73 @@ type command []string
 // line quotes the words in the one way that every common login shell reads alike.
 func (c command) line() string { return "'" + strings.Join(c, "' '") + "'" }
 
-func (c *connection) asRoot(words ...string) command {
-	if c.sudo {
-		return append(command{"sudo", "-n", "--"}, words...)
-	}
-	return words
+// shell runs the commands of one job over a connection.
+type shell struct {
+	conn *connection
+	// patience is how long a command may neither read nor write.
+	patience time.Duration
+
+	// sudo is whether the user needs it to become root.
+	sudo         bool
+	sudoPassword string
 }
 
 // exitError means that a command ran and failed.
 type exitError struct{ error }
 
-// run runs a command and hands each frame of its output to a function, on the caller's goroutine.
-func (c *connection) run(cmd command, input io.Reader, frame func(payload []byte) error) error {
-	var stalled atomic.Bool
-	watchdog := time.AfterFunc(c.timeouts.command, func() {
-		stalled.Store(true)
-		c.close()
+// runner runs a command and hands each frame of its output to a function, on the caller's goroutine.
+type runner func(cmd command, input io.Reader, frame func(payload []byte) error) error
+
+// run is the runner for the user who logged in.
+func (s *shell) run(cmd command, input io.Reader, frame func(payload []byte) error) error {
+	return s.runOverheard(cmd, input, io.Discard, frame)
+}
+
+// runOverheard is run with a copy of the command's standard error.
+func (s *shell) runOverheard(cmd command, input io.Reader, stderr io.Writer, frame func(payload []byte) error) error {
+	var stalled, ended atomic.Bool
+	watchdog := time.AfterFunc(s.patience, func() {
+		// A late read of the input may wind the watchdog up again, when the connection already serves another job.
+		if !ended.Load() {
+			stalled.Store(true)
+			s.conn.close()
+		}
 	})
 	defer watchdog.Stop()
+	defer ended.Store(true)
 	watch := func(r io.Reader) io.Reader {
-		return watchedReader{r, func() { watchdog.Reset(c.timeouts.command) }}
+		return watchedReader{r, func() { watchdog.Reset(s.patience) }}
 	}
 
-	err := c.session(cmd, watch(input), func(output io.Reader) error {
+	err := s.session(cmd, watch(input), stderr, func(output io.Reader) error {
 		_, err := io.Copy(&wire.Decoder{Frame: frame}, watch(output))
 		return err
 	})
 	if stalled.Load() {
-		return errors.Errorf("a command on the host made no progress for %s", c.timeouts.command)
+		return errors.Errorf("a command on the host made no progress for %s", s.patience)
 	}
 	return err
 }
 
-func (c *connection) session(cmd command, input io.Reader, consume func(output io.Reader) error) error {
-	session, err := c.client.NewSession()
+func (s *shell) session(cmd command, input io.Reader, stderr io.Writer, consume func(output io.Reader) error) error {
+	session, err := s.conn.client.NewSession()
 	if refusal := (*gossh.OpenChannelError)(nil); errors.As(err, &refusal) {
+		s.conn.close() // It may only have used up its sessions.
 		return errors.Wrap(err, "the host does not let the user run commands")
 	}
 	if err != nil {
-		return lost(err)
+		return s.conn.lose(err)
 	}
 	defer session.Close()
 
 	var complaint tail
-	session.Stdin, session.Stderr = input, &complaint
+	session.Stdin, session.Stderr = input, io.MultiWriter(&complaint, stderr)
 	output, err := session.StdoutPipe()
 	if err != nil {
 		return err
 	}
 	if err := session.Start(cmd.line()); err != nil {
-		return lost(err)
+		return s.conn.lose(err)
 	}
 	if err := consume(output); err != nil {
 		return err
@@ -84,15 +100,15 @@ func (c *connection) session(cmd command, input io.Reader, consume func(output i
 		return exitError{errors.New(cmp.Or(complaint.String(), exit.Error()))}
 	}
 	if err != nil {
-		return lost(err)
+		return s.conn.lose(err)
 	}
 	return nil
 }
 
 // ask runs a command that answers with one frame.
-func (c *connection) ask(cmd command, input io.Reader) (string, error) {
+func ask(run runner, cmd command, input io.Reader) (string, error) {
 	var answer string
-	err := c.run(cmd, input, func(payload []byte) error {
+	err := run(cmd, input, func(payload []byte) error {
 		answer = string(payload)
 		return nil
 	})
@@ -100,10 +116,6 @@ func (c *connection) ask(cmd command, input io.Reader) (string, error) {
 		err = exitError{errors.New("the login ended without running the command")}
 	}
 	return answer, err
-}
-
-func lost(err error) error {
-	return failed(transport.Unreachable, errors.Wrap(err, "the connection was lost"))
 }
 
 type watchedReader struct {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"io"
 	"net"
-	"time"
+	"sync"
 
 	"github.com/pkg/errors"
 	gossh "golang.org/x/crypto/ssh"
@@ -12,105 +12,103 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/transport"
 )
 
-// connection is a login on a node. It ends with the context that it was made with.
-type connection struct {
-	client   *gossh.Client
-	timeouts timeouts
-	// close ends the connection, and with it whatever waits on it.
-	close func()
-	// sudo is whether the user needs it to become root.
-	sudo bool
+// connect returns a connection to the node, which the caller releases.
+func (n *node) connect(ctx context.Context) (conn *connection, release func(), err error) {
+	if !n.Host.hasKeys() {
+		return n.firstContact(ctx)
+	}
+	route := []Host{n.Host}
+	if n.Bastion != nil {
+		route = append(route, *n.Bastion)
+	}
+	// The pool may go on dialling after this call has returned, so it gets a copy of the node.
+	return n.Pool.acquire(ctx, route, (*n).dial)
 }
 
-func (n *node) connect(ctx context.Context) (*connection, error) {
-	if len(n.HostKeys) == 0 && n.Pin == nil {
-		return nil, failed(transport.HostKeyMismatch, errors.New("no host key is known, and none may be pinned"))
+// firstContact stays out of the pool: a connection that nothing vouches for is not one to share.
+func (n *node) firstContact(ctx context.Context) (conn *connection, release func(), err error) {
+	if n.Pin == nil {
+		return nil, nil, failed(transport.HostKeyMismatch, errors.New("no host key is known, and none may be pinned"))
 	}
-	socket, err := (&net.Dialer{Timeout: n.timeouts.login}).DialContext(ctx, "tcp", n.Address)
+	if conn, err = n.dial(ctx); err != nil {
+		return nil, nil, err
+	}
+	// Pinning after the login spares us the key of a stranger that merely holds the address for a while.
+	if err := n.Pin(ctx, conn.hostKey); err != nil {
+		conn.close()
+		return nil, nil, errors.Wrapf(err, "failed to pin the host key %s", gossh.FingerprintSHA256(conn.hostKey))
+	}
+	n.Host.HostKeys = []gossh.PublicKey{conn.hostKey}
+	return conn, conn.close, nil
+}
+
+func (n node) dial(ctx context.Context) (*connection, error) {
+	if n.Bastion == nil {
+		return n.Host.login(ctx, n.direct, n.timeouts)
+	}
+	return n.Host.login(ctx, n.throughBastion, n.timeouts)
+}
+
+func (n node) direct(ctx context.Context, address string) (net.Conn, error) {
+	socket, err := (&net.Dialer{Timeout: n.timeouts.login}).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, failed(transport.Unreachable, errors.Wrap(err, "failed to connect"))
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	context.AfterFunc(ctx, func() { _ = socket.Close() })
+	return socket, nil
+}
 
-	client, key, err := n.login(socket)
+func (n node) throughBastion(ctx context.Context, address string) (_ net.Conn, err error) {
+	defer func() { err = errors.Wrapf(err, "bastion %s", n.Bastion) }()
+	if !n.Bastion.hasKeys() {
+		return nil, failed(transport.HostKeyMismatch, errors.New("no host key is known, and a bastion's is never pinned"))
+	}
+	bastion, release, err := n.Pool.acquire(ctx, []Host{*n.Bastion}, func(ctx context.Context) (*connection, error) {
+		return n.Bastion.login(ctx, n.direct, n.timeouts)
+	})
 	if err != nil {
-		cancel()
 		return nil, err
 	}
-	conn := &connection{client: client, timeouts: n.timeouts, close: cancel}
-	go conn.keepAlive(ctx)
 
-	// Pinning after the login spares us the key of a stranger that merely holds the address for a while.
-	if len(n.HostKeys) == 0 {
-		if err := n.Pin(ctx, key); err != nil {
-			cancel()
-			return nil, errors.Wrapf(err, "failed to pin the host key %s", gossh.FingerprintSHA256(key))
-		}
-	}
-	return conn, nil
-}
-
-// login returns the key by which the host identified itself.
-func (n *node) login(socket net.Conn) (*gossh.Client, gossh.PublicKey, error) {
-	timer := time.AfterFunc(n.timeouts.login, func() { _ = socket.Close() })
-	keys := &hostKeys{accepted: n.HostKeys}
-	conn, channels, requests, err := gossh.NewClientConn(impatientConn{socket, n.timeouts.peer}, n.Address, &gossh.ClientConfig{
-		User:              n.User,
-		Auth:              []gossh.AuthMethod{gossh.PublicKeys(n.Signer)},
-		HostKeyCallback:   keys.check,
-		HostKeyAlgorithms: keys.algorithms(),
-	})
-	inTime := timer.Stop()
+	ctx, cancel := context.WithTimeout(ctx, n.timeouts.login)
+	defer cancel()
+	channel, err := bastion.client.DialContext(ctx, "tcp", address)
 	if err == nil {
-		return gossh.NewClient(conn, channels, requests), keys.presented(), nil
+		return tunnel(channel, release), nil
 	}
-
-	var (
-		mismatch    *transport.Error
-		negotiation *gossh.AlgorithmNegotiationError
-		network     net.Error
-	)
+	defer release()
+	var refusal *gossh.OpenChannelError
 	switch {
-	case !inTime:
-		err = failed(transport.Unreachable, errors.Errorf("the login took more than %s", n.timeouts.login))
-	case errors.As(err, &mismatch):
-		err = mismatch
-	case errors.As(err, &negotiation) && negotiation.What == "host key" && len(n.HostKeys) > 0:
-		err = keys.mismatch("no key of an accepted type")
-	case keys.presented() == nil || errors.Is(err, io.EOF) || errors.As(err, &network):
-		err = failed(transport.Unreachable, err)
-	default:
-		err = failed(transport.LoginRefused, errors.Wrapf(err, "the host refused the key %s", gossh.FingerprintSHA256(n.Signer.PublicKey())))
+	case errors.As(err, &refusal) && refusal.Reason == gossh.Prohibited:
+		return nil, failed(transport.LoginRefused, errors.Wrap(err, "it does not let the user forward connections"))
+	case refusal != nil || ctx.Err() != nil:
+		return nil, failed(transport.Unreachable, errors.Wrapf(err, "it failed to connect to %s", address))
 	}
-	return nil, nil, err
+	return nil, bastion.lose(err)
 }
 
-// keepAlive gives a living host something to answer, so that silence means a dead one.
-func (c *connection) keepAlive(ctx context.Context) {
-	ticker := time.NewTicker(c.timeouts.peer / 3)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			if _, _, err := c.client.SendRequest("keepalive@openssh.com", true, nil); err != nil {
-				return
-			}
-		}
-	}
+// tunnel gives a forwarded channel what a socket has and it lacks: deadlines, and a Close that does not wait
+// for the other side.
+func tunnel(channel net.Conn, closed func()) net.Conn {
+	near, far := net.Pipe()
+	go func() {
+		_, _ = io.Copy(far, channel)
+		_ = far.Close()
+	}()
+	go func() { _, _ = io.Copy(channel, far) }()
+	return tunnelConn{near, sync.OnceFunc(func() {
+		go func() {
+			_ = channel.Close()
+			closed()
+		}()
+	})}
 }
 
-// impatientConn fails when nothing arrives for a while. TCP alone would wait for many minutes.
-type impatientConn struct {
+type tunnelConn struct {
 	net.Conn
-	timeout time.Duration
+	hangUp func()
 }
 
-func (c impatientConn) Read(p []byte) (int, error) {
-	if err := c.SetReadDeadline(time.Now().Add(c.timeout)); err != nil {
-		return 0, err
-	}
-	return c.Conn.Read(p)
+func (c tunnelConn) Close() error {
+	c.hangUp()
+	return c.Conn.Close()
 }

@@ -19,7 +19,8 @@ const (
 	identifyScript = answer + `$(id -u) $(uname -s) $(uname -m)`
 
 	// The other scripts get the agents' directory as $1 and the agent's checksum as $2.
-	findScript = `if [ -x "$1/$2" ] && [ "$(sha256sum <"$1/$2")" = "$2  -" ]; then ` + answer + `found; else ` + answer + `missing; fi`
+	findScript = `if [ -x "$1/$2" ] && [ "$(sha256sum <"$1/$2")" = "$2  -" ]; then ` +
+		`ln -sf "agents/$2" "$1/../inplace-agent"; ` + answer + `found; else ` + answer + `missing; fi`
 
 	// installScript writes only where root alone can, and names the file only once it has been verified.
 	installScript = `set -e; umask 077; mkdir -p "$1"; cd "$1"; ` +
@@ -33,8 +34,8 @@ const (
 var architectures = map[string]string{"x86_64": "amd64", "aarch64": "arm64", "arm64": "arm64"}
 
 // deliver puts the agent on the node unless it is there, and returns its path.
-func (c *connection) deliver(agents transport.Agents) (string, error) {
-	architecture, err := c.identify()
+func (s *shell) deliver(agents transport.Agents) (string, error) {
+	architecture, err := s.identify()
 	if err != nil {
 		return "", err
 	}
@@ -45,11 +46,11 @@ func (c *connection) deliver(agents transport.Agents) (string, error) {
 	defer agent.Close()
 
 	script := func(text string, input io.Reader) (string, error) {
-		return c.ask(c.asRoot("sh", "-c", text, "sh", wire.AgentsDir, agent.SHA256), input)
+		return ask(s.runAsRoot, command{"sh", "-c", text, "sh", wire.AgentsDir, agent.SHA256}, input)
 	}
 	state, err := script(findScript, strings.NewReader(""))
-	if c.sudo && errors.As(err, &exitError{}) {
-		return "", failed(transport.LoginRefused, errors.Wrap(err, "the user is not root and has no passwordless sudo"))
+	if s.sudo && errors.As(err, &exitError{}) {
+		return "", failed(transport.LoginRefused, errors.Wrap(err, "the user is not root and sudo did not make it so"))
 	}
 	if err == nil && state != "found" {
 		_, err = script(installScript, agent)
@@ -58,8 +59,8 @@ func (c *connection) deliver(agents transport.Agents) (string, error) {
 }
 
 // identify learns whether the user needs sudo, and returns the host's architecture.
-func (c *connection) identify() (string, error) {
-	identity, err := c.ask(command{"sh", "-c", identifyScript}, strings.NewReader(""))
+func (s *shell) identify() (string, error) {
+	identity, err := ask(s.run, command{"sh", "-c", identifyScript}, strings.NewReader(""))
 	if errors.As(err, &exitError{}) {
 		return "", failed(transport.LoginRefused, errors.Wrap(err, "the user cannot run sh"))
 	}
@@ -74,6 +75,6 @@ func (c *connection) identify() (string, error) {
 	if system != "Linux" || architectures[machine] == "" {
 		return "", errors.Errorf("the host runs %.50s on %.50s, but the agent needs Linux on amd64 or arm64", system, machine)
 	}
-	c.sudo = uid != "0"
+	s.sudo = uid != "0"
 	return architectures[machine], nil
 }

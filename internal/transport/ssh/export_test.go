@@ -8,5 +8,12 @@ import (
 
 // NewImpatient is New with one short time for every timeout.
 func NewImpatient(config Config, timeout time.Duration) transport.Transport {
-	return &node{Config: config, timeouts: timeouts{login: timeout, peer: timeout, command: 2 * timeout}}
+	return node{Config: config, timeouts: timeouts{login: timeout, peer: timeout, command: 2 * timeout, reconnect: []time.Duration{0}}}
+}
+
+// NewBriefPool is NewPool with another time for which connections may idle.
+func NewBriefPool(idle time.Duration) *Pool {
+	pool := NewPool()
+	pool.idle = idle
+	return pool
 }

@@ -20,7 +20,7 @@ import (
 func TestChangedHostKeyStopsEverything(t *testing.T) {
 	r := newRig(t)
 	r.ChangeHostKey()
-	r.fails(transport.HostKeyMismatch, gossh.FingerprintSHA256(r.config.HostKeys[0]), gossh.FingerprintSHA256(r.HostKey()))
+	r.fails(transport.HostKeyMismatch, gossh.FingerprintSHA256(r.config.Host.HostKeys[0]), gossh.FingerprintSHA256(r.HostKey()))
 	r.Expect(r.Commands()).To(BeEmpty())
 }
 
@@ -28,7 +28,7 @@ func TestHostIsAskedForTheKeyThatWeKnow(t *testing.T) {
 	r := newRig(t)
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	r.Expect(err).NotTo(HaveOccurred())
-	r.config.HostKeys = []gossh.PublicKey{r.signer(key).PublicKey()}
+	r.config.Host.HostKeys = []gossh.PublicKey{r.signer(key).PublicKey()}
 	r.fails(transport.HostKeyMismatch, "no key of an accepted type")
 
 	r.AddHostKey(r.signer(key))
@@ -37,7 +37,7 @@ func TestHostIsAskedForTheKeyThatWeKnow(t *testing.T) {
 
 func TestKeyIsPinnedBeforeAnythingRuns(t *testing.T) {
 	r := newRig(t)
-	r.config.HostKeys = nil
+	r.config.Host.HostKeys = nil
 	r.fails(transport.HostKeyMismatch, "none may be pinned")
 
 	r.config.Pin = func(context.Context, gossh.PublicKey) error { return errors.New("the API is away") }
@@ -61,7 +61,7 @@ func TestKeyIsPinnedBeforeAnythingRuns(t *testing.T) {
 func TestRefusedLoginNamesUserAndKey(t *testing.T) {
 	r := newRig(t)
 	r.RefuseLogins(true)
-	r.fails(transport.LoginRefused, "root@", gossh.FingerprintSHA256(r.config.Signer.PublicKey()))
+	r.fails(transport.LoginRefused, "root@", gossh.FingerprintSHA256(r.config.Host.Signer.PublicKey()))
 }
 
 func TestOnlyOtherUsersNeedSudo(t *testing.T) {
@@ -69,7 +69,7 @@ func TestOnlyOtherUsersNeedSudo(t *testing.T) {
 	r.RefuseSudo(true)
 	r.succeeds(r.job(job.Inspect))
 
-	r.config.User = "ops"
+	r.config.Host.User = "ops"
 	r.fails(transport.LoginRefused, "a password is required")
 	r.RefuseSudo(false)
 	r.succeeds(r.job(job.Stage))
@@ -86,7 +86,7 @@ func TestHostThatNeverGreetsIsUnreachable(t *testing.T) {
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
 	r.Expect(err).NotTo(HaveOccurred())
 	defer silent.Close()
-	r.config.Address = silent.Addr().String()
+	r.config.Host.Address = silent.Addr().String()
 
 	_, err = ssh.NewImpatient(r.config, 100*time.Millisecond).Run(t.Context(), r.job(job.Inspect), nil)
 	r.isError(err, transport.Unreachable)

@@ -44,18 +44,18 @@ func newRig(t *testing.T) *rig {
 
 	_, key, err := ed25519.GenerateKey(nil)
 	r.Expect(err).NotTo(HaveOccurred())
-	r.config = ssh.Config{User: "root", Signer: r.signer(key), Agents: transport.Agents(t.TempDir())}
+	r.config = ssh.Config{Host: ssh.Host{User: "root", Signer: r.signer(key)}, Agents: transport.Agents(t.TempDir())}
 	r.Expect(os.WriteFile(r.localAgent(), []byte(agentContent), 0o600)).To(Succeed())
 
 	r.Machine, err = pretend.Boot(pretend.Options{
-		Dir: t.TempDir(), Name: "w1", Version: "v1.33.4", AuthorizedKey: r.config.Signer.PublicKey(), Speed: 100,
+		Dir: t.TempDir(), Name: "w1", Version: "v1.33.4", AuthorizedKey: r.config.Host.Signer.PublicKey(), Speed: 100,
 		Cluster: pretend.NewMemoryCluster("apiVersion: kubeadm.k8s.io/v1beta4\nkubernetesVersion: v1.34.3"),
 	})
 	r.Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(r.Close)
-	r.config.Address, err = r.Listen("127.0.0.1:0")
+	r.config.Host.Address, err = r.Listen("127.0.0.1:0")
 	r.Expect(err).NotTo(HaveOccurred())
-	r.config.HostKeys = []gossh.PublicKey{r.HostKey()}
+	r.config.Host.HostKeys = []gossh.PublicKey{r.HostKey()}
 
 	mirror := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		name, isChecksum := strings.CutSuffix(path.Base(request.URL.Path), ".sha256")
@@ -101,7 +101,7 @@ func (r *rig) isError(err error, reason transport.Reason, messages ...string) {
 	var failure *transport.Error
 	r.Expect(errors.As(err, &failure)).To(BeTrue(), "got %v", err)
 	r.Expect(failure.Reason).To(Equal(reason), failure.Error())
-	for _, message := range append(messages, r.config.Address) {
+	for _, message := range append(messages, r.config.Host.Address) {
 		r.Expect(failure.Error()).To(ContainSubstring(message))
 	}
 }

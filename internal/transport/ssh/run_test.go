@@ -127,9 +127,9 @@ func TestDeadPeerIsNoticed(t *testing.T) {
 	r.Expect(err).NotTo(HaveOccurred())
 	defer listener.Close()
 	var cut atomic.Bool
-	go relay(listener, r.config.Address, &cut)
+	go relay(listener, r.config.Host.Address, &cut)
 	relayed := r.config
-	relayed.Address = listener.Addr().String()
+	relayed.Host.Address = listener.Addr().String()
 
 	_, result := r.inMidUpgrade(t.Context(), ssh.NewImpatient(relayed, 3*time.Second))
 	cut.Store(true)
