@@ -12,6 +12,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/store"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/wire"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/build"
 )
 
 const runCommand = "run"
@@ -20,6 +21,7 @@ const usage = `inplace-agent upgrades this Kubernetes node on behalf of Cluster 
 
   inplace-agent status [JOB]   list this node's jobs, or show the steps of one
   inplace-agent logs [JOB]     print the log of a job, by default the newest
+  inplace-agent version        print the version of this agent
 
 Called by the manager and by systemd:
 
@@ -61,6 +63,8 @@ func Main(ctx context.Context, h host.Host, args []string, streams Streams) int 
 		err = a.status(streams.Out, id)
 	case command == "logs":
 		err = a.logs(streams.Out, id)
+	case command == "version" && id == "":
+		_, err = fmt.Fprintln(streams.Out, build.Version())
 	case command == "help" || command == "--help" || command == "-h":
 		_, err = io.WriteString(streams.Out, usage)
 	default:

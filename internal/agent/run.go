@@ -59,7 +59,7 @@ func (a agent) finish(ctx context.Context, record store.Record) error {
 	if err != nil {
 		return err
 	}
-	work.CleanUp(ctx)
+	work.Tidy(ctx)
 
 	r.journal.State = job.Succeeded
 	if cause != nil {

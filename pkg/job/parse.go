@@ -3,7 +3,6 @@ package job
 import (
 	"bytes"
 	"encoding/json"
-	"net/url"
 	"path"
 	"regexp"
 	"strings"
@@ -92,8 +91,8 @@ func (j Job) Validate() error {
 	switch {
 	case !idPattern.MatchString(j.ID):
 		return errors.Errorf("id %q is not 1 to 63 lower-case letters, digits and dashes", j.ID)
-	case j.Kind != Inspect && j.Kind != Stage && j.Kind != Upgrade:
-		return errors.Errorf("kind %q is not %s, %s or %s", j.Kind, Inspect, Stage, Upgrade)
+	case j.Kind != Inspect && j.Kind != Stage && j.Kind != Upgrade && j.Kind != CleanUp:
+		return errors.Errorf("kind %q is not %s, %s, %s or %s", j.Kind, Inspect, Stage, Upgrade, CleanUp)
 	case !nodeNamePattern.MatchString(j.NodeName):
 		return errors.Errorf("nodeName %q is not the name of a Node", j.NodeName)
 	case j.Role != ControlPlane && j.Role != Worker:
@@ -104,8 +103,11 @@ func (j Job) Validate() error {
 		return nil
 	}
 
-	if v, err := version.Parse(j.Version); err != nil || v.String() != j.Version {
+	if !isFullVersion(j.Version) {
 		return errors.Errorf("version %q is not a full Kubernetes version such as v1.34.3", j.Version)
+	}
+	if j.ReportedVersion != "" && !isFullVersion(j.ReportedVersion) {
+		return errors.Errorf("reportedVersion %q is not a full Kubernetes version such as v1.34.3", j.ReportedVersion)
 	}
 	if j.Kind == Stage {
 		if err := j.Source.validate(); err != nil {
@@ -115,20 +117,20 @@ func (j Job) Validate() error {
 	return j.Kubeadm.validate(j.Role)
 }
 
-func (s Source) validate() error {
-	// The URL stays out of the message: one that does not parse cannot be cleared of a password.
-	u, err := url.Parse(s.URL)
-	if err != nil || (u.Scheme != "https" && u.Scheme != "http") || u.Host == "" {
-		return errors.New("source.url is not an https or http URL such as https://dl.k8s.io/release")
-	}
-	return nil
+func isFullVersion(text string) bool {
+	v, err := version.Parse(text)
+	return err == nil && v.String() == text
+}
+
+func isAbsolutePath(name string) bool {
+	return path.IsAbs(name) && !strings.ContainsFunc(name, unicode.IsControl)
 }
 
 func (k Kubeadm) validate(role Role) error {
 	if k.Apply && role != ControlPlane {
 		return errors.New("kubeadm.apply is set for a node that is not part of the control plane")
 	}
-	if dir := k.PatchesDirectory; dir != "" && (!path.IsAbs(dir) || strings.ContainsFunc(dir, unicode.IsControl)) {
+	if dir := k.PatchesDirectory; dir != "" && !isAbsolutePath(dir) {
 		return errors.Errorf("kubeadm.patchesDirectory %q is not an absolute path", dir)
 	}
 	for _, image := range k.Images {

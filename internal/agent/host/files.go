@@ -107,22 +107,29 @@ func MakeDir(files Files, name string) error {
 	return files.Sync(parent)
 }
 
-// KeepNewest removes all but the newest entries of a directory. The entry named spare stays, and does not count.
-func KeepNewest(files Files, dir string, keep int, spare string) error {
+// List returns the entries of a directory, and none if there is no such directory.
+func List(files Files, dir string) ([]fs.FileInfo, error) {
 	entries, err := files.ReadDir(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err != nil {
-		return err
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
 	}
 	var infos []fs.FileInfo
 	for _, entry := range entries {
 		// An entry without information has just been renamed or removed.
-		if info, err := entry.Info(); err == nil && entry.Name() != spare {
+		if info, err := entry.Info(); err == nil {
 			infos = append(infos, info)
 		}
 	}
+	return infos, nil
+}
+
+// KeepNewest removes all but the newest entries of a directory. The entry named spare stays, and does not count.
+func KeepNewest(files Files, dir string, keep int, spare string) error {
+	infos, err := List(files, dir)
+	if err != nil {
+		return err
+	}
+	infos = slices.DeleteFunc(infos, func(info fs.FileInfo) bool { return info.Name() == spare })
 	slices.SortFunc(infos, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
 	for _, info := range infos[min(keep, len(infos)):] {
 		if err := files.RemoveAll(path.Join(dir, info.Name())); err != nil {

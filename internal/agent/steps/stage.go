@@ -2,7 +2,6 @@ package steps
 
 import (
 	"context"
-	"io/fs"
 	"net/url"
 	"path"
 	"strings"
@@ -122,16 +121,5 @@ func (w *Work) pruneAfterStage() error {
 
 // pruneAfterUpgrade removes the versions that the node has left behind. Newer ones wait for later hops.
 func (w *Work) pruneAfterUpgrade() error {
-	entries, err := w.host.ReadDir(stagedDir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	for _, entry := range entries {
-		if v, err := version.Parse(entry.Name()); err == nil && v.Compare(w.target) < 0 {
-			if err := w.host.RemoveAll(path.Join(stagedDir, entry.Name())); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	return w.removeStaged(func(v version.Version) bool { return v.Compare(w.target) < 0 })
 }

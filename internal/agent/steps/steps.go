@@ -60,6 +60,8 @@ func (w *Work) Steps() []Step {
 		}
 	case job.Upgrade:
 		return w.stockUpgrade()
+	case job.CleanUp:
+		return w.cleanUp()
 	default:
 		return []Step{{Name: "Observe", Run: w.observe}}
 	}
@@ -82,8 +84,8 @@ func (w *Work) stockUpgrade() []Step {
 // Facts returns what the last step observed, and nil before that.
 func (w *Work) Facts() *job.Facts { return w.facts }
 
-// CleanUp frees disk space at the end of a job, whatever its outcome, and cannot alter that outcome.
-func (w *Work) CleanUp(ctx context.Context) {
+// Tidy frees disk space at the end of a job, whatever its outcome, and cannot alter that outcome.
+func (w *Work) Tidy(ctx context.Context) {
 	var err error
 	switch w.job.Kind {
 	case job.Stage:
@@ -92,7 +94,7 @@ func (w *Work) CleanUp(ctx context.Context) {
 		if err = w.discardPrepared(ctx); err == nil && w.facts != nil {
 			err = w.pruneAfterUpgrade()
 		}
-	case job.Inspect:
+	case job.Inspect, job.CleanUp:
 	}
 	if err != nil {
 		w.log.Printf("Failed to clean up: %v", err)

@@ -135,7 +135,7 @@ func (s Store) List() ([]Record, error) {
 		switch record, err := s.Get(id); {
 		case err == nil:
 			records = append(records, record)
-		case record.Job.Kind != job.Inspect && record.Job.Kind != job.Stage:
+		case record.Job.Kind == "" || record.Job.Kind == job.Upgrade:
 			return nil, errors.Wrapf(err, "the record of job %s cannot be read; check the node, then remove %s", id, path.Join(jobsDir, id))
 		}
 	}
