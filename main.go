@@ -4,6 +4,7 @@ package main
 import (
 	"context"
 	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
 	goruntime "runtime"
@@ -16,6 +17,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/util/workqueue"
 	cliflag "k8s.io/component-base/cli/flag"
 	"k8s.io/component-base/logs"
@@ -37,14 +39,18 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/clusterupgrade"
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/machineupgrade"
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/request"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/build"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/source"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/transport"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/transport/ssh"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
 )
 
 // Our own kinds.
 // +kubebuilder:rbac:groups=inplace.cluster.x-k8s.io,resources=clusterupgrades;machineupgrades,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:groups=inplace.cluster.x-k8s.io,resources=clusterupgrades/status;machineupgrades/status,verbs=update
-// +kubebuilder:rbac:groups=inplace.cluster.x-k8s.io,resources=upgradepolicies,verbs=get;list;watch
+// +kubebuilder:rbac:groups=inplace.cluster.x-k8s.io,resources=upgradepolicies;releasecatalogs,verbs=get;list;watch
 //
 // The hold and the hand-back. The manager can neither create nor delete any of Cluster API's objects.
 // +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusters;machines;machinesets;machinedeployments,verbs=get;list;watch;patch
@@ -56,7 +62,7 @@ import (
 // +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=*,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,verbs=get
 //
-// SSH keys, kubeconfigs and etcd CAs, each read by name and never cached.
+// Credentials, kubeconfigs and etcd CAs, each read by name and never cached.
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get
 //
 // Events, the diagnostics endpoint's authorisation, and leader election.
@@ -82,7 +88,11 @@ type options struct {
 	healthAddr, profilerAddress string
 	contentionProfiling         bool
 
-	agentDir string
+	agentDir, agentImage               string
+	policyNamespace                    string
+	allowedSources, versionAnnotations []string
+
+	version bool
 
 	manager flags.ManagerOptions
 	logs    *logs.Options
@@ -107,6 +117,12 @@ func parseFlags() *options {
 	fs.StringVar(&o.profilerAddress, "profiler-address", "", "Address of an unauthenticated pprof endpoint, such as localhost:6060.")
 	fs.BoolVar(&o.contentionProfiling, "contention-profiling", false, "Profile blocking.")
 	fs.StringVar(&o.agentDir, "agent-dir", "", "Directory that holds inplace-agent. The default is the manager's own.")
+	fs.StringVar(&o.agentImage, "agent-image", build.Image(), "Image of the pod that delivers the agent, unless a policy names another.")
+	fs.StringVar(&o.policyNamespace, "policy-namespace", os.Getenv("POD_NAMESPACE"), "Namespace whose UpgradePolicies and ReleaseCatalogs serve every Cluster.")
+	fs.StringSliceVar(&o.allowedSources, "allowed-sources", []string{policy.OfficialSource, "https://cdn.dl.k8s.io/release"},
+		"URL prefixes from which the manager itself may read version lists, redirects included. Nodes are not bound by it.")
+	fs.StringSliceVar(&o.versionAnnotations, "version-annotations", nil, "Further annotations that request an upgrade, as "+inplacev1.VersionAnnotation+" does.")
+	fs.BoolVar(&o.version, "version", false, "Print the version and exit.")
 	flags.AddManagerOptions(fs, &o.manager)
 	logsv1.AddFlags(o.logs, fs)
 
@@ -124,6 +140,10 @@ func main() {
 }
 
 func run(ctx context.Context, o *options) error {
+	if o.version {
+		_, err := fmt.Println(build.Version())
+		return err
+	}
 	if err := logsv1.ValidateAndApply(o.logs, nil); err != nil {
 		return errors.Wrap(err, "setting up logging")
 	}
@@ -146,6 +166,7 @@ func run(ctx context.Context, o *options) error {
 	if err := addControllers(ctx, mgr, o); err != nil {
 		return err
 	}
+	mgr.GetLogger().Info("Starting the manager", "version", build.Version(), "agentImage", o.agentImage)
 	return mgr.Start(ctx)
 }
 
@@ -212,12 +233,25 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, o *options) error {
 	if err != nil {
 		return err
 	}
+	lists, err := source.NewLists(o.allowedSources)
+	if err != nil {
+		return errors.Wrap(err, "--allowed-sources")
+	}
+	for _, annotation := range o.versionAnnotations {
+		if problems := validation.IsQualifiedName(annotation); len(problems) > 0 {
+			return errors.Errorf("--version-annotations: %q is not the name of an annotation: %s", annotation, problems[0])
+		}
+	}
+	policies := &policy.Resolver{
+		Client: live, Workloads: workloads, Lists: lists, SSHPool: ssh.NewPool(),
+		Namespace: o.policyNamespace, Agents: transport.Agents(o.agentDir), AgentImage: o.agentImage,
+	}
 	for _, reconciler := range []interface {
 		SetupWithManager(ctrl.Manager, controller.Options) error
 	}{
-		&request.Reconciler{Client: live, WatchFilter: o.watchFilter},
-		&clusterupgrade.Reconciler{Client: live, Workloads: workloads, WatchFilter: o.watchFilter},
-		&machineupgrade.Reconciler{Client: live, Workloads: workloads, Agents: transport.Agents(o.agentDir), WatchFilter: o.watchFilter},
+		&request.Reconciler{Client: live, WatchFilter: o.watchFilter, VersionAnnotations: o.versionAnnotations},
+		&clusterupgrade.Reconciler{Client: live, Workloads: workloads, Policies: policies, WatchFilter: o.watchFilter, VersionAnnotations: o.versionAnnotations},
+		&machineupgrade.Reconciler{Client: live, Workloads: workloads, Policies: policies, WatchFilter: o.watchFilter},
 	} {
 		if err := reconciler.SetupWithManager(mgr, each()); err != nil {
 			return err

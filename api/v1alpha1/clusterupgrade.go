@@ -35,11 +35,14 @@ type ClusterUpgradeSpec struct {
 	ClusterName string `json:"clusterName"`
 
 	// version is the Kubernetes version to upgrade to, such as v1.34.3: a later patch, or the next minor.
+	// A minor alone, such as v1.34, means its newest known patch.
 	// +kubebuilder:validation:MaxLength=256
 	Version string `json:"version"`
 
-	// policyName names an UpgradePolicy in the same namespace. By default, the one that selects the Cluster is used.
+	// policyName names an UpgradePolicy in this namespace or the manager's. By default, the one that selects
+	// the Cluster is used, if there is one.
 	// +optional
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
 	// +kubebuilder:validation:MaxLength=253
 	PolicyName string `json:"policyName,omitempty"`
 }
@@ -77,6 +80,10 @@ type ClusterUpgradeStatus struct {
 	// message says in one line what is being done or waited for.
 	// +optional
 	Message string `json:"message,omitempty"`
+
+	// version is the full version that spec.version stands for.
+	// +optional
+	Version string `json:"version,omitempty"`
 
 	// progress is the number of Machines upgraded, out of those that need it, such as "2/5".
 	// +optional

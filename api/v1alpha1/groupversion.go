@@ -19,6 +19,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&ClusterUpgrade{}, &ClusterUpgradeList{},
 		&MachineUpgrade{}, &MachineUpgradeList{},
 		&UpgradePolicy{}, &UpgradePolicyList{},
+		&ReleaseCatalog{}, &ReleaseCatalogList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

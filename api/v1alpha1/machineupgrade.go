@@ -53,9 +53,13 @@ type MachineUpgradeSpec struct {
 
 	// version is the Kubernetes version to upgrade to.
 	Version string `json:"version"`
-	// policyName is the ClusterUpgrade's.
+	// artifacts is what a ReleaseCatalog says of that version.
 	// +optional
-	PolicyName string `json:"policyName,omitempty"`
+	Artifacts Artifacts `json:"artifacts,omitempty,omitzero"`
+
+	// policy is the UpgradePolicy to follow, as namespace/name. Without one the defaults apply.
+	// +optional
+	Policy string `json:"policy,omitempty"`
 
 	// goal is how far to go for now.
 	Goal MachineUpgradeGoal `json:"goal"`
@@ -100,6 +104,7 @@ const (
 	MachineUpgradeDraining   MachineUpgradePhase = "Draining"
 	MachineUpgradeUpgrading  MachineUpgradePhase = "Upgrading"
 	MachineUpgradeVerifying  MachineUpgradePhase = "Verifying"
+	MachineUpgradeCleaningUp MachineUpgradePhase = "CleaningUp"
 	MachineUpgradeSucceeded  MachineUpgradePhase = "Succeeded"
 	MachineUpgradeFailed     MachineUpgradePhase = "Failed"
 	MachineUpgradeCancelled  MachineUpgradePhase = "Cancelled"
@@ -113,7 +118,7 @@ type MachineUpgradeStatus struct {
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// phase is Inspecting, Staging, Staged, Draining, Upgrading, Verifying, Succeeded, Failed or Cancelled.
+	// phase is Inspecting, Staging, Staged, Draining, Upgrading, Verifying, CleaningUp, Succeeded, Failed or Cancelled.
 	// +optional
 	Phase MachineUpgradePhase `json:"phase,omitempty"`
 
@@ -132,6 +137,12 @@ type MachineUpgradeStatus struct {
 	// nodeChanged is true once the agent has touched anything that runs.
 	// +optional
 	NodeChanged bool `json:"nodeChanged,omitempty"`
+
+	// warnings are what the agent found on the node that deserves attention.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=10
+	Warnings []Finding `json:"warnings,omitempty"`
 
 	// log is the end of the agent's log of its latest job.
 	// +optional

@@ -16,6 +16,11 @@ const (
 	// Machine so that it ends with the Machine: a reinstalled host at the same address starts afresh.
 	HostKeyAnnotation = "inplace.cluster.x-k8s.io/ssh-host-key"
 
+	// StartedVersionAnnotation and StartedPolicyAnnotation, on a ClusterUpgrade, are the version and the policy
+	// (as namespace/name, or empty for the defaults) with which changes began. Neither is chosen again.
+	StartedVersionAnnotation = "inplace.cluster.x-k8s.io/started-version"
+	StartedPolicyAnnotation  = "inplace.cluster.x-k8s.io/started-policy"
+
 	// FromAnnotationLabel is "true" on a ClusterUpgrade that was made from the VersionAnnotation.
 	FromAnnotationLabel = "inplace.cluster.x-k8s.io/from-annotation"
 )

@@ -2,7 +2,7 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// UpgradePolicy says how the Clusters of its namespace are upgraded.
+// UpgradePolicy says how Clusters are upgraded: those of its own namespace or, in the manager's, of any.
 // Whoever can write one has root on those Clusters' nodes, since it chooses the binaries that they run.
 //
 // +kubebuilder:object:root=true
@@ -20,7 +20,7 @@ type UpgradePolicy struct {
 
 // UpgradePolicySpec is how to upgrade.
 type UpgradePolicySpec struct {
-	// clusterSelector chooses Clusters by their labels. Without it, the policy selects every Cluster of its namespace.
+	// clusterSelector chooses Clusters by their labels. Without it, the policy selects every Cluster.
 	// +optional
 	ClusterSelector metav1.LabelSelector `json:"clusterSelector,omitempty,omitzero"`
 
@@ -33,37 +33,102 @@ type UpgradePolicySpec struct {
 	Source Source `json:"source,omitempty,omitzero"`
 }
 
-// Access is how nodes are reached.
+// Access is how nodes are reached. The default is a pod.
+//
+// +kubebuilder:validation:XValidation:rule="!(has(self.ssh) && has(self.pod))",message="set either ssh or pod"
 type Access struct {
-	// ssh reaches each node at the address in its Machine's status, on port 22.
+	// pod reaches each node through a privileged pod on it, which needs no credentials.
+	// +optional
+	Pod *PodAccess `json:"pod,omitempty"`
+
+	// ssh reaches each node at an address in its Machine's status.
 	// +optional
 	SSH *SSHAccess `json:"ssh,omitempty"`
 }
 
-// SSHAccess is a login that is root, or may use sudo without a password.
+// PodAccess is the pod that delivers the agent.
+type PodAccess struct {
+	// image holds the agent. The default is the manager's own.
+	// +optional
+	// +kubebuilder:validation:MaxLength=512
+	// +kubebuilder:validation:Pattern=`^[^\s]+$`
+	Image string `json:"image,omitempty"`
+
+	// imagePullSecrets names Secrets in the Cluster's namespace that hold a .dockerconfigjson and have the
+	// label inplace.cluster.x-k8s.io/credentials=true. They are copied to the workload cluster while a pod runs.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=10
+	ImagePullSecrets []SecretName `json:"imagePullSecrets,omitempty"`
+}
+
+// SecretName names a Secret in the Cluster's namespace that has the label inplace.cluster.x-k8s.io/credentials=true.
+//
+// +kubebuilder:validation:MaxLength=253
+// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+type SecretName string
+
+// SSHAccess is a login that is root, or may use sudo.
 type SSHAccess struct {
 	// user is the user to log in as.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=256
 	User string `json:"user"`
 
-	// secretName names a Secret in the Cluster's namespace that holds a private key as ssh-privatekey and has
-	// the label inplace.cluster.x-k8s.io/credentials=true.
-	// +kubebuilder:validation:MinLength=1
-	// +kubebuilder:validation:MaxLength=253
-	SecretName string `json:"secretName"`
+	// secretName names a Secret with ssh-privatekey, password or both, and optionally passphrase,
+	// ssh-certificate, sudo-password and known_hosts.
+	SecretName SecretName `json:"secretName"`
 
-	// hostKeys lists the keys that nodes must show. With it, a node that is not listed is not contacted.
-	// Without it, each Machine's key is pinned at first contact.
+	// port is the nodes' SSH port. The default is 22.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=65535
+	Port int32 `json:"port,omitempty"`
+
+	// addressType chooses among the addresses in a Machine's status. By default they are tried in the order
+	// InternalIP, ExternalIP, InternalDNS, ExternalDNS, Hostname, and the first that the Machine has is used.
+	// +optional
+	// +kubebuilder:validation:Enum=InternalIP;ExternalIP;InternalDNS;ExternalDNS;Hostname
+	AddressType string `json:"addressType,omitempty"`
+
+	// hostKeys lists the keys that hosts must show. If it or the Secret's known_hosts lists any node, a node
+	// that is not listed is refused. Otherwise each Machine's key is pinned at first contact.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=10000
 	HostKeys []HostKey `json:"hostKeys,omitempty"`
+
+	// bastion is a host through which the nodes are reached.
+	// +optional
+	Bastion *Bastion `json:"bastion,omitempty"`
 }
 
-// HostKey is a public key of one node's SSH server.
+// Bastion is an SSH server that forwards connections. Its key must be in hostKeys or in its Secret's known_hosts.
+type Bastion struct {
+	// address is a host name or an IP address, without brackets or port.
+	// +kubebuilder:validation:MaxLength=256
+	// +kubebuilder:validation:Pattern=`^[-A-Za-z0-9_.:%]+$`
+	Address string `json:"address"`
+
+	// port is 22 by default.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=65535
+	Port int32 `json:"port,omitempty"`
+
+	// user is the nodes' by default.
+	// +optional
+	// +kubebuilder:validation:MaxLength=256
+	User string `json:"user,omitempty"`
+
+	// secretName is the nodes' by default.
+	// +optional
+	SecretName SecretName `json:"secretName,omitempty"`
+}
+
+// HostKey is a public key of one host's SSH server.
 type HostKey struct {
-	// address is the node's address, as its Machine's status gives it.
+	// address is the node's address, as its Machine's status gives it, or the bastion's.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=256
 	Address string `json:"address"`
@@ -74,7 +139,9 @@ type HostKey struct {
 	PublicKey string `json:"publicKey"`
 }
 
-// Source is where nodes download binaries from.
+// Source is where nodes get binaries from.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.directory) || !(has(self.url) || has(self.caBundle) || has(self.proxyURL) || has(self.secretName))",message="a directory takes no url, caBundle, proxyURL or secretName"
 type Source struct {
 	// url is the base of <version>/bin/linux/<arch>/<name> and of <name>.sha256 beside it.
 	// The default is https://dl.k8s.io/release.
@@ -82,6 +149,35 @@ type Source struct {
 	// +kubebuilder:validation:MaxLength=2048
 	// +kubebuilder:validation:XValidation:rule="self.matches('^https?://[^/@?#[:space:]]+(/[^?#[:space:]]*)?$')",message="must be an http or https URL without credentials, query or fragment"
 	URL string `json:"url,omitempty"`
+
+	// directory takes the place of the url: an absolute path on each node, with the same layout.
+	// +optional
+	// +kubebuilder:validation:MaxLength=1024
+	// +kubebuilder:validation:Pattern=`^/[^\x00-\x1f]*$`
+	Directory string `json:"directory,omitempty"`
+
+	// caBundle holds PEM certificates that are trusted besides the node's own.
+	// +optional
+	// +kubebuilder:validation:MaxLength=32768
+	CABundle string `json:"caBundle,omitempty"`
+
+	// proxyURL is an HTTP proxy through which the nodes download.
+	// +optional
+	// +kubebuilder:validation:MaxLength=2048
+	// +kubebuilder:validation:XValidation:rule="self.matches('^https?://[^/@?#[:space:]]+/?$')",message="must be an http or https URL without credentials or path"
+	ProxyURL string `json:"proxyURL,omitempty"`
+
+	// secretName names a Secret with username and password, or a token, for the url; with proxy-username and
+	// proxy-password for the proxy; or with both.
+	// +optional
+	SecretName SecretName `json:"secretName,omitempty"`
+
+	// catalogName names a ReleaseCatalog in the Cluster's namespace or the manager's. By default, the one that
+	// selects the Cluster is used, if there is one.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+	CatalogName string `json:"catalogName,omitempty"`
 }
 
 // UpgradePolicyList is a list of UpgradePolicies.

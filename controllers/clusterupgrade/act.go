@@ -15,6 +15,7 @@ import (
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/transport/pod"
 )
 
 // guardPatience is how long the API server may take to notice the guard's label.
@@ -34,8 +35,7 @@ func (r *Reconciler) act(ctx context.Context, s *scope, next decision) (decision
 	case stage:
 		err = r.stage(ctx, s, next.machines)
 	case begin:
-		// From this write on, the CRD refuses a change of the version.
-		s.upgrade.Status.StartedAt = metav1.Now()
+		err = r.begin(ctx, s)
 	case arm:
 		return r.arm(ctx, s, next)
 	case pause:
@@ -181,8 +181,28 @@ func (r *Reconciler) stop(ctx context.Context, s *scope, names []string) error {
 	return nil
 }
 
+// removePods removes what the pod transport has made in the workload cluster, if anything.
+func (r *Reconciler) removePods(ctx context.Context, s *scope) error {
+	if !s.claimed || s.clusterDeleted {
+		return nil
+	}
+	cluster, err := r.Workloads.Connect(ctx, s.cluster)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, outcome.Later)
+	defer cancel()
+	return pod.CleanUp(ctx, cluster.Config())
+}
+
 // finish removes the last marks. The status is written afterwards, so whoever sees the end finds none.
 func (r *Reconciler) finish(ctx context.Context, s *scope, succeeded bool) error {
+	if err := r.removePods(ctx, s); err != nil && succeeded {
+		return err
+	} else if err != nil {
+		// A cluster that cannot be reached is a common reason to cancel, and must not keep that from working.
+		ctrl.LoggerFrom(ctx).Error(err, "Leaving the agent pods' namespace in the workload cluster")
+	}
 	for _, request := range s.requests {
 		if succeeded && s.asksForUs(request) {
 			if err := request.Fulfil(ctx, r.Client); err != nil {

@@ -23,6 +23,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/finalizer"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
 )
 
@@ -32,7 +33,11 @@ type Reconciler struct {
 	// never lifted, and no node started, on the word of a cache that may be late.
 	Client      client.Client
 	Workloads   *workload.Connector
+	Policies    *policy.Resolver
 	WatchFilter string
+
+	// VersionAnnotations count as ours, besides our own.
+	VersionAnnotations []string
 
 	cached         client.Reader
 	controller     controller.Controller

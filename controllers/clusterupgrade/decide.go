@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/equality"
+
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
@@ -95,12 +97,12 @@ func prepare(s *situation) (next decision, pending bool) {
 // outdated reports whether the MachineUpgrade was made for the request as it no longer is.
 func (s *situation) outdated(m *inplacev1.MachineUpgrade, needed []string) bool {
 	switch {
-	case !s.planned || !m.DeletionTimestamp.IsZero():
+	case !s.policyUsable || !m.DeletionTimestamp.IsZero():
 		return false
 	case m.Status.Phase == inplacev1.MachineUpgradeCancelled:
 		return slices.Contains(needed, m.Spec.MachineName)
 	default:
-		return !ended(m) && (m.Spec.Version != s.target.String() || m.Spec.PolicyName != s.policyName)
+		return !ended(m) && (m.Spec.Version != s.target.String() || m.Spec.Policy != s.policyRef || !equality.Semantic.DeepEqual(m.Spec.Artifacts, s.artifacts))
 	}
 }
 

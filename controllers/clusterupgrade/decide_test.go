@@ -21,7 +21,7 @@ type change func(*situation)
 // given returns a cluster of cp1, cp2 and w1 that nothing has been done to, after the changes.
 func given(changes ...change) *situation {
 	s := &situation{
-		now: time.Unix(1e9, 0), target: version.MustParse("v1.34.3"), planned: true, machines: machineUpgrades{},
+		now: time.Unix(1e9, 0), target: version.MustParse("v1.34.3"), planned: true, policyUsable: true, machines: machineUpgrades{},
 		pools: map[string]pool{"cp": {controlPlane: true, remaining: []string{"cp1", "cp2"}}, "md": {remaining: []string{"w1"}}},
 	}
 	for _, apply := range changes {

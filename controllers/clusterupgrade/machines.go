@@ -32,7 +32,7 @@ var (
 	ended     = phaseIs(inplacev1.MachineUpgradeSucceeded, inplacev1.MachineUpgradeFailed, inplacev1.MachineUpgradeCancelled)
 
 	// committed machines have had their upgrade job started, and can no longer be stopped.
-	committed = phaseIs(inplacev1.MachineUpgradeUpgrading, inplacev1.MachineUpgradeVerifying)
+	committed = phaseIs(inplacev1.MachineUpgradeUpgrading, inplacev1.MachineUpgradeVerifying, inplacev1.MachineUpgradeCleaningUp)
 )
 
 func phaseIs(phases ...inplacev1.MachineUpgradePhase) func(*inplacev1.MachineUpgrade) bool {
@@ -69,6 +69,17 @@ func (all machineUpgrades) findings(names []string) []plan.Finding {
 				Severity: plan.Error, Check: "VersionReverted", Object: object,
 				Message: fmt.Sprintf("was upgraded, and no longer runs %s. Find out why, and delete MachineUpgrade/%s to upgrade it again.", m.Spec.Version, m.Name),
 			})
+		}
+	}
+	return findings
+}
+
+// warnings are what the agents have found on their nodes.
+func (all machineUpgrades) warnings() []plan.Finding {
+	var findings []plan.Finding
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		for _, found := range all[name].Status.Warnings {
+			findings = append(findings, plan.Finding{Severity: plan.Warning, Check: found.Check, Object: found.Object, Message: found.Message})
 		}
 	}
 	return findings
@@ -117,7 +128,7 @@ func (s *scope) machineSpec(machine *clusterv1.Machine, goal inplacev1.MachineUp
 	node, kcp := s.state.Nodes[machine.Status.NodeRef.Name], s.snapshot.ControlPlane
 	spec := inplacev1.MachineUpgradeSpec{
 		ClusterName: s.cluster.Name, MachineName: machine.Name, NodeName: node.Name, ControlPlane: util.IsControlPlaneMachine(machine),
-		Version: s.target.String(), PolicyName: s.policyName, Goal: goal,
+		Version: s.target.String(), Artifacts: s.artifacts, Policy: s.policyRef, Goal: goal,
 		Drain: slices.ContainsFunc(node.Running, func(v version.Version) bool { return !v.SameMinor(s.target) }),
 		Kubeadm: inplacev1.KubeadmOptions{
 			PatchesDirectory: s.snapshot.PatchesDirectory(machine.Name),

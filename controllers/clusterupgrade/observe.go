@@ -7,9 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pkg/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
@@ -17,6 +16,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
+	releases "github.com/cluster-api-inplace/cluster-api-inplace/pkg/release"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
@@ -27,16 +27,20 @@ type scope struct {
 	upgrade  *inplacev1.ClusterUpgrade
 	cluster  *clusterv1.Cluster
 	requests []capi.Request
+	policy   *policy.Policy
 	snapshot *capi.Snapshot
 	workload *workload.Cluster
 	state    *workload.State
+
+	// policyFindings count only while there is a node left to reach.
+	policyFindings []plan.Finding
 }
 
 // observe fills in the situation.
 func (r *Reconciler) observe(ctx context.Context, s *scope) (err error) {
-	s.now, s.policyName = time.Now(), s.upgrade.Spec.PolicyName
+	s.now = time.Now()
 	s.cancelled = !s.upgrade.DeletionTimestamp.IsZero()
-	s.started = !s.upgrade.Status.StartedAt.IsZero()
+	s.started = metav1.HasAnnotation(s.upgrade.ObjectMeta, inplacev1.StartedVersionAnnotation)
 	if s.cluster == nil {
 		s.clusterDeleted = s.started
 		s.refuse(plan.Error, "ClusterNotFound", "Cluster/"+s.upgrade.Spec.ClusterName, "does not exist in this namespace. Create it, or delete this ClusterUpgrade.")
@@ -66,61 +70,13 @@ func (r *Reconciler) observe(ctx context.Context, s *scope) (err error) {
 	return r.observeCluster(ctx, s)
 }
 
-// observeRequest finds out what is asked for, and whether it is our turn.
-func (r *Reconciler) observeRequest(ctx context.Context, s *scope) (err error) {
-	if s.requests, err = capi.Requests(ctx, r.Client, s.cluster); err != nil {
-		return err
-	}
-	asked, fix := capi.ID(s.upgrade), "Correct spec.version."
-	if s.upgrade.Labels[inplacev1.FromAnnotationLabel] == "true" {
-		i := slices.IndexFunc(s.requests, s.asksForUs)
-		if i < 0 {
-			s.cancelled = true
-		} else {
-			asked, fix = capi.ID(s.requests[i].On), fmt.Sprintf("Correct the annotation %s.", inplacev1.VersionAnnotation)
-		}
-		if len(s.requests) > 1 && s.requests[0].Version != s.requests[1].Version && !s.claimed {
-			s.refuse(plan.Error, "ConflictingRequests", capi.ID(s.cluster), fmt.Sprintf("asks for %q while %s asks for %q. Remove one of the two annotations.",
-				s.requests[0].Version, capi.ID(s.requests[1].On), s.requests[1].Version))
-		}
-	}
-	if s.target, err = version.Parse(s.upgrade.Spec.Version); err != nil {
-		s.refuse(plan.Error, "InvalidVersion", asked, fmt.Sprintf("%v. %s", err, fix))
-	}
-	if s.claimed {
-		return nil
-	}
-
-	if name := capi.Claimant(s.cluster); name != "" {
-		other := &inplacev1.ClusterUpgrade{}
-		switch err := r.Client.Get(ctx, client.ObjectKey{Namespace: s.cluster.Namespace, Name: name}, other); {
-		case client.IgnoreNotFound(err) != nil:
-			return errors.Wrapf(err, "reading ClusterUpgrade %s", name)
-		case err == nil && !finished(other) && other.Spec.ClusterName == s.cluster.Name:
-			s.refuse(plan.Wait, "AnotherUpgrade", capi.ID(other), "is working on this Cluster. This upgrade starts once that one has ended or is deleted.")
-			return nil
-		}
-	}
-	// A hold whose ClusterUpgrade was removed by force can only be taken over to finish its hop.
-	if left := capi.HoldOn(s.cluster); left.State != capi.Unheld && !left.Version.Equal(s.target) {
-		s.refuse(plan.Error, "StillHeld", capi.ID(s.cluster), fmt.Sprintf("is still held for an upgrade to %s. Request that version first.", left.Version))
-	} else if left.State != capi.Unheld {
-		s.holdAbandoned = true
-	}
-	return nil
-}
-
-func (s *scope) asksForUs(request capi.Request) bool {
-	return request.Version == capi.Canonical(s.upgrade.Spec.Version)
-}
-
 // observeCluster reads Cluster API's objects and the workload cluster, plans, and runs the checks.
 func (r *Reconciler) observeCluster(ctx context.Context, s *scope) (err error) {
 	if s.snapshot, err = capi.Observe(ctx, r.Client, s.cluster); err != nil {
 		return err
 	}
 	s.awaitedPause = s.snapshot.AwaitedPause()
-	s.awaitedAcceptance = s.snapshot.AwaitedAcceptance(s.snapshot.Pool(s.hold.Pool), s.target)
+	s.awaitedAcceptance = s.snapshot.AwaitedAcceptance(s.snapshot.Pool(s.hold.Pool), s.target, s.isTarget)
 	if s.refusals = preflight.Supported(s.snapshot); len(s.refusals) > 0 && (s.hold.State == capi.Unheld || s.snapshot.ControlPlane == nil) {
 		return nil
 	}
@@ -151,7 +107,7 @@ func (r *Reconciler) observeCluster(ctx context.Context, s *scope) (err error) {
 		preflight.Unpaused(s.snapshot), preflight.Settled(s.snapshot, rollouts), s.health,
 		preflight.Upgradable(s.snapshot, s.state, s.target), way.Findings,
 	)
-	return r.observePolicy(ctx, s)
+	return s.observeAccess(ctx)
 }
 
 // observePools notes where each pool stands, and returns the pools as the plan takes them.
@@ -165,7 +121,7 @@ func (s *scope) observePools(rollouts map[string]string) []plan.Pool {
 			observed.Role = plan.ControlPlane
 		}
 		for _, object := range objects.Machines {
-			machine := plan.Machine{Name: object.Name, Declared: declared(object.Spec.Version), Running: s.state.Nodes[object.Status.NodeRef.Name].Running}
+			machine := plan.Machine{Name: object.Name, Declared: declared(object.Spec.Version), Running: s.running(object)}
 			if m := s.machines[object.Name]; m != nil {
 				machine.Unfinished = m.Status.NodeChanged && !succeeded(m)
 				standing.upgradedByUs = standing.upgradedByUs || succeeded(m)
@@ -183,20 +139,40 @@ func (s *scope) observePools(rollouts map[string]string) []plan.Pool {
 	return pools
 }
 
+// running returns what the Machine's node runs, with a vendor's own spelling of the target turned into ours.
+func (s *scope) running(machine *clusterv1.Machine) []version.Version {
+	running := slices.Clone(s.state.Nodes[machine.Status.NodeRef.Name].Running)
+	for i := range running {
+		if s.isTarget(running[i]) {
+			running[i] = s.target
+		}
+	}
+	return running
+}
+
+func (s *situation) isTarget(running version.Version) bool {
+	return releases.Runs(running, s.target, s.artifacts)
+}
+
 func (s *scope) handBack(objects *capi.Pool, except []string) *capi.HandBack {
 	return capi.NewHandBack(objects, capi.HandBackTo{Version: s.target, Except: except, CoreDNSTag: workload.ImageTag(s.state.CoreDNSImage)})
 }
 
-// observePolicy checks the policy, if any node is left to reach.
-func (r *Reconciler) observePolicy(ctx context.Context, s *scope) error {
+// observeAccess checks the policy and its Secrets, if any node is left to reach.
+func (s *scope) observeAccess(ctx context.Context) error {
 	if len(s.toStage()) == 0 {
 		return nil
 	}
-	_, err := policy.Resolve(ctx, r.Client, s.cluster, s.policyName)
+	if len(s.policyFindings) > 0 {
+		s.findings = append(s.findings, s.policyFindings...)
+		return nil
+	}
+	_, err := s.policy.Unlock(ctx)
 	if finding, isProblem := policy.AsFinding(err); isProblem {
 		s.findings = append(s.findings, finding)
 		return nil
 	}
+	s.policyUsable = err == nil
 	return err
 }
 

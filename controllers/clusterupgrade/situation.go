@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
@@ -31,8 +32,10 @@ type situation struct {
 
 	machines machineUpgrades
 
-	// policyName is the one that the request names, if any.
-	policyName string
+	// policyRef and artifacts are what each MachineUpgrade is to follow. policyUsable is false while they are in doubt.
+	policyRef    string
+	artifacts    inplacev1.Artifacts
+	policyUsable bool
 
 	// refusals are the findings that leave no plan to make.
 	refusals []plan.Finding
@@ -86,7 +89,7 @@ func (s *situation) blocker() (plan.Finding, bool) {
 }
 
 func (s *situation) allFindings() []plan.Finding {
-	all := slices.Concat(s.refusals, s.findings, s.machines.findings(s.toStage()))
+	all := slices.Concat(s.refusals, s.findings, s.machines.findings(s.toStage()), s.machines.warnings())
 	plan.SortFindings(all)
 	return all
 }

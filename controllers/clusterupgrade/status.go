@@ -7,6 +7,7 @@ import (
 
 	"github.com/pkg/errors"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
@@ -35,7 +36,13 @@ func (r *Reconciler) report(ctx context.Context, s *scope, before *inplacev1.Clu
 		status.Findings = reportFindings(s.allFindings())
 	}
 	if finished(upgrade) {
-		status.Findings = nil
+		status.Findings = reportFindings(s.machines.warnings())
+	}
+	if s.started && status.StartedAt.IsZero() {
+		status.StartedAt = metav1.Now() // From here on, the CRD refuses a change of the version.
+	}
+	if !s.target.IsZero() {
+		status.Version = s.target.String()
 	}
 	if s.machines != nil {
 		status.Progress = s.reportProgress(status.Hops)

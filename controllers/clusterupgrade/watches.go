@@ -27,7 +27,7 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Optio
 		return r.unfinished(ctx, object.GetNamespace(), func(cluster string) bool { return cluster == object.GetLabels()[clusterv1.ClusterNameLabel] })
 	})
 	byNamespace := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []ctrl.Request {
-		return r.unfinished(ctx, object.GetNamespace(), func(string) bool { return true })
+		return r.unfinished(ctx, r.Policies.Reach(object), func(string) bool { return true })
 	})
 
 	var err error
@@ -35,6 +35,7 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Optio
 		For(&inplacev1.ClusterUpgrade{}, newSpec).
 		Watches(&inplacev1.MachineUpgrade{}, byLabel).
 		Watches(&inplacev1.UpgradePolicy{}, byNamespace, newSpec).
+		Watches(&inplacev1.ReleaseCatalog{}, byNamespace, newSpec).
 		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(r.ofCluster)).
 		WatchesMetadata(&controlplanev1.KubeadmControlPlane{}, byLabel).
 		WatchesMetadata(&clusterv1.MachineDeployment{}, byLabel).

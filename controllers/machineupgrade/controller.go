@@ -23,7 +23,6 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
-	"github.com/cluster-api-inplace/cluster-api-inplace/internal/transport"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
 )
 
@@ -33,7 +32,7 @@ type Reconciler struct {
 	// Client must read from the API server and not from a cache.
 	Client      client.Client
 	Workloads   *workload.Connector
-	Agents      transport.Agents
+	Policies    *policy.Resolver
 	WatchFilter string
 
 	cached client.Reader
@@ -56,18 +55,20 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Optio
 	newSpec := builder.WithPredicates(predicate.GenerationChangedPredicate{})
 	return errors.Wrap(ctrl.NewControllerManagedBy(mgr).WithOptions(options).
 		For(&inplacev1.MachineUpgrade{}, newSpec).
-		Watches(&inplacev1.UpgradePolicy{}, r.wakeIf(func(*inplacev1.MachineUpgrade, client.Object) bool { return true }), newSpec).
-		WatchesMetadata(&clusterv1.Machine{}, r.wakeIf(func(upgrade *inplacev1.MachineUpgrade, machine client.Object) bool {
+		Watches(&inplacev1.UpgradePolicy{}, r.wakeIf(r.Policies.Reach, func(upgrade *inplacev1.MachineUpgrade, changed client.Object) bool {
+			return upgrade.Spec.Policy == client.ObjectKeyFromObject(changed).String()
+		}), newSpec).
+		WatchesMetadata(&clusterv1.Machine{}, r.wakeIf(client.Object.GetNamespace, func(upgrade *inplacev1.MachineUpgrade, machine client.Object) bool {
 			return upgrade.Spec.MachineName == machine.GetName()
 		}), builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
 		WatchesRawSource(r.runner).
 		Complete(r), "setting up the MachineUpgrade controller")
 }
 
-func (r *Reconciler) wakeIf(concerned func(*inplacev1.MachineUpgrade, client.Object) bool) handler.EventHandler {
+func (r *Reconciler) wakeIf(namespace func(client.Object) string, concerned func(*inplacev1.MachineUpgrade, client.Object) bool) handler.EventHandler {
 	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, changed client.Object) []ctrl.Request {
 		var upgrades inplacev1.MachineUpgradeList
-		if err := r.cached.List(ctx, &upgrades, client.InNamespace(changed.GetNamespace()), client.UnsafeDisableDeepCopy); err != nil {
+		if err := r.cached.List(ctx, &upgrades, client.InNamespace(namespace(changed)), client.UnsafeDisableDeepCopy); err != nil {
 			ctrl.LoggerFrom(ctx).Error(err, "Failed to list MachineUpgrades")
 		}
 		var requests []ctrl.Request

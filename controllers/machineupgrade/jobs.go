@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/pkg/errors"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
@@ -15,12 +17,14 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/transport"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
 )
 
 var timeouts = map[job.Kind]time.Duration{
 	job.Inspect: 2 * time.Minute,
 	job.Stage:   2 * time.Hour, // Half a gigabyte over an edge site's link. A download that stalls fails much sooner.
 	job.Upgrade: 20 * time.Minute,
+	job.CleanUp: 2 * time.Minute,
 }
 
 // follow sees to it that the phase's job runs, and enters the next phase once it has succeeded.
@@ -40,7 +44,11 @@ func (r *Reconciler) follow(ctx context.Context, s *scope, kind job.Kind, next i
 		return s.failed(current.journal), nil
 	}
 
-	access, err := policy.Resolve(ctx, r.Client, s.cluster, s.upgrade.Spec.PolicyName)
+	chosen, err := r.Policies.Get(ctx, s.cluster, s.upgrade.Spec.Policy)
+	if err != nil {
+		return outcome.Outcome{}, err
+	}
+	access, err := chosen.Unlock(ctx)
 	if err != nil {
 		return outcome.Outcome{}, err
 	}
@@ -61,11 +69,11 @@ func (r *Reconciler) follow(ctx context.Context, s *scope, kind job.Kind, next i
 		}
 	}
 
-	node, err := access.Transport(r.Client, s.machine, r.Agents)
+	node, err := access.Transport(ctx, s.machine, s.upgrade.Spec.NodeName)
 	if err != nil {
 		return outcome.Outcome{}, err
 	}
-	r.runner.start(key, node, newJob(s.upgrade, kind, access), inputs)
+	r.runner.start(key, node, newJob(s.upgrade, kind, access.Source), inputs)
 	return s.running(r.runner.status(key)), nil
 }
 
@@ -74,16 +82,23 @@ func jobID(upgrade *inplacev1.MachineUpgrade, kind job.Kind) string {
 	return fmt.Sprintf("%s-%s-%d", strings.ToLower(string(kind)), upgrade.UID, upgrade.Status.Retries)
 }
 
-func newJob(upgrade *inplacev1.MachineUpgrade, kind job.Kind, access *policy.Policy) job.Job {
+func newJob(upgrade *inplacev1.MachineUpgrade, kind job.Kind, source job.Source) job.Job {
 	spec, role := upgrade.Spec, job.Worker
 	if spec.ControlPlane {
 		role = job.ControlPlane
 	}
+	source.ArtifactVersion, source.Checksums = string(spec.Artifacts.ArtifactVersion), map[string]string{}
+	for binary, checksum := range spec.Artifacts.Checksums {
+		source.Checksums[binary] = strings.ToLower(string(checksum))
+	}
+	if kind != job.Stage {
+		source = job.Source{} // Credentials travel no more often than they must.
+	}
 	return job.Job{
 		Format: job.Format, ID: jobID(upgrade, kind), Kind: kind,
-		NodeName: spec.NodeName, Role: role, Version: spec.Version,
+		NodeName: spec.NodeName, Role: role, Version: spec.Version, ReportedVersion: string(spec.Artifacts.ReportedVersion),
 		TimeoutSeconds: int64(timeouts[kind].Seconds()),
-		Source:         job.Source{URL: access.SourceURL},
+		Source:         source,
 		Kubeadm: job.Kubeadm{
 			Apply:            spec.Kubeadm.Apply,
 			PatchesDirectory: spec.Kubeadm.PatchesDirectory,
@@ -120,7 +135,25 @@ func (s *scope) record(journal job.Journal) {
 		status.Step = journal.Steps[len(journal.Steps)-1].Name
 	}
 	status.NodeChanged = status.NodeChanged || journal.Changed
-	status.Log = journal.Log
+	if status.Phase != inplacev1.MachineUpgradeCleaningUp {
+		status.Log = journal.Log // It is the upgrade's log that is worth keeping.
+	}
+	for _, warning := range ptr.Deref(journal.Facts, job.Facts{}).Warnings {
+		s.warn(warning)
+	}
+}
+
+// maxWarnings is the CRD's bound.
+const maxWarnings = 10
+
+func (s *scope) warn(warning job.Warning) {
+	status := &s.upgrade.Status
+	found := inplacev1.Finding{
+		Severity: string(plan.Warning), Check: outcome.OneLine(warning.Check), Object: "Machine/" + s.upgrade.Spec.MachineName, Message: outcome.OneLine(warning.Message),
+	}
+	if len(status.Warnings) < maxWarnings && !slices.Contains(status.Warnings, found) {
+		status.Warnings = append(status.Warnings, found)
+	}
 }
 
 // running is the outcome while a job runs. After a setback the stall stands until it is seen to be over,
@@ -134,7 +167,7 @@ func (s *scope) running(current run) outcome.Outcome {
 }
 
 // setback is the outcome of an attempt that will be repeated.
-func (s *scope) setback(current run, access *policy.Policy) outcome.Outcome {
+func (s *scope) setback(current run, access policy.Access) outcome.Outcome {
 	if current.err != nil {
 		reason := transport.DeliveryFailed
 		if cause := (*transport.Error)(nil); errors.As(current.err, &cause) {
@@ -146,7 +179,7 @@ func (s *scope) setback(current run, access *policy.Policy) outcome.Outcome {
 	failure := failureOf(current.journal)
 	remedy := map[job.Reason]string{
 		job.VersionNotFound:  "Publish that version at the source, or request one that it has.",
-		job.ChecksumMismatch: "Repair that file or its checksum at the source.",
+		job.ChecksumMismatch: "Repair that file at the source, or its checksum there or in the ReleaseCatalog.",
 		job.DownloadFailed:   "Check that the node can reach the source in the UpgradePolicy.",
 		job.ImagePullFailed:  "Check that the registry has that image and that the node can reach it.",
 		job.NodeBusy:         "Let the other job end.",

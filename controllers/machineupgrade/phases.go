@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -14,6 +15,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/release"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
@@ -34,6 +36,8 @@ func (r *Reconciler) advance(ctx context.Context, s *scope) (outcome.Outcome, er
 		return r.stop(ctx, s, "its Machine or Cluster is being deleted")
 	case phase == inplacev1.MachineUpgradeUpgrading:
 		return r.follow(ctx, s, job.Upgrade, inplacev1.MachineUpgradeVerifying) // A job that was started always ends.
+	case phase == inplacev1.MachineUpgradeCleaningUp:
+		return r.cleanUp(ctx, s), nil
 	case stopping:
 		return r.stop(ctx, s, "the upgrade was cancelled")
 	case phase == inplacev1.MachineUpgradeFailed && s.upgrade.Status.NodeChanged:
@@ -106,6 +110,10 @@ func (r *Reconciler) drain(ctx context.Context, s *scope) (outcome.Outcome, erro
 func (r *Reconciler) verify(ctx context.Context, s *scope) (outcome.Outcome, error) {
 	const remedy = "Check the kubelet's log. To go on regardless, delete this MachineUpgrade."
 	spec := s.upgrade.Spec
+	target, err := version.Parse(spec.Version)
+	if err != nil {
+		return outcome.Outcome{}, err
+	}
 	cluster, err := r.Workloads.Connect(ctx, s.cluster)
 	if err != nil {
 		return outcome.Outcome{}, err
@@ -116,16 +124,28 @@ func (r *Reconciler) verify(ctx context.Context, s *scope) (outcome.Outcome, err
 		return s.await(fmt.Sprintf("cannot be observed: %v.", err), "NotVerified", remedy), nil
 	case node.Problem != "":
 		return s.await(node.Problem+".", "NotVerified", remedy), nil
-	case slices.ContainsFunc(node.Running, func(v version.Version) bool { return v.String() != spec.Version }):
+	case slices.ContainsFunc(node.Running, func(v version.Version) bool { return !release.Runs(v, target, spec.Artifacts) }):
 		return s.await(fmt.Sprintf("Node %s does not report %s throughout yet.", spec.NodeName, spec.Version), "NotVerified", remedy), nil
 	}
 
 	if err := r.removeMarks(ctx, s); err != nil {
 		return outcome.Outcome{}, err
 	}
-	done := s.enter(inplacev1.MachineUpgradeSucceeded)
-	done.Succeeded = true
-	return done, nil
+	return s.enter(inplacev1.MachineUpgradeCleaningUp), nil
+}
+
+// cleanUp frees the node's disk. The node is upgraded and in service by now, so a failure is only a warning.
+func (r *Reconciler) cleanUp(ctx context.Context, s *scope) outcome.Outcome {
+	result, err := r.follow(ctx, s, job.CleanUp, inplacev1.MachineUpgradeSucceeded)
+	if err != nil || result.Stalled {
+		if err != nil {
+			result.Message = err.Error()
+		}
+		s.warn(job.Warning{Check: "CleanUpFailed", Message: "keeps its downloaded files until its next upgrade. " + strings.TrimPrefix(result.Message, s.about(""))})
+		result = s.enter(inplacev1.MachineUpgradeSucceeded)
+	}
+	result.Succeeded = s.upgrade.Status.Phase == inplacev1.MachineUpgradeSucceeded
+	return result
 }
 
 func (r *Reconciler) stop(ctx context.Context, s *scope, why string) (outcome.Outcome, error) {
@@ -185,6 +205,7 @@ func (s *scope) working(lookAgain time.Duration) outcome.Outcome {
 		inplacev1.MachineUpgradeDraining:   "being made ready for " + target,
 		inplacev1.MachineUpgradeUpgrading:  "being upgraded to " + target,
 		inplacev1.MachineUpgradeVerifying:  "waiting for its Node to report " + target,
+		inplacev1.MachineUpgradeCleaningUp: "removing what the upgrade left on its disk",
 		inplacev1.MachineUpgradeSucceeded:  "runs " + target + " and is healthy",
 	}[status.Phase]
 	if status.Step != "" {

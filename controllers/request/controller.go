@@ -36,6 +36,9 @@ type Reconciler struct {
 	Client      client.Client
 	WatchFilter string
 
+	// VersionAnnotations count as ours, besides our own.
+	VersionAnnotations []string
+
 	infrastructure *capi.InfrastructureWatch
 	events         events.EventRecorder
 }
@@ -77,7 +80,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{}, nil
 	}
 
-	requests, err := capi.Requests(ctx, r.Client, cluster)
+	requests, err := capi.Requests(ctx, r.Client, cluster, r.VersionAnnotations)
 	if apierrors.IsForbidden(err) {
 		r.events.Eventf(cluster, nil, corev1.EventTypeWarning, "InfrastructureForbidden", "ReadRequest",
 			"This Cluster cannot be upgraded in place until the manager may get, list, watch and patch %s.", cluster.Spec.InfrastructureRef.GroupKind())

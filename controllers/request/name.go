@@ -14,7 +14,8 @@ import (
 // freeName returns <cluster>-<version>, with a number after it if an earlier request has taken that name.
 func freeName(cluster, requested string, existing []inplacev1.ClusterUpgrade) string {
 	base := cluster + "-" + strings.ToLower(strings.ReplaceAll(requested, "+", "-"))
-	if _, err := version.Parse(requested); err != nil || len(validation.IsDNS1123Subdomain(base)) > 0 {
+	_, isMinor := version.ParseMinor(requested)
+	if _, err := version.Parse(requested); (err != nil && !isMinor) || len(validation.IsDNS1123Subdomain(base)) > 0 {
 		base = cluster + "-invalid"
 	}
 	name := base

@@ -18,6 +18,7 @@ func TestEveryRequestGetsAValidName(t *testing.T) {
 		"v1.34.3+Vendor.1": "prod-v1.34.3-vendor.1",
 		"v1.33.4":          "prod-v1.33.4-3",
 		"v1.34.3-x-":       "prod-invalid",
+		"v1.34":            "prod-v1.34",
 		"banana":           "prod-invalid",
 		"../x y":           "prod-invalid",
 		"":                 "prod-invalid",

@@ -2,9 +2,12 @@ package capi
 
 import (
 	"fmt"
+	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/annotations"
 
@@ -23,8 +26,8 @@ func (s *Snapshot) AwaitedPause() string {
 }
 
 // AwaitedAcceptance says what Cluster API has yet to show before the guard may go, or "" once it has accepted
-// the released pool.
-func (s *Snapshot) AwaitedAcceptance(pool *Pool, target version.Version) string {
+// the released pool. isTarget tells whether a version that a kubelet reports is the target.
+func (s *Snapshot) AwaitedAcceptance(pool *Pool, target version.Version, isTarget func(version.Version) bool) string {
 	// Otherwise the next hold could mistake this pause's conditions for its own.
 	for _, object := range s.Objects() {
 		if awaited := await(object, clusterv1.PausedCondition, metav1.ConditionFalse); awaited != "" && !annotations.HasPaused(object) {
@@ -32,10 +35,19 @@ func (s *Snapshot) AwaitedAcceptance(pool *Pool, target version.Version) string 
 		}
 	}
 
+	if pool == nil || pool.Version() != target.String() {
+		return "" // No template changed, so nothing can be found out of date.
+	}
+	reportsOtherwise := func(machine *clusterv1.Machine) bool {
+		kubelet, err := version.Parse(ptr.Deref(machine.Status.NodeInfo, corev1.NodeSystemInfo{}).KubeletVersion)
+		return err == nil && !kubelet.Equal(target) && isTarget(kubelet)
+	}
+	if (pool.controlPlane != nil || pool.deployment != nil) && slices.ContainsFunc(pool.Machines, reportsOtherwise) {
+		return awaitedVendorBuild(pool)
+	}
+
 	var owner Object
 	switch {
-	case pool == nil || pool.Version() != target.String():
-		return "" // No template changed, so nothing can be found out of date.
 	case pool.controlPlane != nil:
 		// KCP's conditions can be current while its cache of Machines is not; the version in its status
 		// comes from that cache.
@@ -58,6 +70,19 @@ func (s *Snapshot) AwaitedAcceptance(pool *Pool, target version.Version) string 
 		return awaited
 	}
 	return await(owner, clusterv1.RollingOutCondition, metav1.ConditionFalse)
+}
+
+// awaitedVendorBuild is for kubelets that spell their version differently from the Machine's spec. Cluster API
+// never calls those up to date, but has one reason for "would be rolled out" and another for "only the kubelet differs".
+func awaitedVendorBuild(pool *Pool) string {
+	for _, machine := range pool.Machines {
+		condition := meta.FindStatusCondition(machine.Status.Conditions, clusterv1.MachineUpToDateCondition)
+		if condition == nil || condition.ObservedGeneration != machine.Generation ||
+			(condition.Status != metav1.ConditionTrue && condition.Reason != clusterv1.MachineUpToDateUpdatingReason) {
+			return ID(machine) + " to show that it needs no rollout"
+		}
+	}
+	return ""
 }
 
 // await goes by the condition's own observedGeneration, since the one in KCP's status can stay stale.

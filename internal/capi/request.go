@@ -18,15 +18,17 @@ import (
 // Request is a version annotation on a Cluster or on its infrastructure cluster.
 type Request struct {
 	// Version is in canonical form if it is a version, and otherwise as typed.
-	Version string
-	On      client.Object
+	Version    string
+	Annotation string
+	On         client.Object
 }
 
 // maxRequestLength keeps nonsense of any length within what a ClusterUpgrade's spec.version takes.
 const maxRequestLength = 128
 
-// Requests returns the version annotations on the Cluster and on its infrastructure cluster.
-func Requests(ctx context.Context, c client.Client, cluster *clusterv1.Cluster) ([]Request, error) {
+// Requests returns the version annotations on the Cluster and on its infrastructure cluster. further names
+// annotations that count as ours.
+func Requests(ctx context.Context, c client.Client, cluster *clusterv1.Cluster, further []string) ([]Request, error) {
 	infra, err := infrastructureCluster(ctx, c, cluster)
 	if err != nil {
 		return nil, err
@@ -38,8 +40,10 @@ func Requests(ctx context.Context, c client.Client, cluster *clusterv1.Cluster) 
 
 	var requests []Request
 	for _, object := range objects {
-		if text, found := object.GetAnnotations()[inplacev1.VersionAnnotation]; found {
-			requests = append(requests, Request{Version: Canonical(text), On: object})
+		for _, annotation := range append([]string{inplacev1.VersionAnnotation}, further...) {
+			if text, found := object.GetAnnotations()[annotation]; found {
+				requests = append(requests, Request{Version: Canonical(text), Annotation: annotation, On: object})
+			}
 		}
 	}
 	return requests, nil
@@ -49,6 +53,8 @@ func Requests(ctx context.Context, c client.Client, cluster *clusterv1.Cluster) 
 func Canonical(text string) string {
 	if parsed, err := version.Parse(text); err == nil {
 		text = parsed.String()
+	} else if minor, isMinor := version.ParseMinor(text); isMinor {
+		text = strings.TrimSuffix(minor.String(), ".0")
 	}
 	return strings.ToValidUTF8(text[:min(len(text), maxRequestLength)], "")
 }
@@ -63,7 +69,7 @@ func (r Request) Applied() bool {
 		}
 		return entry.Operation == metav1.ManagedFieldsOperationApply && entry.FieldsV1 != nil &&
 			json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil &&
-			fields.Metadata.Annotations["f:"+inplacev1.VersionAnnotation] != nil
+			fields.Metadata.Annotations["f:"+r.Annotation] != nil
 	})
 }
 
@@ -73,6 +79,6 @@ func (r Request) Fulfil(ctx context.Context, c client.Client) error {
 		return nil
 	}
 	return errors.Wrapf(update(ctx, c, r.On, func() {
-		delete(r.On.GetAnnotations(), inplacev1.VersionAnnotation)
+		delete(r.On.GetAnnotations(), r.Annotation)
 	}), "removing the annotation from %s", ID(r.On))
 }

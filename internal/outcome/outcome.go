@@ -77,7 +77,7 @@ func Of(object conditions.Getter) Outcome {
 // SetConditions writes the outcome to the object's conditions, and reports whether it is news.
 func (o Outcome) SetConditions(object conditions.Setter) bool {
 	before := Of(object)
-	succeeded := metav1.Condition{Type: inplacev1.SucceededCondition, Status: metav1.ConditionFalse, Reason: o.Reason, Message: oneLine(o.Message)}
+	succeeded := metav1.Condition{Type: inplacev1.SucceededCondition, Status: metav1.ConditionFalse, Reason: o.Reason, Message: OneLine(o.Message)}
 	stalled := metav1.Condition{Type: inplacev1.StalledCondition, Status: metav1.ConditionFalse, Reason: "NotStalled"}
 	if o.Succeeded {
 		succeeded.Status = metav1.ConditionTrue
@@ -112,8 +112,8 @@ func (o Outcome) Result(err error) (ctrl.Result, error) {
 	}
 }
 
-// oneLine makes text from nodes and objects fit a table's cell, with no control characters.
-func oneLine(text string) string {
+// OneLine makes text from nodes and objects fit a table's cell, with no control characters.
+func OneLine(text string) string {
 	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")
 	if len(text) <= maxMessageBytes {
 		return text

@@ -1,35 +1,142 @@
-// Package policy finds a Cluster's UpgradePolicy and turns it into a way to reach each node.
+// Package policy finds a Cluster's UpgradePolicy and ReleaseCatalog, and turns them into a version to fetch, a
+// source to fetch it from and a way to reach each node.
 package policy
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
-	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/source"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/transport"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/transport/ssh"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
 )
 
-const defaultSource = "https://dl.k8s.io/release"
+// Resolver holds what the manager brings to every policy.
+type Resolver struct {
+	Client    client.Client
+	Workloads *workload.Connector
+	Lists     *source.Lists
+	SSHPool   *ssh.Pool
 
-// Policy is an UpgradePolicy with its defaults filled in and its Secret read.
+	// Namespace holds the policies and catalogs that serve every namespace. It may be empty.
+	Namespace string
+
+	Agents     transport.Agents
+	AgentImage string
+}
+
+// Policy is an UpgradePolicy, or the defaults, as it applies to one Cluster.
 type Policy struct {
-	SourceURL string
+	// Ref finds the policy again. It is namespace/name, or empty for the defaults.
+	Ref string
 
-	// Revision changes whenever the policy or its Secret does.
+	resolver *Resolver
+	cluster  *clusterv1.Cluster
+	object   *inplacev1.UpgradePolicy
+}
+
+// Choose returns the policy of that name or, without a name, the one that selects the Cluster.
+func (r *Resolver) Choose(ctx context.Context, cluster *clusterv1.Cluster, name string) (*Policy, error) {
+	object, err := policies.choose(ctx, r, cluster, name, "spec.policyName of the ClusterUpgrade")
+	if err != nil {
+		return nil, err
+	}
+	return r.newPolicy(cluster, object), nil
+}
+
+// Get returns the policy that was chosen before.
+func (r *Resolver) Get(ctx context.Context, cluster *clusterv1.Cluster, ref string) (*Policy, error) {
+	if ref == "" {
+		return r.newPolicy(cluster, nil), nil
+	}
+	// The reference comes from an object in the Cluster's namespace, and must not lead into another tenant's.
+	namespace, name, _ := strings.Cut(ref, "/")
+	if slices.Contains(r.namespaces(cluster), namespace) {
+		listed, err := policies.list(ctx, r.Client, namespace)
+		if err != nil {
+			return nil, err
+		}
+		for _, object := range listed {
+			if object.Name == name {
+				return r.newPolicy(cluster, object), nil
+			}
+		}
+	}
+	return nil, problem("PolicyNotFound", "UpgradePolicy/"+name,
+		fmt.Sprintf("is the policy of this upgrade, and is gone from namespace %s. Create it again.", namespace))
+}
+
+func (r *Resolver) newPolicy(cluster *clusterv1.Cluster, object *inplacev1.UpgradePolicy) *Policy {
+	if object == nil {
+		return &Policy{resolver: r, cluster: cluster, object: &inplacev1.UpgradePolicy{}}
+	}
+	return &Policy{Ref: client.ObjectKeyFromObject(object).String(), resolver: r, cluster: cluster, object: object}
+}
+
+// id names the policy in a message.
+func (p *Policy) id() string {
+	if p.Ref == "" {
+		return "an UpgradePolicy"
+	}
+	return "UpgradePolicy/" + p.object.Name
+}
+
+// subject is the object that a finding about the policy is about.
+func (p *Policy) subject() string {
+	if p.Ref == "" {
+		return "Cluster/" + p.cluster.Name
+	}
+	return p.id()
+}
+
+// Access is a way to reach a Cluster's nodes.
+type Access interface {
+	// Transport returns the way to the Machine's node. It does not contact the node yet.
+	Transport(ctx context.Context, machine *clusterv1.Machine, nodeName string) (transport.Transport, error)
+
+	// Remedy says what to do about a transport's error.
+	Remedy(reason transport.Reason) string
+}
+
+// Unlocked is a policy with its Secrets read.
+type Unlocked struct {
+	Access
+	Source job.Source
+
+	// Revision changes whenever the policy or one of its Secrets does.
 	Revision string
+}
 
-	id  string
-	ssh *sshAccess
+// Unlock reads and checks the policy's Secrets.
+func (p *Policy) Unlock(ctx context.Context) (*Unlocked, error) {
+	var (
+		keys     = &keyring{policy: p}
+		unlocked = &Unlocked{}
+		err      error
+	)
+	if p.object.Spec.Access.SSH != nil {
+		unlocked.Access, err = p.sshAccess(ctx, keys)
+	} else {
+		unlocked.Access, err = p.podAccess(ctx, keys)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if unlocked.Source, err = p.source(ctx, keys); err != nil {
+		return nil, err
+	}
+	unlocked.Revision = fmt.Sprint(p.object.UID, p.object.Generation, keys.versions)
+	return unlocked, nil
 }
 
 // Problem is an error that a person has to correct.
@@ -48,58 +155,4 @@ func AsFinding(err error) (plan.Finding, bool) {
 		return plan.Finding{}, false
 	}
 	return p.Finding, true
-}
-
-// Resolve returns the policy of that name or, without a name, the one that selects the Cluster.
-func Resolve(ctx context.Context, c client.Reader, cluster *clusterv1.Cluster, name string) (*Policy, error) {
-	object, err := choose(ctx, c, cluster, name)
-	if err != nil {
-		return nil, err
-	}
-	policy := &Policy{id: capi.ID(object), SourceURL: strings.TrimRight(cmp.Or(object.Spec.Source.URL, defaultSource), "/")}
-	if object.Spec.Access.SSH == nil {
-		return nil, problem("NoAccess", policy.id, "gives no way to reach the nodes. Set spec.access.ssh.")
-	}
-	if policy.ssh, err = readSSHAccess(ctx, c, object); err != nil {
-		return nil, err
-	}
-	policy.Revision = fmt.Sprint(object.UID, "/", object.Generation, "/", policy.ssh.secretVersion)
-	return policy, nil
-}
-
-func choose(ctx context.Context, c client.Reader, cluster *clusterv1.Cluster, name string) (*inplacev1.UpgradePolicy, error) {
-	if name != "" {
-		object := &inplacev1.UpgradePolicy{}
-		err := c.Get(ctx, client.ObjectKey{Namespace: cluster.Namespace, Name: name}, object)
-		if apierrors.IsNotFound(err) {
-			return nil, problem("PolicyNotFound", "UpgradePolicy/"+name,
-				fmt.Sprintf("does not exist in namespace %s. Create it, or correct spec.policyName.", cluster.Namespace))
-		}
-		return object, errors.Wrapf(err, "reading UpgradePolicy/%s", name)
-	}
-
-	var all inplacev1.UpgradePolicyList
-	if err := c.List(ctx, &all, client.InNamespace(cluster.Namespace)); err != nil {
-		return nil, errors.Wrap(err, "listing UpgradePolicies")
-	}
-	var chosen *inplacev1.UpgradePolicy
-	for i := range all.Items {
-		object := &all.Items[i]
-		selector, err := metav1.LabelSelectorAsSelector(&object.Spec.ClusterSelector)
-		switch {
-		case err != nil:
-			return nil, problem("InvalidPolicy", capi.ID(object), fmt.Sprintf("has an invalid spec.clusterSelector (%v). Correct it.", err))
-		case !selector.Matches(labels.Set(cluster.Labels)):
-		case chosen != nil:
-			return nil, problem("AmbiguousPolicy", capi.ID(cluster),
-				fmt.Sprintf("is selected by both %s and %s. Narrow the spec.clusterSelector of one.", capi.ID(chosen), capi.ID(object)))
-		default:
-			chosen = object
-		}
-	}
-	if chosen == nil {
-		return nil, problem("PolicyNotFound", capi.ID(cluster),
-			fmt.Sprintf("is selected by no UpgradePolicy. Create one in namespace %s that sets spec.access.ssh.", cluster.Namespace))
-	}
-	return chosen, nil
 }

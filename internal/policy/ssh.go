@@ -1,15 +1,16 @@
 package policy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
+	"net/netip"
+	"slices"
+	"strconv"
 	"strings"
 
-	"github.com/pkg/errors"
 	gossh "golang.org/x/crypto/ssh"
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -20,78 +21,96 @@ import (
 )
 
 type sshAccess struct {
-	user          string
-	signer        gossh.Signer
-	secretID      string
-	secretVersion string
+	policy *Policy
+	spec   *inplacev1.SSHAccess
+
+	// config lacks what differs from node to node.
+	config   ssh.Config
+	secretID string
 
 	// hostKeys are the policy's, by address.
 	hostKeys map[string][]gossh.PublicKey
 }
 
-func readSSHAccess(ctx context.Context, c client.Reader, object *inplacev1.UpgradePolicy) (*sshAccess, error) {
-	spec := object.Spec.Access.SSH
-	access := &sshAccess{user: spec.User, secretID: "Secret/" + spec.SecretName, hostKeys: map[string][]gossh.PublicKey{}}
-
-	secret := &corev1.Secret{}
-	switch err := c.Get(ctx, client.ObjectKey{Namespace: object.Namespace, Name: spec.SecretName}, secret); {
-	case apierrors.IsNotFound(err):
-		return nil, problem("SecretNotFound", access.secretID, fmt.Sprintf(
-			"does not exist in namespace %s. Create it with the key %s and the label %s=true, or correct spec.access.ssh.secretName of %s.",
-			object.Namespace, corev1.SSHAuthPrivateKey, inplacev1.CredentialsLabel, capi.ID(object)))
-	case err != nil:
-		return nil, errors.Wrapf(err, "reading %s", access.secretID)
-	case secret.Labels[inplacev1.CredentialsLabel] != "true":
-		return nil, problem("SecretNotAllowed", access.secretID,
-			fmt.Sprintf("is not offered for upgrades. If it is meant to be, label it %s=true.", inplacev1.CredentialsLabel))
+func (p *Policy) sshAccess(ctx context.Context, keys *keyring) (*sshAccess, error) {
+	spec := p.object.Spec.Access.SSH
+	secret, err := keys.read(ctx, spec.SecretName, "spec.access.ssh.secretName")
+	if err != nil {
+		return nil, err
 	}
-	access.secretVersion = secret.ResourceVersion
-
-	var err error
-	if access.signer, err = gossh.ParsePrivateKey(secret.Data[corev1.SSHAuthPrivateKey]); err != nil {
-		// The parser's error may quote the Secret.
-		return nil, problem("InvalidSecret", access.secretID,
-			fmt.Sprintf("has no usable private key as %s. Store one there, in PEM or OpenSSH format and without a passphrase.", corev1.SSHAuthPrivateKey))
+	a := &sshAccess{policy: p, spec: spec, secretID: secret.id, hostKeys: map[string][]gossh.PublicKey{}, config: ssh.Config{
+		SudoPassword: cmp.Or(secret.line(sudoPasswordKey), secret.line(passwordKey)), Agents: p.resolver.Agents, Pool: p.resolver.SSHPool,
+	}}
+	if a.config.Host, err = secret.login(spec.User); err != nil {
+		return nil, err
 	}
 
 	for i, listed := range spec.HostKeys {
 		key, _, _, _, err := gossh.ParseAuthorizedKey([]byte(listed.PublicKey))
 		if err != nil {
-			return nil, problem("InvalidPolicy", capi.ID(object),
+			return nil, problem("InvalidPolicy", p.id(),
 				fmt.Sprintf("has no public key in spec.access.ssh.hostKeys[%d].publicKey. Give one such as \"ssh-ed25519 AAAA...\".", i))
 		}
-		access.hostKeys[listed.Address] = append(access.hostKeys[listed.Address], key)
+		address := canonical(listed.Address)
+		a.hostKeys[address] = append(a.hostKeys[address], key)
 	}
-	return access, nil
+	if spec.Bastion != nil {
+		a.config.Bastion, err = a.bastion(ctx, keys)
+	}
+	return a, err
 }
 
-// Transport returns the way to the Machine's node. It makes no connection yet.
-func (p *Policy) Transport(c client.Client, machine *clusterv1.Machine, agents transport.Agents) (transport.Transport, error) {
-	address := addressOf(machine)
-	if address == "" {
-		return nil, problem("NoAddress", capi.ID(machine), "has no address in status.addresses. Check why its infrastructure provider reports none.")
-	}
-	keys, err := p.hostKeys(machine, address)
+// bastion is never pinned: it has no Machine whose end would end the pin.
+func (a *sshAccess) bastion(ctx context.Context, keys *keyring) (*ssh.Host, error) {
+	spec := a.spec.Bastion
+	secret, err := keys.read(ctx, cmp.Or(spec.SecretName, a.spec.SecretName), "spec.access.ssh.bastion.secretName")
 	if err != nil {
 		return nil, err
 	}
-	name := client.ObjectKeyFromObject(machine)
-	return ssh.New(ssh.Config{
-		Host: ssh.Host{Address: net.JoinHostPort(address, "22"), User: p.ssh.user, Signer: p.ssh.signer, HostKeys: keys}, Agents: agents,
-		Pin: func(ctx context.Context, key gossh.PublicKey) error {
-			return capi.PinHostKey(ctx, c, name, strings.TrimSpace(string(gossh.MarshalAuthorizedKey(key))))
-		},
-	}), nil
+	host, err := secret.login(cmp.Or(spec.User, a.spec.User))
+	if err != nil {
+		return nil, err
+	}
+	host.Address, host.HostKeys = withPort(spec.Address, spec.Port), a.hostKeys[canonical(spec.Address)]
+	if len(host.HostKeys) == 0 && len(host.KnownHosts) == 0 {
+		return nil, problem("HostKeyUnknown", a.policy.id(), fmt.Sprintf(
+			"gives no host key for the bastion %s. Add it to spec.access.ssh.hostKeys, or to %s in %s.", spec.Address, knownHostsKey, secret.id))
+	}
+	return &host, nil
 }
 
-// hostKeys returns the keys that the node may show, and none at first contact.
-func (p *Policy) hostKeys(machine *clusterv1.Machine, address string) ([]gossh.PublicKey, error) {
-	if len(p.ssh.hostKeys) > 0 {
-		if len(p.ssh.hostKeys[address]) == 0 {
+func (a *sshAccess) Transport(_ context.Context, machine *clusterv1.Machine, _ string) (transport.Transport, error) {
+	address, err := a.addressOf(machine)
+	if err != nil {
+		return nil, err
+	}
+	config, name := a.config, client.ObjectKeyFromObject(machine)
+	config.Host.Address = withPort(address, a.spec.Port)
+	if config.Host.HostKeys, err = a.hostKeysOf(machine, address); err != nil {
+		return nil, err
+	}
+	config.Pin = func(ctx context.Context, key gossh.PublicKey) error {
+		return capi.PinHostKey(ctx, a.policy.resolver.Client, name, strings.TrimSpace(string(gossh.MarshalAuthorizedKey(key))))
+	}
+	return ssh.New(config), nil
+}
+
+// listsNodes reports whether the policy says which keys nodes have, so that none is pinned.
+func (a *sshAccess) listsNodes() bool {
+	return len(a.config.Host.KnownHosts) > 0 || slices.ContainsFunc(a.spec.HostKeys, func(listed inplacev1.HostKey) bool {
+		return a.spec.Bastion == nil || canonical(listed.Address) != canonical(a.spec.Bastion.Address)
+	})
+}
+
+// hostKeysOf returns the keys that the node may show besides those in known_hosts, and none at first contact.
+func (a *sshAccess) hostKeysOf(machine *clusterv1.Machine, address string) ([]gossh.PublicKey, error) {
+	if a.listsNodes() {
+		keys := a.hostKeys[canonical(address)]
+		if len(keys) == 0 && len(a.config.Host.KnownHosts) == 0 {
 			return nil, problem("HostKeyUnknown", capi.ID(machine),
-				fmt.Sprintf("is at %s, for which %s lists no host key. Add it to spec.access.ssh.hostKeys.", address, p.id))
+				fmt.Sprintf("is at %s, for which %s lists no host key. Add it to spec.access.ssh.hostKeys.", address, a.policy.id()))
 		}
-		return p.ssh.hostKeys[address], nil
+		return keys, nil
 	}
 
 	pinned, found := machine.Annotations[inplacev1.HostKeyAnnotation]
@@ -106,32 +125,52 @@ func (p *Policy) hostKeys(machine *clusterv1.Machine, address string) ([]gossh.P
 	return []gossh.PublicKey{key}, nil
 }
 
-// Remedy says what to do about a transport's error.
-func (p *Policy) Remedy(reason transport.Reason) string {
+func (a *sshAccess) addressOf(machine *clusterv1.Machine) (string, error) {
+	types := []clusterv1.MachineAddressType{
+		clusterv1.MachineInternalIP, clusterv1.MachineExternalIP, clusterv1.MachineInternalDNS, clusterv1.MachineExternalDNS, clusterv1.MachineHostName,
+	}
+	missing := "has no address in status.addresses. Check why its infrastructure provider reports none."
+	if chosen := a.spec.AddressType; chosen != "" {
+		types = []clusterv1.MachineAddressType{clusterv1.MachineAddressType(chosen)}
+		missing = fmt.Sprintf("has no %s in status.addresses. Correct spec.access.ssh.addressType of %s.", chosen, a.policy.id())
+	}
+	for _, preferred := range types {
+		for _, address := range machine.Status.Addresses {
+			// Providers list an interface's link-local IPv6 address too, which leads nowhere from here.
+			if ip, err := netip.ParseAddr(address.Address); address.Type == preferred && (err != nil || !ip.Is6() || !ip.IsLinkLocalUnicast()) {
+				return address.Address, nil
+			}
+		}
+	}
+	return "", problem("NoAddress", capi.ID(machine), missing)
+}
+
+func (a *sshAccess) Remedy(reason transport.Reason) string {
+	listed := fmt.Sprintf("spec.access.ssh.hostKeys of %s, or in %s of its Secret", a.policy.id(), knownHostsKey)
 	switch {
 	case reason == transport.Unreachable:
 		return "Check that the host is up and that the manager can reach its SSH port."
 	case reason == transport.LoginRefused:
-		return fmt.Sprintf("Check that the host accepts the key in %s for user %q, and that this user is root or may use sudo without a password.", p.ssh.secretID, p.ssh.user)
-	case reason == transport.HostKeyMismatch && len(p.ssh.hostKeys) > 0:
-		return fmt.Sprintf("If the new key is genuine, put it in spec.access.ssh.hostKeys of %s.", p.id)
-	case reason == transport.HostKeyMismatch:
-		return fmt.Sprintf("If the new key is genuine, remove the annotation %s from the Machine.", inplacev1.HostKeyAnnotation)
+		return fmt.Sprintf("Check that the host accepts the credentials in %s for user %q, and that this user is root or may use sudo.", a.secretID, a.spec.User)
+	case reason != transport.HostKeyMismatch:
+		return "Check that the host runs Linux and systemd, and has free space in /var/lib."
+	case a.listsNodes():
+		return fmt.Sprintf("If the new key is genuine, put it in %s.", listed)
+	case a.spec.Bastion != nil:
+		return fmt.Sprintf("If the new key is genuine, remove the annotation %s from the Machine or, for the bastion, put it in %s.", inplacev1.HostKeyAnnotation, listed)
 	default:
-		return "Check that the host runs systemd and has free space in /var/lib."
+		return fmt.Sprintf("If the new key is genuine, remove the annotation %s from the Machine.", inplacev1.HostKeyAnnotation)
 	}
 }
 
-func addressOf(machine *clusterv1.Machine) string {
-	for _, preferred := range []clusterv1.MachineAddressType{
-		clusterv1.MachineInternalIP, clusterv1.MachineExternalIP,
-		clusterv1.MachineInternalDNS, clusterv1.MachineExternalDNS, clusterv1.MachineHostName,
-	} {
-		for _, address := range machine.Status.Addresses {
-			if address.Type == preferred {
-				return address.Address
-			}
-		}
+func withPort(address string, port int32) string {
+	return net.JoinHostPort(address, strconv.Itoa(int(cmp.Or(port, 22))))
+}
+
+// canonical makes the spellings of one address equal.
+func canonical(address string) string {
+	if ip, err := netip.ParseAddr(strings.Trim(address, "[]")); err == nil {
+		return ip.String()
 	}
-	return ""
+	return strings.ToLower(address)
 }

@@ -50,8 +50,13 @@ func EtcdHealthy(s *capi.Snapshot, problems map[string]string) []plan.Finding {
 func Upgradable(s *capi.Snapshot, state *workload.State, target version.Version) []plan.Finding {
 	var findings findings
 	for _, machine := range s.Machines {
-		if state.Nodes[machine.Status.NodeRef.Name].OperatingSystem == "windows" {
+		switch node, found := state.Nodes[machine.Status.NodeRef.Name]; {
+		case node.OperatingSystem == "windows":
 			findings.add(plan.Error, "UnsupportedNode", capi.ID(machine), "runs Windows, which cannot be upgraded in place. Upgrade the Cluster by replacing its Machines.")
+		case found && node.Architecture != "amd64" && node.Architecture != "arm64":
+			findings.add(plan.Error, "UnsupportedArchitecture", capi.ID(machine),
+				"its Node %s has the status.nodeInfo.architecture %q, and the agent runs only on amd64 and arm64. Upgrade the Cluster by replacing its Machines.",
+				node.Name, node.Architecture)
 		}
 	}
 	for _, node := range withoutMachine(s, state) {

@@ -71,6 +71,13 @@ func (c *Connector) Connect(ctx context.Context, cluster *clusterv1.Cluster) (*C
 	return w, errors.Wrap(err, "making a client")
 }
 
+// Config returns how to reach the API server, with no timeout, for requests that last.
+func (w *Cluster) Config() *rest.Config {
+	config := rest.CopyConfig(w.config)
+	config.Timeout = 0
+	return config
+}
+
 // WatchNodes has the controller reconcile the requests that wake returns whenever one of the Cluster's Nodes
 // changes. While there is no connection it does nothing, and the controller's timer has to do.
 func (c *Connector) WatchNodes(ctx context.Context, cluster *clusterv1.Cluster, name string, watcher controller.Controller, wake handler.MapFunc) error {

@@ -35,6 +35,7 @@ type State struct {
 type Node struct {
 	Name            string
 	OperatingSystem string
+	Architecture    string
 
 	// Running has the version of the kubelet and of each control-plane component, as far as they are known.
 	Running []version.Version
@@ -88,7 +89,7 @@ func (w *Cluster) ObserveNode(ctx context.Context, name string, controlPlane boo
 }
 
 func (w *Cluster) describe(ctx context.Context, object *corev1.Node, controlPlane bool) (Node, error) {
-	node := Node{Name: object.Name, OperatingSystem: object.Status.NodeInfo.OperatingSystem}
+	node := Node{Name: object.Name, OperatingSystem: object.Status.NodeInfo.OperatingSystem, Architecture: object.Status.NodeInfo.Architecture}
 	var problems []string
 	if !noderefutil.IsNodeReady(object) {
 		problems = append(problems, fmt.Sprintf("Node %s is not Ready", node.Name))

@@ -117,7 +117,7 @@ func (l *Lab) objectsFor(spec ClusterSpec) *Objects {
 		ObjectMeta: meta(""),
 		Spec: inplacev1.UpgradePolicySpec{
 			ClusterSelector: metav1.LabelSelector{MatchLabels: clusterLabels(spec.Name)},
-			Access:          inplacev1.Access{SSH: &inplacev1.SSHAccess{User: node.SSHUser, SecretName: o.Secret.Name}},
+			Access:          inplacev1.Access{SSH: &inplacev1.SSHAccess{User: node.SSHUser, SecretName: inplacev1.SecretName(o.Secret.Name)}},
 			Source:          inplacev1.Source{URL: l.Mirror.URL},
 		},
 	}

@@ -91,10 +91,15 @@ var (
 // upstream returns the version without a vendor's suffixes.
 func (v Version) upstream() semver.Version {
 	plain := semver.Version{Major: v.semver.Major, Minor: v.semver.Minor, Patch: v.semver.Patch}
-	if pre := v.semver.Pre; len(pre) > 0 && slices.Contains([]string{"alpha", "beta", "rc"}, pre[0].VersionStr) {
-		plain.Pre = pre
+	if v.Preview() {
+		plain.Pre = v.semver.Pre
 	}
 	return plain
+}
+
+// Preview reports whether the version is an alpha, a beta or a release candidate.
+func (v Version) Preview() bool {
+	return len(v.semver.Pre) > 0 && slices.Contains([]string{"alpha", "beta", "rc"}, v.semver.Pre[0].VersionStr)
 }
 
 // Satisfies reports whether a program that reports v is the wanted version: the two are equal, or differ only

@@ -72,13 +72,16 @@ spec:
                 - message: clusterName cannot be changed
                   rule: self == oldSelf
               policyName:
-                description: policyName names an UpgradePolicy in the same namespace.
-                  By default, the one that selects the Cluster is used.
+                description: |-
+                  policyName names an UpgradePolicy in this namespace or the manager's. By default, the one that selects
+                  the Cluster is used, if there is one.
                 maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
               version:
-                description: 'version is the Kubernetes version to upgrade to, such
-                  as v1.34.3: a later patch, or the next minor.'
+                description: |-
+                  version is the Kubernetes version to upgrade to, such as v1.34.3: a later patch, or the next minor.
+                  A minor alone, such as v1.34, means its newest known patch.
                 maxLength: 256
                 type: string
             required:
@@ -234,6 +237,10 @@ spec:
                 description: startedAt is when every check had passed and changes
                   began.
                 format: date-time
+                type: string
+              version:
+                description: version is the full version that spec.version stands
+                  for.
                 type: string
             type: object
         required:

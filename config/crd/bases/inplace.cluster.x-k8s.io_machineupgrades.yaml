@@ -66,6 +66,38 @@ spec:
           spec:
             description: MachineUpgradeSpec is what to do to one Machine.
             properties:
+              artifacts:
+                description: artifacts is what a ReleaseCatalog says of that version.
+                properties:
+                  artifactVersion:
+                    description: artifactVersion is the version in the source's paths,
+                      if that differs.
+                    maxLength: 128
+                    pattern: ^v[1-9][0-9]*\.(0|[1-9][0-9]*)\.(0|[1-9][0-9]*)([-+][-+.0-9A-Za-z]+)?$
+                    type: string
+                  checksums:
+                    additionalProperties:
+                      description: SHA256 is a checksum in hexadecimal.
+                      maxLength: 64
+                      pattern: ^[0-9a-fA-F]{64}$
+                      type: string
+                    description: |-
+                      checksums pins SHA-256 sums by architecture and binary, as in amd64/kubelet. With any, the source's own
+                      are not read, and a binary without one is refused.
+                    maxProperties: 6
+                    type: object
+                    x-kubernetes-validations:
+                    - message: a key is amd64 or arm64, a slash, and kubeadm, kubelet
+                        or kubectl
+                      rule: self.all(k, k in ['amd64/kubeadm', 'amd64/kubelet', 'amd64/kubectl',
+                        'arm64/kubeadm', 'arm64/kubelet', 'arm64/kubectl'])
+                  reportedVersion:
+                    description: reportedVersion is what the binaries say of themselves,
+                      if that differs.
+                    maxLength: 128
+                    pattern: ^v[1-9][0-9]*\.(0|[1-9][0-9]*)\.(0|[1-9][0-9]*)([-+][-+.0-9A-Za-z]+)?$
+                    type: string
+                type: object
               clusterName:
                 description: clusterName names the Machine's Cluster.
                 type: string
@@ -113,8 +145,9 @@ spec:
               nodeName:
                 description: nodeName names the Machine's Node.
                 type: string
-              policyName:
-                description: policyName is the ClusterUpgrade's.
+              policy:
+                description: policy is the UpgradePolicy to follow, as namespace/name.
+                  Without one the defaults apply.
                 type: string
               version:
                 description: version is the Kubernetes version to upgrade to.
@@ -201,7 +234,7 @@ spec:
                 type: boolean
               phase:
                 description: phase is Inspecting, Staging, Staged, Draining, Upgrading,
-                  Verifying, Succeeded, Failed or Cancelled.
+                  Verifying, CleaningUp, Succeeded, Failed or Cancelled.
                 type: string
               phaseSince:
                 description: phaseSince is when that phase began.
@@ -215,6 +248,35 @@ spec:
               step:
                 description: step is the step that the agent is in, or failed in.
                 type: string
+              warnings:
+                description: warnings are what the agent found on the node that deserves
+                  attention.
+                items:
+                  description: Finding is something that a check found.
+                  properties:
+                    check:
+                      description: check names the check. It is also the reason of
+                        the conditions while this is the first finding that blocks.
+                      type: string
+                    message:
+                      description: message gives the cause and what to do.
+                      type: string
+                    object:
+                      description: object is what the finding is about, as Kind/name.
+                      type: string
+                    severity:
+                      description: severity is Error (a person must act), Wait (it
+                        may pass by itself) or Warning (it blocks nothing).
+                      type: string
+                  required:
+                  - check
+                  - message
+                  - object
+                  - severity
+                  type: object
+                maxItems: 10
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         required:
         - spec

@@ -30,7 +30,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          UpgradePolicy says how the Clusters of its namespace are upgraded.
+          UpgradePolicy says how Clusters are upgraded: those of its own namespace or, in the manager's, of any.
           Whoever can write one has root on those Clusters' nodes, since it chooses the binaries that they run.
         properties:
           apiVersion:
@@ -56,20 +56,83 @@ spec:
               access:
                 description: access is how nodes are reached.
                 properties:
-                  ssh:
-                    description: ssh reaches each node at the address in its Machine's
-                      status, on port 22.
+                  pod:
+                    description: pod reaches each node through a privileged pod on
+                      it, which needs no credentials.
                     properties:
+                      image:
+                        description: image holds the agent. The default is the manager's
+                          own.
+                        maxLength: 512
+                        pattern: ^[^\s]+$
+                        type: string
+                      imagePullSecrets:
+                        description: |-
+                          imagePullSecrets names Secrets in the Cluster's namespace that hold a .dockerconfigjson and have the
+                          label inplace.cluster.x-k8s.io/credentials=true. They are copied to the workload cluster while a pod runs.
+                        items:
+                          description: SecretName names a Secret in the Cluster's
+                            namespace that has the label inplace.cluster.x-k8s.io/credentials=true.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                        maxItems: 10
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
+                  ssh:
+                    description: ssh reaches each node at an address in its Machine's
+                      status.
+                    properties:
+                      addressType:
+                        description: |-
+                          addressType chooses among the addresses in a Machine's status. By default they are tried in the order
+                          InternalIP, ExternalIP, InternalDNS, ExternalDNS, Hostname, and the first that the Machine has is used.
+                        enum:
+                        - InternalIP
+                        - ExternalIP
+                        - InternalDNS
+                        - ExternalDNS
+                        - Hostname
+                        type: string
+                      bastion:
+                        description: bastion is a host through which the nodes are
+                          reached.
+                        properties:
+                          address:
+                            description: address is a host name or an IP address,
+                              without brackets or port.
+                            maxLength: 256
+                            pattern: ^[-A-Za-z0-9_.:%]+$
+                            type: string
+                          port:
+                            description: port is 22 by default.
+                            format: int32
+                            maximum: 65535
+                            minimum: 1
+                            type: integer
+                          secretName:
+                            description: secretName is the nodes' by default.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                          user:
+                            description: user is the nodes' by default.
+                            maxLength: 256
+                            type: string
+                        required:
+                        - address
+                        type: object
                       hostKeys:
                         description: |-
-                          hostKeys lists the keys that nodes must show. With it, a node that is not listed is not contacted.
-                          Without it, each Machine's key is pinned at first contact.
+                          hostKeys lists the keys that hosts must show. If it or the Secret's known_hosts lists any node, a node
+                          that is not listed is refused. Otherwise each Machine's key is pinned at first contact.
                         items:
-                          description: HostKey is a public key of one node's SSH server.
+                          description: HostKey is a public key of one host's SSH server.
                           properties:
                             address:
                               description: address is the node's address, as its Machine's
-                                status gives it.
+                                status gives it, or the bastion's.
                               maxLength: 256
                               minLength: 1
                               type: string
@@ -86,12 +149,18 @@ spec:
                         maxItems: 10000
                         type: array
                         x-kubernetes-list-type: atomic
+                      port:
+                        description: port is the nodes' SSH port. The default is 22.
+                        format: int32
+                        maximum: 65535
+                        minimum: 1
+                        type: integer
                       secretName:
                         description: |-
-                          secretName names a Secret in the Cluster's namespace that holds a private key as ssh-privatekey and has
-                          the label inplace.cluster.x-k8s.io/credentials=true.
+                          secretName names a Secret with ssh-privatekey, password or both, and optionally passphrase,
+                          ssh-certificate, sudo-password and known_hosts.
                         maxLength: 253
-                        minLength: 1
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                         type: string
                       user:
                         description: user is the user to log in as.
@@ -103,9 +172,12 @@ spec:
                     - user
                     type: object
                 type: object
+                x-kubernetes-validations:
+                - message: set either ssh or pod
+                  rule: '!(has(self.ssh) && has(self.pod))'
               clusterSelector:
                 description: clusterSelector chooses Clusters by their labels. Without
-                  it, the policy selects every Cluster of its namespace.
+                  it, the policy selects every Cluster.
                 properties:
                   matchExpressions:
                     description: matchExpressions is a list of label selector requirements.
@@ -153,6 +225,40 @@ spec:
               source:
                 description: source is where nodes download binaries from.
                 properties:
+                  caBundle:
+                    description: caBundle holds PEM certificates that are trusted
+                      besides the node's own.
+                    maxLength: 32768
+                    type: string
+                  catalogName:
+                    description: |-
+                      catalogName names a ReleaseCatalog in the Cluster's namespace or the manager's. By default, the one that
+                      selects the Cluster is used, if there is one.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  directory:
+                    description: 'directory takes the place of the url: an absolute
+                      path on each node, with the same layout.'
+                    maxLength: 1024
+                    pattern: ^/[^\x00-\x1f]*$
+                    type: string
+                  proxyURL:
+                    description: proxyURL is an HTTP proxy through which the nodes
+                      download.
+                    maxLength: 2048
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be an http or https URL without credentials or
+                        path
+                      rule: self.matches('^https?://[^/@?#[:space:]]+/?$')
+                  secretName:
+                    description: |-
+                      secretName names a Secret with username and password, or a token, for the url; with proxy-username and
+                      proxy-password for the proxy; or with both.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
                   url:
                     description: |-
                       url is the base of <version>/bin/linux/<arch>/<name> and of <name>.sha256 beside it.
@@ -164,6 +270,10 @@ spec:
                         or fragment
                       rule: self.matches('^https?://[^/@?#[:space:]]+(/[^?#[:space:]]*)?$')
                 type: object
+                x-kubernetes-validations:
+                - message: a directory takes no url, caBundle, proxyURL or secretName
+                  rule: '!has(self.directory) || !(has(self.url) || has(self.caBundle)
+                    || has(self.proxyURL) || has(self.secretName))'
             type: object
         type: object
     served: true

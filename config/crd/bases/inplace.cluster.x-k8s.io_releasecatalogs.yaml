@@ -1,0 +1,147 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.21.0
+  name: releasecatalogs.inplace.cluster.x-k8s.io
+spec:
+  group: inplace.cluster.x-k8s.io
+  names:
+    categories:
+    - cluster-api
+    kind: ReleaseCatalog
+    listKind: ReleaseCatalogList
+    plural: releasecatalogs
+    singular: releasecatalog
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          ReleaseCatalog says which versions a Cluster may be upgraded to, and what belongs to each. It is chosen as an
+          UpgradePolicy is. Whoever can write one decides which binaries the nodes accept.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: ReleaseCatalogSpec lists releases.
+            properties:
+              clusterSelector:
+                description: clusterSelector chooses Clusters by their labels. Without
+                  it, the catalog selects every Cluster.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              releases:
+                description: releases are the versions that exist. Any other is refused.
+                items:
+                  description: Release is one version.
+                  properties:
+                    artifactVersion:
+                      description: artifactVersion is the version in the source's
+                        paths, if that differs.
+                      maxLength: 128
+                      pattern: ^v[1-9][0-9]*\.(0|[1-9][0-9]*)\.(0|[1-9][0-9]*)([-+][-+.0-9A-Za-z]+)?$
+                      type: string
+                    checksums:
+                      additionalProperties:
+                        description: SHA256 is a checksum in hexadecimal.
+                        maxLength: 64
+                        pattern: ^[0-9a-fA-F]{64}$
+                        type: string
+                      description: |-
+                        checksums pins SHA-256 sums by architecture and binary, as in amd64/kubelet. With any, the source's own
+                        are not read, and a binary without one is refused.
+                      maxProperties: 6
+                      type: object
+                      x-kubernetes-validations:
+                      - message: a key is amd64 or arm64, a slash, and kubeadm, kubelet
+                          or kubectl
+                        rule: self.all(k, k in ['amd64/kubeadm', 'amd64/kubelet',
+                          'amd64/kubectl', 'arm64/kubeadm', 'arm64/kubelet', 'arm64/kubectl'])
+                    reportedVersion:
+                      description: reportedVersion is what the binaries say of themselves,
+                        if that differs.
+                      maxLength: 128
+                      pattern: ^v[1-9][0-9]*\.(0|[1-9][0-9]*)\.(0|[1-9][0-9]*)([-+][-+.0-9A-Za-z]+)?$
+                      type: string
+                    version:
+                      description: version is what a request asks for, what kubeadm
+                        is given and what Cluster API's objects declare.
+                      maxLength: 128
+                      pattern: ^v[1-9][0-9]*\.(0|[1-9][0-9]*)\.(0|[1-9][0-9]*)([-+][-+.0-9A-Za-z]+)?$
+                      type: string
+                  required:
+                  - version
+                  type: object
+                maxItems: 500
+                type: array
+                x-kubernetes-list-map-keys:
+                - version
+                x-kubernetes-list-type: map
+            required:
+            - releases
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true

@@ -1,0 +1,136 @@
+package clusterupgrade
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/pkg/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
+	releases "github.com/cluster-api-inplace/cluster-api-inplace/pkg/release"
+	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
+)
+
+// observeRequest finds out what is asked for, and whether it is our turn.
+func (r *Reconciler) observeRequest(ctx context.Context, s *scope) (err error) {
+	if s.requests, err = capi.Requests(ctx, r.Client, s.cluster, r.VersionAnnotations); err != nil {
+		return err
+	}
+	asked, field := capi.ID(s.upgrade), "spec.version"
+	if s.upgrade.Labels[inplacev1.FromAnnotationLabel] == "true" {
+		ours := slices.IndexFunc(s.requests, s.asksForUs)
+		other := slices.IndexFunc(s.requests, func(request capi.Request) bool { return !s.asksForUs(request) })
+		if ours < 0 {
+			s.cancelled = true
+		} else {
+			asked, field = capi.ID(s.requests[ours].On), "the annotation "+s.requests[ours].Annotation
+		}
+		if ours >= 0 && other >= 0 && !s.claimed {
+			s.refuse(plan.Error, "ConflictingRequests", asked, fmt.Sprintf("asks for %q while %s asks for %q in %s. Remove one of the two annotations.",
+				s.requests[ours].Version, capi.ID(s.requests[other].On), s.requests[other].Version, s.requests[other].Annotation))
+		}
+	}
+
+	if err := r.observeTarget(ctx, s, asked, field); err != nil || s.claimed {
+		return err
+	}
+	return r.observeTurn(ctx, s)
+}
+
+func (s *scope) asksForUs(request capi.Request) bool {
+	return request.Version == capi.Canonical(s.upgrade.Spec.Version)
+}
+
+// observeTarget finds the version, the policy and what the catalog says. asked and field say where the version was given.
+func (r *Reconciler) observeTarget(ctx context.Context, s *scope, asked, field string) error {
+	requested := s.upgrade.Spec.Version
+	if s.started {
+		requested = s.upgrade.Annotations[inplacev1.StartedVersionAnnotation]
+	}
+	minor, onlyMinor := version.ParseMinor(requested)
+	if !onlyMinor {
+		var err error
+		if s.target, err = version.Parse(requested); err != nil {
+			s.refuse(plan.Error, "InvalidVersion", asked, fmt.Sprintf("%v. Correct %s.", err, field))
+			return nil
+		}
+	}
+
+	catalog, err := r.observePolicy(ctx, s)
+	if err == nil && onlyMinor {
+		s.target, err = s.policy.Newest(ctx, catalog, minor)
+	}
+	if finding, isProblem := policy.AsFinding(err); isProblem {
+		// With a version in hand, a hold can still be ended and a cancel carried out.
+		if s.target.IsZero() {
+			s.refusals = append(s.refusals, finding)
+		} else {
+			s.policyFindings = append(s.policyFindings, finding)
+		}
+		return nil
+	}
+
+	if err == nil && catalog != nil {
+		listed, found := releases.Find(catalog, s.target)
+		if s.artifacts = listed.Artifacts; !found {
+			s.policyFindings = append(s.policyFindings, plan.Finding{
+				Severity: plan.Error, Check: "VersionNotInCatalog", Object: capi.ID(catalog),
+				Message: fmt.Sprintf("does not list %s in spec.releases. Add it, or request a version that it lists.", s.target),
+			})
+		}
+	}
+	return err
+}
+
+// observePolicy finds the policy, and returns its catalog if there is one.
+func (r *Reconciler) observePolicy(ctx context.Context, s *scope) (_ *inplacev1.ReleaseCatalog, err error) {
+	if s.started {
+		s.policy, err = r.Policies.Get(ctx, s.cluster, s.upgrade.Annotations[inplacev1.StartedPolicyAnnotation])
+	} else {
+		s.policy, err = r.Policies.Choose(ctx, s.cluster, s.upgrade.Spec.PolicyName)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.policyRef = s.policy.Ref
+	return s.policy.Catalog(ctx)
+}
+
+// begin fixes the version and the policy. They are stored outside the status, which a restore or a move drops.
+func (r *Reconciler) begin(ctx context.Context, s *scope) error {
+	patch := client.MergeFromWithOptions(s.upgrade.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	metav1.SetMetaDataAnnotation(&s.upgrade.ObjectMeta, inplacev1.StartedVersionAnnotation, s.target.String())
+	metav1.SetMetaDataAnnotation(&s.upgrade.ObjectMeta, inplacev1.StartedPolicyAnnotation, s.policyRef)
+	if err := r.Client.Patch(ctx, s.upgrade, patch); err != nil {
+		return errors.Wrap(err, "fixing the version and the policy")
+	}
+	s.started = true
+	return nil
+}
+
+// observeTurn finds what keeps this upgrade from claiming the Cluster.
+func (r *Reconciler) observeTurn(ctx context.Context, s *scope) error {
+	if name := capi.Claimant(s.cluster); name != "" {
+		other := &inplacev1.ClusterUpgrade{}
+		switch err := r.Client.Get(ctx, client.ObjectKey{Namespace: s.cluster.Namespace, Name: name}, other); {
+		case client.IgnoreNotFound(err) != nil:
+			return errors.Wrapf(err, "reading ClusterUpgrade %s", name)
+		case err == nil && !finished(other) && other.Spec.ClusterName == s.cluster.Name:
+			s.refuse(plan.Wait, "AnotherUpgrade", capi.ID(other), "is working on this Cluster. This upgrade starts once that one has ended or is deleted.")
+			return nil
+		}
+	}
+	// A hold whose ClusterUpgrade was removed by force can only be taken over to finish its hop.
+	if left := capi.HoldOn(s.cluster); left.State != capi.Unheld && !left.Version.Equal(s.target) {
+		s.refuse(plan.Error, "StillHeld", capi.ID(s.cluster), fmt.Sprintf("is still held for an upgrade to %s. Request that version first.", left.Version))
+	} else if left.State != capi.Unheld {
+		s.holdAbandoned = true
+	}
+	return nil
+}
