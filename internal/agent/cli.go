@@ -26,6 +26,7 @@ const usage = `inplace-agent upgrades this Kubernetes node on behalf of Cluster 
 Called by the manager and by systemd:
 
   inplace-agent submit         start or resume the job on standard input, and follow it
+  inplace-agent deliver        from a pod: put the agent on the node, and submit the pod's job
   inplace-agent run JOB        carry out a job that has been submitted
 `
 
