@@ -34,6 +34,9 @@ type Cluster struct {
 // CreateCluster creates a cluster with a policy for it, and returns once Cluster API calls it available and up
 // to date. Any number of clusters may be created at once.
 func (l *Lab) CreateCluster(ctx context.Context, spec ClusterSpec) (*Cluster, error) {
+	if spec.Transport == Pod && l.inventory.Nodes == nil {
+		return nil, ErrSimulatedPod
+	}
 	c := &Cluster{Namespace: spec.Namespace, Name: spec.Name, Created: l.objectsFor(spec), lab: l}
 	if spec.Edit != nil {
 		spec.Edit(c.Created)

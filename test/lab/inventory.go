@@ -74,6 +74,15 @@ func prepare(ctx context.Context, opts Options) (*inventory, error) {
 			return nil, err
 		}
 	}
+	if !opts.Simulated {
+		manager := opts.Dir.Binary("manager")
+		if opts.WithoutManager {
+			manager = ""
+		}
+		if err := i.Nodes.AddAgentImage(opts.Dir.state("agent-image"), opts.Dir.Binary("inplace-agent"), manager); err != nil {
+			return nil, err
+		}
+	}
 	// Only now, since building is what downloads the module.
 	i.CAPISource, err = artifacts.ModuleDir(ctx, i.ProjectSource, capiModule)
 	return i, err
@@ -117,8 +126,9 @@ func programs(opts Options) []program {
 		all = append(all, program{string(c.name), capiModule + "/" + c.dir})
 	}
 	if !opts.WithoutManager {
-		all = append(all, program{"manager", "."}, program{"inplace-agent", "./cmd/inplace-agent"})
+		all = append(all, program{"manager", "."})
 	}
+	all = append(all, program{"inplace-agent", "./cmd/inplace-agent"})
 	if !opts.Simulated {
 		all = append(all, program{"node-init", "./test/lab/cmd/node-init"})
 	}

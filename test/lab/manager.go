@@ -18,6 +18,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/artifacts"
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/process"
 )
 
@@ -80,6 +81,7 @@ func (m *manager) supervise() error {
 	for {
 		cmd := exec.Command(m.dir.Binary("manager"),
 			"--kubeconfig="+m.dir.state("manager.kubeconfig"),
+			"--agent-image="+artifacts.AgentImage,
 			"--health-addr="+managerHealthAddress,
 			"--diagnostics-address="+managerMetricsAddress, "--insecure-diagnostics",
 			"--leader-elect", "--leader-elect-namespace="+ManagerNamespace,

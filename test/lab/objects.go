@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"github.com/pkg/errors"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
@@ -13,6 +14,19 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/node"
 )
 
+// Transport is a way for the manager to reach nodes.
+type Transport string
+
+const (
+	// SSH comes with a key in a Secret, and a policy that names it.
+	SSH Transport = "ssh"
+	// Pod needs neither, so the policy holds only the source. It needs real nodes.
+	Pod Transport = "pod"
+)
+
+// ErrSimulatedPod is the answer to asking simulated nodes for the transport Pod.
+var ErrSimulatedPod = errors.New("simulated nodes run no containers, so the transport pod needs real nodes, and those need root")
+
 // ClusterSpec describes a cluster to create.
 type ClusterSpec struct {
 	// Namespace is created if it does not exist.
@@ -23,6 +37,9 @@ type ClusterSpec struct {
 	ControlPlanes int32
 	// Workers is the size of the MachineDeployment, and may be zero.
 	Workers int32
+
+	// Transport is how the manager reaches the nodes. The default is SSH.
+	Transport Transport
 
 	// Edit may change the objects before they are created.
 	Edit func(*Objects)
@@ -120,6 +137,9 @@ func (l *Lab) objectsFor(spec ClusterSpec) *Objects {
 			Access:          inplacev1.Access{SSH: &inplacev1.SSHAccess{User: node.SSHUser, SecretName: inplacev1.SecretName(o.Secret.Name)}},
 			Source:          inplacev1.Source{URL: l.Mirror.URL},
 		},
+	}
+	if spec.Transport == Pod {
+		o.Secret, o.Policy.Spec.Access = nil, inplacev1.Access{}
 	}
 	return o
 }

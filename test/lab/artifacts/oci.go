@@ -28,6 +28,7 @@ type image struct {
 	// rootFS is where shared libraries are taken from.
 	rootFS     string
 	entrypoint string
+	user       string
 	// files holds the source of each file, and links the target of each symbolic link, by path in the image.
 	files, links map[string]string
 }
@@ -89,7 +90,7 @@ func (i *image) write(dir string) error {
 	}
 	config := ocispec.Image{
 		Platform: ocispec.Platform{OS: "linux", Architecture: runtime.GOARCH},
-		Config:   ocispec.ImageConfig{Env: []string{"PATH=/usr/local/bin:/usr/sbin:/usr/bin:/bin"}, Entrypoint: strings.Fields(i.entrypoint)},
+		Config:   ocispec.ImageConfig{Env: []string{"PATH=/usr/local/bin:/usr/sbin:/usr/bin:/bin"}, Entrypoint: strings.Fields(i.entrypoint), User: i.user},
 		RootFS:   ocispec.RootFS{Type: "layers", DiffIDs: []digest.Digest{digest.FromBytes(layer)}},
 	}
 	configJSON, err := json.Marshal(config)

@@ -2,6 +2,7 @@
 package registry
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -26,6 +27,11 @@ func (images Registry) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	repository, kind, reference := match[1], match[2], match[3]
+	if strings.HasPrefix(repository, artifacts.PrivatePrefix) && !authorized(r) {
+		w.Header().Set("WWW-Authenticate", `Basic realm="lab"`)
+		http.Error(w, "this image needs a pull secret", http.StatusUnauthorized)
+		return
+	}
 	path, found := images.find(repository, reference)
 	if !found {
 		http.NotFound(w, r)
@@ -41,6 +47,19 @@ func (images Registry) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Docker-Content-Digest", digest.FromBytes(manifest).String())
 	}
 	http.ServeFile(w, r, path)
+}
+
+// The one account, which guards nothing but the tests' own images.
+const user, password = "lab", "let-me-pull"
+
+// PullSecret returns the .dockerconfigjson with which the images under artifacts.PrivatePrefix can be pulled.
+func PullSecret() []byte {
+	return fmt.Appendf(nil, `{"auths":{%q:{"username":%q,"password":%q}}}`, artifacts.Registry, user, password)
+}
+
+func authorized(r *http.Request) bool {
+	givenUser, givenPassword, _ := r.BasicAuth()
+	return givenUser == user && givenPassword == password
 }
 
 // find returns the file that a tag or a digest stands for.

@@ -25,14 +25,21 @@ const (
 )
 
 func demoCommand() *cobra.Command {
-	var simulated bool
+	var (
+		simulated bool
+		transport lab.Transport
+	)
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Upgrade a cluster in place, show that nothing was replaced, and clear up",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) (err error) {
 			// In its sandbox everyone is root, so the choice is made outside and passed on as the flag.
-			if !simulated && runtime.GOOS == "linux" && os.Geteuid() != 0 {
+			rootless := runtime.GOOS == "linux" && os.Geteuid() != 0
+			if err := checkTransport(transport, simulated || rootless); err != nil {
+				return err
+			}
+			if !simulated && rootless {
 				say("Real nodes need root, so the nodes of this demo are simulated. Everything else is real.")
 				simulated, os.Args = true, append(os.Args, "--simulated")
 			}
@@ -42,17 +49,18 @@ func demoCommand() *cobra.Command {
 					return err
 				}
 			}
-			os.Exit(lab.Run(opts, demo))
+			os.Exit(lab.Run(opts, func(ctx context.Context, l *lab.Lab) error { return demo(ctx, l, transport) }))
 			return nil
 		},
 	}
 	cmd.Flags().BoolVar(&simulated, "simulated", false, "simulate the nodes even as root")
+	addTransportFlag(cmd, &transport)
 	return cmd
 }
 
-func demo(ctx context.Context, l *lab.Lab) error {
+func demo(ctx context.Context, l *lab.Lab, transport lab.Transport) error {
 	cluster, err := createCluster(ctx, l, lab.ClusterSpec{
-		Namespace: clusterNamespace, Name: clusterName, Version: lab.OldVersion, ControlPlanes: 1, Workers: 1,
+		Namespace: clusterNamespace, Name: clusterName, Version: lab.OldVersion, ControlPlanes: 1, Workers: 1, Transport: transport,
 	})
 	if err != nil {
 		return err

@@ -32,9 +32,8 @@ const (
 )
 
 type upFlags struct {
-	options   lab.Options
-	cluster   lab.ClusterSpec
-	transport string
+	options lab.Options
+	cluster lab.ClusterSpec
 }
 
 func upCommand() *cobra.Command {
@@ -57,18 +56,17 @@ func upCommand() *cobra.Command {
 	flags.Int32Var(&f.cluster.ControlPlanes, "control-planes", 1, "how many control-plane nodes")
 	flags.Int32Var(&f.cluster.Workers, "workers", 1, "how many workers")
 	flags.StringVar(&f.cluster.Version, "version", lab.OldVersion, "the Kubernetes version that the cluster starts at")
-	flags.StringVar(&f.transport, "transport", "ssh", "how the manager reaches the nodes")
+	addTransportFlag(cmd, &f.cluster.Transport)
 	flags.BoolVar(&f.options.Simulated, "simulated", false, "simulate the nodes, which needs no root")
 	flags.BoolVar(&f.options.WithoutManager, "without-manager", false, "leave the manager out, to see what Cluster API does alone")
 	return cmd
 }
 
 func (f *upFlags) complete() error {
+	if err := checkTransport(f.cluster.Transport, f.options.Simulated); err != nil {
+		return err
+	}
 	switch {
-	case f.transport == "pod":
-		return errors.New("the manager has no pod transport yet; use --transport ssh")
-	case f.transport != "ssh":
-		return errors.Errorf("there is no transport %q; use --transport ssh", f.transport)
 	case f.cluster.ControlPlanes < 1 || f.cluster.ControlPlanes%2 == 0:
 		return errors.New("--control-planes must be 1, 3, 5 or another odd number, for etcd's quorum")
 	case f.cluster.Workers < 0:
@@ -82,6 +80,21 @@ func (f *upFlags) complete() error {
 	f.options.Versions = versionsFrom(start)
 	f.options.Progress = os.Stdout
 	return nil
+}
+
+func addTransportFlag(cmd *cobra.Command, transport *lab.Transport) {
+	cmd.Flags().StringVar((*string)(transport), "transport", string(lab.SSH), "how the manager reaches the nodes: ssh or pod")
+}
+
+func checkTransport(transport lab.Transport, simulated bool) error {
+	switch {
+	case transport != lab.SSH && transport != lab.Pod:
+		return errors.Errorf("there is no transport %q; use --transport ssh or --transport pod", transport)
+	case transport == lab.Pod && simulated:
+		return lab.ErrSimulatedPod
+	default:
+		return nil
+	}
 }
 
 // versionsFrom returns start, and the newest patch of its minor and of each later one: where a cluster can go.

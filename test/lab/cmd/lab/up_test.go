@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -12,15 +13,15 @@ import (
 
 func TestUpRefusesBadFlags(t *testing.T) {
 	for flag, complaint := range map[string]string{
-		"--transport=pod":    "no pod transport",
-		"--transport=pigeon": `no transport "pigeon"`,
-		"--control-planes=2": "odd number",
-		"--workers=-1":       "negative",
-		"--version=latest":   "not a full Kubernetes version",
+		"--transport=pod --simulated": "needs real nodes",
+		"--transport=pigeon":          `no transport "pigeon"`,
+		"--control-planes=2":          "odd number",
+		"--workers=-1":                "negative",
+		"--version=latest":            "not a full Kubernetes version",
 	} {
 		up := upCommand()
 		up.SilenceErrors, up.SilenceUsage = true, true
-		up.SetArgs([]string{flag})
+		up.SetArgs(strings.Fields(flag))
 		NewWithT(t).Expect(up.Execute()).To(MatchError(ContainSubstring(complaint)), flag)
 	}
 }
