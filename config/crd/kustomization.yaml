@@ -1,4 +1,5 @@
 resources:
   - bases/inplace.cluster.x-k8s.io_clusterupgrades.yaml
   - bases/inplace.cluster.x-k8s.io_machineupgrades.yaml
+  - bases/inplace.cluster.x-k8s.io_releasecatalogs.yaml
   - bases/inplace.cluster.x-k8s.io_upgradepolicies.yaml
