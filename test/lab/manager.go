@@ -28,6 +28,9 @@ const (
 	// ManagerServiceAccount is the identity that the manager runs under.
 	ManagerServiceAccount = "capi-inplace-manager"
 
+	// KubeKeyAnnotation is a further annotation that the lab's manager treats as its own.
+	KubeKeyAnnotation = "kkcluster.infrastructure.cluster.x-k8s.io/in-place-upgrade-version"
+
 	// ManagerMetricsURL is where the manager serves its metrics, without authentication.
 	ManagerMetricsURL = "http://" + managerMetricsAddress + "/metrics"
 
@@ -84,6 +87,8 @@ func (m *manager) supervise() error {
 			"--agent-image="+artifacts.AgentImage,
 			"--health-addr="+managerHealthAddress,
 			"--diagnostics-address="+managerMetricsAddress, "--insecure-diagnostics",
+			"--policy-namespace="+ManagerNamespace, "--version-annotations="+KubeKeyAnnotation,
+			"--allowed-sources=", // The default lies outside the lab.
 			"--leader-elect", "--leader-elect-namespace="+ManagerNamespace,
 			// The successor of a killed manager waits out the lease. A starved machine needs the long deadline.
 			"--leader-elect-lease-duration=12s", "--leader-elect-renew-deadline=10s", "--leader-elect-retry-period=1s")
