@@ -32,6 +32,12 @@ func (a agent) follow(ctx context.Context, id string, out io.Writer) error {
 		if err != nil {
 			return err
 		}
+		// The job's own agent does this too, but whoever hears of the end may count on it.
+		if journal.State != job.Running {
+			if err := a.dropCredentials(ctx); err != nil {
+				return err
+			}
+		}
 		if !reflect.DeepEqual(journal, reported) {
 			if err := report(out, journal); err != nil {
 				return err

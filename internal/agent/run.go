@@ -24,6 +24,14 @@ const (
 
 // run carries out what is left of a job. It fails only if it cannot record the outcome, so that systemd tries again.
 func (a agent) run(ctx context.Context, id string) error {
+	if err := a.work(ctx, id); err != nil {
+		return err
+	}
+	// Only now, because the admission lock is never waited for under the work lock.
+	return a.dropCredentials(ctx)
+}
+
+func (a agent) work(ctx context.Context, id string) error {
 	release, err := store.Work.Acquire(ctx, a.host)
 	if err != nil {
 		return err
@@ -54,7 +62,7 @@ func (a agent) finish(ctx context.Context, record store.Record) error {
 		r.journal.Resumed++
 		log.Printf("Resuming the job after an interruption")
 	}
-	work := steps.New(a.host, record.Job, log)
+	work := steps.New(a.host, record.Job, a.store, log)
 	cause, err := r.runSteps(ctx, work)
 	if err != nil {
 		return err

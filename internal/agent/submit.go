@@ -57,8 +57,10 @@ func (a agent) admit(ctx context.Context, j job.Job) error {
 	}
 	defer release()
 
-	if known, err := a.store.Has(j.ID); known || err != nil {
+	if known, err := a.store.Has(j.ID); err != nil {
 		return err
+	} else if known {
+		return a.resupply(j)
 	}
 	records, err := a.store.List()
 	if err != nil {
@@ -79,10 +81,40 @@ func (a agent) admit(ctx context.Context, j job.Job) error {
 	if err := a.store.Prune(self); err != nil {
 		return err
 	}
+	if err := a.store.DropCredentials(); err != nil {
+		return err
+	}
 	if err := a.store.Create(j); err != nil {
 		return err
 	}
 	return a.start(ctx, j.ID)
+}
+
+// resupply gives a running job its credentials again, which a reboot may have taken.
+func (a agent) resupply(delivered job.Job) error {
+	source, credentials := delivered.Source.WithoutCredentials()
+	if delivered.Kind != job.Stage || credentials == (job.Credentials{}) {
+		return nil
+	}
+	record, err := a.store.Get(delivered.ID)
+	if err != nil || record.Journal.State != job.Running {
+		return err
+	}
+	// The job goes on as it was first delivered, and must not take another source's credentials to its own.
+	if stored := record.Job.Source; stored.URL != source.URL || stored.ProxyURL != source.ProxyURL {
+		return nil
+	}
+	return a.store.KeepCredentials(delivered.ID, credentials)
+}
+
+// dropCredentials removes those of the jobs that have ended.
+func (a agent) dropCredentials(ctx context.Context) error {
+	release, err := store.Admission.Acquire(ctx, a.host)
+	if err != nil {
+		return err
+	}
+	defer release()
+	return a.store.DropCredentials()
 }
 
 // makeWay deals with an unfinished job that stands in the way of a new one. If its agent is gone, nobody may

@@ -92,7 +92,8 @@ type Facts struct {
 
 	// Versions maps each of kubeadm, kubectl (if installed) and kubelet to its version, and on a control-plane
 	// node also kube-apiserver, kube-controller-manager and kube-scheduler. For the kubelet and the
-	// control plane it is the version that runs, not the one on disk.
+	// control plane it is the version that runs, not the one on disk. The control plane's is read from the
+	// tags of its images, so for a vendor's build it is the Job's Version rather than its ReportedVersion.
 	Versions map[string]string `json:"versions"`
 
 	// Warnings are what a person should know of the node, though it stops nothing.
@@ -107,3 +108,11 @@ type Warning struct {
 	// Message gives the cause and what to do, in one line.
 	Message string `json:"message"`
 }
+
+// The checks of Warnings. Readers must expect others.
+const (
+	// PackageNotHeld comes from a Stage job: a deb or rpm owns a binary, and the host's next update may replace it.
+	PackageNotHeld = "PackageNotHeld"
+	// PackageDatabaseBehind comes from an Upgrade job: a deb or rpm of another version owns a binary that it replaced.
+	PackageDatabaseBehind = "PackageDatabaseBehind"
+)

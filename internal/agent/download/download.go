@@ -1,17 +1,16 @@
-// Package download fetches a file that has its SHA-256 checksum beside it, as Kubernetes releases do.
+// Package download fetches the binaries of a Kubernetes release from a mirror or a directory, and keeps only
+// what matches its SHA-256 checksum.
 package download
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
-	"crypto/tls"
 	"encoding/hex"
 	"io"
 	"io/fs"
-	"net/http"
-	"net/url"
+	"path"
 	"strings"
-	"time"
 
 	"github.com/pkg/errors"
 
@@ -23,124 +22,112 @@ import (
 const (
 	maxBytes         = 1 << 30
 	maxChecksumBytes = 1 << 10
-	maxRedirects     = 10
-	stallTimeout     = time.Minute
 )
 
-// transient marks an error that may pass.
-type transient struct{ error }
+// place is laid out like https://dl.k8s.io/release. Names are relative to it.
+type place interface {
+	open(ctx context.Context, name string) (io.ReadCloser, error)
+	// describe says where a file is, without any secret.
+	describe(name string) string
+	// doubt marks the error for a file that arrived damaged, if the next copy could be whole.
+	doubt(err error) error
+}
 
-func (t transient) Unwrap() error { return t.error }
+// Release is one version in a source, for the architecture of a host.
+type Release struct {
+	host   host.Host
+	source job.Source
+	place  place
+	dir    string
+}
 
-// MayPass reports whether another attempt could succeed where the one that returned err did not.
-func MayPass(err error) bool { return errors.As(err, &transient{}) }
+// Open returns a version in a valid source. It fetches nothing yet.
+func Open(h host.Host, source job.Source, version string) (*Release, error) {
+	r := &Release{
+		host: h, source: source, place: directory{h, source.Directory},
+		dir: path.Join(cmp.Or(source.ArtifactVersion, version), "bin", "linux", h.Architecture()),
+	}
+	var err error
+	if source.Directory == "" {
+		r.place, err = newMirror(h, source)
+	}
+	return r, err
+}
 
-// Verified makes one attempt to stream source into an executable file, and returns its checksum. After an error
+// Pin returns the checksum to which a source pins a binary, and "" if it pins none at all.
+func Pin(source job.Source, architecture, binary string) (string, error) {
+	key := architecture + "/" + binary
+	if len(source.Checksums) > 0 && source.Checksums[key] == "" {
+		return "", failure.Errorf(job.ChecksumMismatch, "checksums are pinned for this version, but none for %s", key)
+	}
+	return strings.ToLower(source.Checksums[key]), nil
+}
+
+// Describe says where a binary comes from.
+func (r *Release) Describe(binary string) string { return r.place.describe(path.Join(r.dir, binary)) }
+
+// Fetch makes one attempt to stream a binary into an executable file, and returns its checksum. After an error
 // there is no such file.
-func Verified(ctx context.Context, h host.Host, source *url.URL, file string) (checksum string, err error) {
+func (r *Release) Fetch(ctx context.Context, binary, file string) (checksum string, err error) {
 	defer func() {
 		if err != nil {
-			_ = h.RemoveAll(file) // The next attempt removes it too.
+			_ = r.host.RemoveAll(file) // The next attempt removes it too.
 			err = failure.Classify(job.DownloadFailed, err)
 		}
 	}()
 
-	want, err := fetchChecksum(ctx, h, source)
+	want, authority, err := r.checksum(ctx, binary)
 	if err != nil {
 		return "", err
 	}
-	body, err := open(ctx, h, source)
+	body, err := r.place.open(ctx, path.Join(r.dir, binary))
 	if err != nil {
 		return "", err
 	}
 	defer body.Close()
 
 	limited := &io.LimitedReader{R: body, N: maxBytes + 1}
-	got, err := host.WriteStream(h, file, 0o700, limited)
+	got, err := host.WriteStream(r.host, file, 0o700, limited)
 	var disk *fs.PathError
-	switch {
+	switch origin := r.Describe(binary); {
 	case errors.As(err, &disk):
-		return "", errors.Wrapf(err, "failed to store %s", source.Redacted())
+		return "", errors.Wrapf(err, "failed to store %s", origin)
 	case err != nil:
-		return "", transient{errors.Wrapf(err, "the download of %s broke off", source.Redacted())}
+		return "", r.place.doubt(errors.Wrapf(err, "the download of %s broke off", origin))
 	case limited.N == 0:
-		return "", tooLarge(source)
+		return "", tooLarge(origin)
 	case got != want:
 		// Without a Content-Length, this is also how a file that was cut short shows.
-		return "", transient{failure.Errorf(job.ChecksumMismatch, "%s has the checksum %s, but its .sha256 says %s", source.Redacted(), got, want)}
+		return "", r.place.doubt(failure.Errorf(job.ChecksumMismatch, "%s has the checksum %s, but %s says %s", origin, got, authority, want))
 	}
 	return got, nil
 }
 
-func fetchChecksum(ctx context.Context, h host.Host, source *url.URL) (string, error) {
-	beside := *source
-	beside.Path, beside.RawPath = source.Path+".sha256", ""
-	body, err := open(ctx, h, &beside)
+// checksum returns what a binary's checksum has to be, and who says so.
+func (r *Release) checksum(ctx context.Context, binary string) (sum, authority string, err error) {
+	if pin, err := Pin(r.source, r.host.Architecture(), binary); pin != "" || err != nil {
+		return pin, "its pin", err
+	}
+	beside := binary + ".sha256"
+	body, err := r.place.open(ctx, path.Join(r.dir, beside))
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
 	defer body.Close()
 	data, err := io.ReadAll(io.LimitReader(body, maxChecksumBytes))
 	if err != nil {
-		return "", transient{errors.Wrapf(err, "the download of %s broke off", beside.Redacted())}
+		return "", "", r.place.doubt(errors.Wrapf(err, "the download of %s broke off", r.Describe(beside)))
 	}
 
 	// Mirrors often write it with sha256sum, which adds the file's name.
 	if fields := strings.Fields(string(data)); len(fields) > 0 {
 		if sum, err := hex.DecodeString(fields[0]); err == nil && len(sum) == sha256.Size {
-			return hex.EncodeToString(sum), nil
+			return hex.EncodeToString(sum), "its .sha256", nil
 		}
 	}
-	return "", failure.Errorf(job.ChecksumMismatch, "%s does not hold a SHA-256 checksum", beside.Redacted())
+	return "", "", failure.Errorf(job.ChecksumMismatch, "%s does not hold a SHA-256 checksum", r.Describe(beside))
 }
 
-var errBadRedirect = errors.New("refusing to follow the redirect")
-
-func open(ctx context.Context, h host.Host, source *url.URL) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, source.String(), http.NoBody)
-	if err != nil {
-		return nil, err
-	}
-	client := http.Client{
-		Transport:     h.HTTP(host.HTTPOptions{UseProxy: true, StallTimeout: stallTimeout}),
-		CheckRedirect: checkRedirect,
-	}
-	response, err := client.Do(request)
-	if err != nil {
-		var untrusted *tls.CertificateVerificationError
-		if errors.Is(err, errBadRedirect) || errors.As(err, &untrusted) {
-			return nil, err
-		}
-		return nil, transient{err}
-	}
-	if response.StatusCode == http.StatusOK && response.ContentLength <= maxBytes {
-		return response.Body, nil
-	}
-	_ = response.Body.Close()
-
-	err = errors.Errorf("%s answered %s", source.Redacted(), response.Status)
-	switch code := response.StatusCode; {
-	case code == http.StatusOK:
-		return nil, tooLarge(source)
-	case code == http.StatusNotFound:
-		return nil, failure.Classify(job.VersionNotFound, err)
-	case code == http.StatusRequestTimeout || code == http.StatusTooManyRequests || code >= http.StatusInternalServerError:
-		return nil, transient{err}
-	}
-	return nil, err
-}
-
-func checkRedirect(next *http.Request, earlier []*http.Request) error {
-	// The checksum comes from the same place as the file, so only TLS vouches for either.
-	if earlier[len(earlier)-1].URL.Scheme == "https" && next.URL.Scheme != "https" {
-		return errors.Wrap(errBadRedirect, "it leads from https to http")
-	}
-	if len(earlier) >= maxRedirects {
-		return errors.Wrapf(errBadRedirect, "there have been %d", len(earlier))
-	}
-	return nil
-}
-
-func tooLarge(source *url.URL) error {
-	return errors.Errorf("%s is larger than the limit of 1 GiB", source.Redacted())
+func tooLarge(origin string) error {
+	return errors.Errorf("%s is larger than the limit of 1 GiB", origin)
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
+	"net/url"
 	"time"
 
 	"github.com/pkg/errors"
@@ -76,8 +77,11 @@ type Command struct {
 type HTTPOptions struct {
 	// TLS is nil for a server that the node's own certificate authorities vouch for.
 	TLS *tls.Config
-	// UseProxy honours the proxy variables of the environment.
+	// ExtraAuthorities are PEM certificates that vouch for it as well, where TLS is nil.
+	ExtraAuthorities []byte
+	// UseProxy honours the proxy variables of the environment. Proxy, which may hold a login, overrides them.
 	UseProxy bool
+	Proxy    *url.URL
 	// StallTimeout is how long a server may stay silent, be it before or in the middle of its answer.
 	StallTimeout time.Duration
 }

@@ -2,6 +2,8 @@ package host
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"net"
 	"net/http"
 	"time"
@@ -20,8 +22,18 @@ func (local) HTTP(options HTTPOptions) http.RoundTripper {
 			return impatientConn{conn, options.StallTimeout}, nil
 		},
 	}
-	if options.UseProxy {
+	if options.Proxy != nil {
+		transport.Proxy = http.ProxyURL(options.Proxy)
+	} else if options.UseProxy {
 		transport.Proxy = http.ProxyFromEnvironment
+	}
+	if options.TLS == nil && len(options.ExtraAuthorities) > 0 {
+		authorities, err := x509.SystemCertPool()
+		if err != nil {
+			authorities = x509.NewCertPool() // A node without any of its own can still trust these.
+		}
+		authorities.AppendCertsFromPEM(options.ExtraAuthorities)
+		transport.TLSClientConfig = &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: authorities}
 	}
 	return transport
 }

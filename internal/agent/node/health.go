@@ -15,8 +15,13 @@ import (
 // Incarnation identifies the processes that were seen. It changes when any of them restarts.
 type Incarnation string
 
+// Wanted is a version to run. A vendor's kubelet may name it differently than the tags of the images do.
+type Wanted struct {
+	Kubelet, Images version.Version
+}
+
 // CheckHealth fails, naming the first obstacle, unless the node runs the wanted version and is healthy.
-func (n Node) CheckHealth(ctx context.Context, want version.Version) (Incarnation, error) {
+func (n Node) CheckHealth(ctx context.Context, want Wanted) (Incarnation, error) {
 	kubelet, err := n.kubelet(ctx)
 	if err != nil {
 		return "", err
@@ -25,8 +30,8 @@ func (n Node) CheckHealth(ctx context.Context, want version.Version) (Incarnatio
 	if err != nil {
 		return "", err
 	}
-	if running.Compare(want) != 0 {
-		return "", errors.Errorf("the running kubelet is %s, not %s", running, want)
+	if !running.Satisfies(want.Kubelet) {
+		return "", errors.Errorf("the running kubelet is %s, not %s", running, want.Kubelet)
 	}
 	if kubelet.healthzAddress != "" {
 		if err := n.getLocal(ctx, "http://"+kubelet.healthzAddress+"/healthz", nil); err != nil {
@@ -36,7 +41,7 @@ func (n Node) CheckHealth(ctx context.Context, want version.Version) (Incarnatio
 
 	processes := []string{strconv.Itoa(kubelet.pid)}
 	if n.Role == job.ControlPlane {
-		containers, err := n.checkControlPlane(ctx, kubelet, want)
+		containers, err := n.checkControlPlane(ctx, kubelet, want.Images)
 		if err != nil {
 			return "", err
 		}
@@ -72,7 +77,7 @@ func (n Node) checkControlPlane(ctx context.Context, kubelet kubelet, want versi
 		return nil, err
 	}
 	for _, c := range components {
-		if c.name != etcd && c.version.Compare(want) != 0 {
+		if c.name != etcd && !c.version.Satisfies(want) {
 			return nil, errors.Errorf("the running %s is %s, not %s", c.name, c.version, want)
 		}
 		if !c.current {

@@ -17,12 +17,11 @@ import (
 var clusterRetries = retries{attempts: 5, pause: 2 * time.Second}
 
 // observe gathers the facts.
-func (w *Work) observe(ctx context.Context) (err error) {
+func (w *Work) observe(ctx context.Context) error {
 	if err := w.node.CheckIdentity(); err != nil {
 		return err
 	}
-	w.facts, err = w.node.Facts(ctx)
-	return err
+	return w.gatherFacts(ctx)
 }
 
 // checkHost finds what would stop an upgrade half-way. It runs when staging, so that every node is checked

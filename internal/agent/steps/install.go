@@ -105,7 +105,13 @@ func (w *Work) discardPrepared(ctx context.Context) error {
 		return err
 	}
 	for _, destination := range installed {
-		if err := w.host.RemoveAll(preparedPath(destination)); err != nil {
+		// On a file system that has been made read-only again, removing fails even where there is nothing to remove.
+		prepared := preparedPath(destination)
+		exists, err := host.Exists(w.host, prepared)
+		if exists {
+			err = w.host.RemoveAll(prepared)
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -61,7 +61,7 @@ func (w *Work) checkClusterVersion(ctx context.Context) error {
 	if err != nil {
 		return errors.Wrap(err, "failed to read kubernetesVersion in ConfigMap kube-system/kubeadm-config")
 	}
-	if cluster.Minor() < w.target.Minor() || (w.job.Role == job.ControlPlane && cluster.Compare(w.target) != 0) {
+	if cluster.Minor() < w.target.Minor() || (w.job.Role == job.ControlPlane && !cluster.Satisfies(w.target)) {
 		return failure.Errorf(job.InvalidJob, "ConfigMap kube-system/kubeadm-config has the cluster at %s: a first control-plane node must apply %s before this one", cluster, w.target)
 	}
 	return nil

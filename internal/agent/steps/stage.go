@@ -1,8 +1,8 @@
 package steps
 
 import (
+	"cmp"
 	"context"
-	"net/url"
 	"path"
 	"strings"
 	"time"
@@ -22,6 +22,8 @@ const (
 	stagedDir = wire.StateDir + "/staged"
 	// keptStagedVersions is the most hops that one request may have.
 	keptStagedVersions = 10
+	// artifactSuffix names the file that says which of a vendor's artifacts a staged binary is.
+	artifactSuffix = ".artifact"
 )
 
 var (
@@ -33,9 +35,9 @@ func (w *Work) stagedPath(name node.Binary) string {
 	return path.Join(stagedDir, w.job.Version, string(name))
 }
 
-// download stages the binaries that are not staged yet.
+// download stages the binaries that the node has, unless they are staged already.
 func (w *Work) download(ctx context.Context) error {
-	base, err := url.Parse(w.job.Source.URL)
+	installed, err := w.node.Binaries(ctx)
 	if err != nil {
 		return err
 	}
@@ -43,26 +45,47 @@ func (w *Work) download(ctx context.Context) error {
 		return err
 	}
 	for _, binary := range binaries {
-		if _, err := w.verifyStaged(binary); err == nil {
+		switch {
+		case installed[binary] == "":
+		case w.isStaged(ctx, binary):
 			w.log.Printf("%s %s is already staged", binary, w.target)
-			continue
-		}
-		source := base.JoinPath(w.job.Version, "bin", "linux", w.host.Architecture(), string(binary))
-		if err := w.stage(ctx, binary, source); err != nil {
-			return err
+		default:
+			if err := w.stage(ctx, binary); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
+// isStaged holds what an earlier job has staged to all that this one asks for.
+func (w *Work) isStaged(ctx context.Context, binary node.Binary) bool {
+	if _, err := w.verifyStaged(binary); err != nil {
+		return false
+	}
+	artifact, _ := host.ReadFile(w.host, w.stagedPath(binary)+artifactSuffix) // There is none for an upstream build.
+	return cmp.Or(string(artifact), w.job.Version) == cmp.Or(w.job.Source.ArtifactVersion, w.job.Version) &&
+		w.checkReported(ctx, binary, w.stagedPath(binary), w.stagedPath(binary)) == nil
+}
+
 // stage gives a binary its name only after it has passed every check, so that the name is the proof.
-func (w *Work) stage(ctx context.Context, binary node.Binary, source *url.URL) error {
-	w.log.Printf("Downloading %s", source.Redacted())
+func (w *Work) stage(ctx context.Context, binary node.Binary) error {
 	staged := w.stagedPath(binary)
-	partial := staged + ".partial"
+	for _, outdated := range []string{staged, staged + artifactSuffix} {
+		if err := w.host.RemoveAll(outdated); err != nil {
+			return err
+		}
+	}
+	release, err := w.release()
+	if err != nil {
+		return failure.Classify(job.DownloadFailed, err)
+	}
+
+	origin, partial := release.Describe(string(binary)), staged+".partial"
+	w.log.Printf("Downloading %s", origin)
 	var checksum string
-	err := w.retry(ctx, downloadRetries, func() (err error) {
-		checksum, err = download.Verified(ctx, w.host, source, partial)
+	err = w.retry(ctx, downloadRetries, func() (err error) {
+		checksum, err = release.Fetch(ctx, string(binary), partial)
 		return err
 	})
 	if err != nil {
@@ -70,12 +93,13 @@ func (w *Work) stage(ctx context.Context, binary node.Binary, source *url.URL) e
 	}
 	defer func() { _ = w.host.RemoveAll(partial) }()
 
-	reported, err := binary.Version(ctx, w.host, partial)
-	if err != nil {
-		return failure.Errorf(job.ChecksumMismatch, "%s does not run on this host: %v", source.Redacted(), err)
+	if err := w.checkReported(ctx, binary, partial, origin); err != nil {
+		return err
 	}
-	if reported.Compare(w.target) != 0 {
-		return failure.Errorf(job.ChecksumMismatch, "%s reports version %s, not %s", source.Redacted(), reported, w.target)
+	if artifact := w.job.Source.ArtifactVersion; artifact != "" {
+		if err := host.WriteFile(w.host, staged+artifactSuffix, 0o600, []byte(artifact)); err != nil {
+			return err
+		}
 	}
 	if err := host.WriteFile(w.host, staged+".sha256", 0o600, []byte(checksum+"\n")); err != nil {
 		return err
@@ -83,10 +107,37 @@ func (w *Work) stage(ctx context.Context, binary node.Binary, source *url.URL) e
 	return host.Commit(w.host, partial, staged)
 }
 
-// stagedChecksum returns the checksum that a binary had when it was downloaded.
+func (w *Work) release() (_ *download.Release, err error) {
+	source := w.job.Source
+	if source.Credentials, err = w.store.Credentials(w.job.ID); err != nil {
+		return nil, err
+	}
+	return download.Open(w.host, source, w.job.Version)
+}
+
+func (w *Work) checkReported(ctx context.Context, binary node.Binary, file, origin string) error {
+	reported, err := binary.Version(ctx, w.host, file)
+	if err != nil {
+		return failure.Errorf(job.ChecksumMismatch, "%s does not run on this host: %v", origin, err)
+	}
+	if !reported.Satisfies(w.reported) {
+		return failure.Errorf(job.ChecksumMismatch, "%s reports version %s, not %s", origin, reported, w.reported)
+	}
+	return nil
+}
+
+// stagedChecksum returns the checksum that a binary had when it was downloaded, provided that any pin agrees.
 func (w *Work) stagedChecksum(binary node.Binary) (string, error) {
 	data, err := host.ReadFile(w.host, w.stagedPath(binary)+".sha256")
-	return strings.TrimSpace(string(data)), errors.Wrapf(err, "%s %s is not staged", binary, w.target)
+	if err != nil {
+		return "", errors.Wrapf(err, "%s %s is not staged", binary, w.target)
+	}
+	checksum := strings.TrimSpace(string(data))
+	pin, err := download.Pin(w.job.Source, w.host.Architecture(), string(binary))
+	if pin != "" && pin != checksum {
+		return "", failure.Errorf(job.ChecksumMismatch, "%s was staged with the checksum %s, but its pin says %s", w.stagedPath(binary), checksum, pin)
+	}
+	return checksum, err
 }
 
 // verifyStaged returns the checksum of a staged binary. It removes one that has changed since its download.

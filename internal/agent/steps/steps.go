@@ -3,6 +3,7 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -24,26 +25,30 @@ type Step struct {
 
 // Work is one run of a job on a node.
 type Work struct {
-	host host.Host
-	node node.Node
-	job  job.Job
-	log  *store.Log
+	host  host.Host
+	node  node.Node
+	job   job.Job
+	store store.Store
+	log   *store.Log
 
-	// target is zero for an Inspect job.
-	target   version.Version
+	// target is the version as it was requested, which kubeadm is given and images are tagged with, and reported
+	// is what its binaries say of themselves. Both are zero for an Inspect job.
+	target, reported version.Version
+
 	deadline time.Time
 	facts    *job.Facts
 }
 
 // New prepares a run of a valid job.
-func New(h host.Host, j job.Job, log *store.Log) *Work {
+func New(h host.Host, j job.Job, jobs store.Store, log *store.Log) *Work {
 	w := &Work{
-		host: h, job: j, log: log,
+		host: h, job: j, store: jobs, log: log,
 		node:     node.Node{Host: h, Name: j.NodeName, Role: j.Role},
 		deadline: h.Now().Add(time.Duration(j.TimeoutSeconds) * time.Second),
 	}
 	if j.Kind != job.Inspect {
 		w.target = version.MustParse(j.Version)
+		w.reported = version.MustParse(cmp.Or(j.ReportedVersion, j.Version))
 	}
 	return w
 }

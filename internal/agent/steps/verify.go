@@ -22,7 +22,7 @@ func (w *Work) verify(ctx context.Context) error {
 		since time.Time
 	)
 	return failure.Classify(job.Unhealthy, w.await(ctx, func() error {
-		current, err := w.node.CheckHealth(ctx, w.target)
+		current, err := w.node.CheckHealth(ctx, node.Wanted{Kubelet: w.reported, Images: w.target})
 		if err != nil {
 			seen = ""
 			return err
@@ -33,7 +33,6 @@ func (w *Work) verify(ctx context.Context) error {
 		if w.host.Now().Sub(since) < steadyFor {
 			return errors.Errorf("the node is healthy, but has yet to stay so for %s without a restart", steadyFor)
 		}
-		w.facts, err = w.node.Facts(ctx)
-		return err
+		return w.gatherFacts(ctx)
 	}))
 }

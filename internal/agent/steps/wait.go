@@ -13,19 +13,30 @@ const pollInterval = time.Second
 type retries struct {
 	attempts int
 	pause    time.Duration
-	// when picks the errors that may pass. Nil picks all.
-	when func(error) bool
+	// when picks the errors that may pass, and the least pause after each. Nil picks all.
+	when func(error) (after time.Duration, ok bool)
 }
 
 // retry returns the error of the last attempt.
 func (w *Work) retry(ctx context.Context, r retries, attempt func() error) error {
 	for n, pause := 1, r.pause; ; n, pause = n+1, 2*pause {
 		err := attempt()
-		if err == nil || n == r.attempts || (r.when != nil && !r.when(err)) || ctx.Err() != nil || w.host.Now().Add(pause).After(w.deadline) {
+		if err == nil || n == r.attempts || ctx.Err() != nil {
 			return err
 		}
-		w.log.Printf("Attempt %d of %d failed, trying again in %s: %v", n, r.attempts, pause, err)
-		if w.host.Sleep(ctx, pause) != nil {
+		wait := pause
+		if r.when != nil {
+			least, mayPass := r.when(err)
+			if !mayPass {
+				return err
+			}
+			wait = max(wait, least)
+		}
+		if w.host.Now().Add(wait).After(w.deadline) {
+			return err
+		}
+		w.log.Printf("Attempt %d of %d failed, trying again in %s: %v", n, r.attempts, wait, err)
+		if w.host.Sleep(ctx, wait) != nil {
 			return err
 		}
 	}

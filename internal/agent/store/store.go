@@ -49,7 +49,7 @@ type Record struct {
 
 func file(id, name string) string { return path.Join(jobsDir, id, name) }
 
-// Create records a job as the newest, and as running.
+// Create records a job as the newest, and as running. Its credentials stay off the disk.
 func (s Store) Create(j job.Job) error {
 	records, err := s.List()
 	if err != nil {
@@ -65,6 +65,16 @@ func (s Store) Create(j job.Job) error {
 	}
 	if err := s.write(j.ID, sequenceFile, sequence); err != nil {
 		return err
+	}
+	var credentials job.Credentials
+	j.Source, credentials = j.Source.WithoutCredentials()
+	if j.Kind == job.Stage && credentials != (job.Credentials{}) {
+		if err := s.write(j.ID, credentialsMark, true); err != nil {
+			return err
+		}
+		if err := s.KeepCredentials(j.ID, credentials); err != nil {
+			return err
+		}
 	}
 	if err := s.write(j.ID, jobFile, j); err != nil {
 		return err

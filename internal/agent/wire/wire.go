@@ -14,6 +14,8 @@ const (
 	StateDir = "/var/lib/inplace-agent"
 	// AgentsDir holds the agent's binaries, each named by its SHA-256 checksum.
 	AgentsDir = StateDir + "/agents"
+	// RunDir holds the credentials of a running job. It is in memory, and only root may enter it.
+	RunDir = "/run/inplace-agent"
 
 	// SubmitCommand is the argument with which the agent reads a job from its standard input, and writes a
 	// frame with the job's journal whenever that changes.

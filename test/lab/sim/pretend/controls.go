@@ -11,7 +11,7 @@ import (
 func (m *Machine) Installed() map[string]string {
 	versions := map[string]string{}
 	for _, name := range binaryNames {
-		if _, v, err := m.identify(binDir + name); err == nil {
+		if _, v, err := m.identify(m.binary(name)); err == nil {
 			versions[name] = v.String()
 		}
 	}

@@ -55,6 +55,8 @@ func (m *Machine) exec(ctx context.Context, argv []string, streams agent.Streams
 		err = m.systemctl(args, streams.Out)
 	case program == "systemd-run":
 		err = m.systemdRun(args)
+	case program == string(Deb) || program == string(RPM):
+		err = m.queryPackages(PackageTool(program), args, streams.Out)
 	case program == "hostname":
 		_, err = fmt.Fprintln(streams.Out, m.options.Name)
 	case fileTools[program] != nil && len(args) > 0:

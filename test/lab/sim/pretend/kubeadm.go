@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pkg/errors"
 	"github.com/spf13/pflag"
@@ -170,6 +171,9 @@ func (k *kubeadm) upgrade(ctx context.Context, target string) error {
 	m.locked(func() { m.changed = true })
 	if m.options.ControlPlane {
 		fmt.Fprintf(k.out, "[upgrade/control-plane] Upgrading your static Pod-hosted control plane to version %q\n", config.KubernetesVersion)
+		if err := m.backUpManifests(); err != nil {
+			return err
+		}
 		if err := m.writeManifests(config); err != nil {
 			return err
 		}
@@ -261,6 +265,17 @@ func (k *kubeadm) failsAt(point KubeadmFault) bool {
 		state.faultsLeft--
 	}
 	return true
+}
+
+// backUpManifests leaves a directory behind, as every run of the real kubeadm does.
+func (m *Machine) backUpManifests() error {
+	content, err := m.ReadFile(manifestsDir + "kube-apiserver.yaml")
+	if err != nil {
+		return err
+	}
+	// A second for each run keeps the names apart at any speed.
+	now := time.Now().Add(time.Duration(len(m.KubeadmUpgrades())) * time.Second)
+	return m.WriteFile("/etc/kubernetes/tmp/kubeadm-backup-manifests-"+now.Format("2006-01-02-15-04-05")+"/kube-apiserver.yaml", content)
 }
 
 func (m *Machine) writeManifests(config clusterConfiguration) error {

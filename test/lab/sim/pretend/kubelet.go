@@ -46,17 +46,21 @@ func (k *kubeletState) podUID(image string) string {
 }
 
 func (m *Machine) restartKubelet() error {
-	_, v, err := m.identify(binDir + "kubelet")
+	_, v, err := m.identify(m.binary("kubelet"))
 	if err != nil {
 		return err
 	}
 	var pid int
 	m.locked(func() { pid = m.kubelet.pid + 1 })
 	proc := fmt.Sprintf("/proc/%d/", pid)
-	if err := m.WriteFile(proc+"cmdline", []byte(binDir+"kubelet\x00--config="+kubeletConfigFile+"\x00")); err != nil {
+	if err := m.WriteFile(proc+"cmdline", []byte(m.binary("kubelet")+"\x00--config="+kubeletConfigFile+"\x00")); err != nil {
 		return err
 	}
-	if err := os.Link(m.Path(binDir+"kubelet"), m.Path(proc+"exe")); err != nil {
+	program, err := disk.Resolve(m.Path(m.binary("kubelet")))
+	if err != nil {
+		return err
+	}
+	if err := os.Link(program, m.Path(proc+"exe")); err != nil {
 		return err
 	}
 

@@ -3,11 +3,13 @@
 package pretend
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"time"
@@ -27,6 +29,11 @@ type Options struct {
 	ControlPlane bool
 	Version      string
 	Cluster      Cluster
+
+	// Architecture is in Go's spelling. The default is this program's own.
+	Architecture string
+	// BinDir holds kubeadm, kubelet and kubectl. The default is /usr/bin.
+	BinDir string
 
 	// AuthorizedKey logs in as root, or as any other user, who then needs sudo.
 	AuthorizedKey ssh.PublicKey
@@ -57,14 +64,15 @@ type Machine struct {
 	withheld  string
 	intercept func(Operation) error
 	changed   bool
+	packages  []Package
 }
-
-const binDir = "/usr/bin/"
 
 var binaryNames = []string{"kubeadm", "kubelet", "kubectl"}
 
 // Boot sets a machine up as kubeadm would have, and reports it to its cluster. It does not listen yet.
 func Boot(options Options) (*Machine, error) {
+	options.Architecture = cmp.Or(options.Architecture, runtime.GOARCH)
+	options.BinDir = cmp.Or(options.BinDir, "/usr/bin")
 	m := &Machine{options: options, units: map[string]*unit{}, images: map[string]bool{}}
 	m.power, m.powerOff = context.WithCancel(context.Background())
 	m.kubelet.unhealthy = map[string]bool{}
@@ -95,7 +103,7 @@ func (m *Machine) install() error {
 		}
 	}
 	for _, name := range binaryNames {
-		files[binDir+name] = Binary(name, m.options.Version)
+		files[m.binary(name)] = Binary(name, m.options.Version)
 	}
 	for name, content := range files {
 		if err := m.WriteFile(name, content); err != nil {
@@ -103,7 +111,7 @@ func (m *Machine) install() error {
 		}
 	}
 	for _, name := range binaryNames {
-		if err := os.Chmod(m.Path(binDir+name), 0o755); err != nil {
+		if err := os.Chmod(m.Path(m.binary(name)), 0o755); err != nil {
 			return err
 		}
 	}
@@ -167,6 +175,13 @@ func Binary(name, version string) []byte {
 	return fmt.Appendf(nil, "pretend %s %s\n", name, version)
 }
 
+// BinaryFor is like Binary, but only machines of one architecture run it.
+func BinaryFor(architecture, name, version string) []byte {
+	return fmt.Appendf(Binary(name, version), "%s\n", architecture)
+}
+
+func (m *Machine) binary(name string) string { return m.options.BinDir + "/" + name }
+
 // identify is the reverse of Binary.
 func (m *Machine) identify(file string) (name string, v version.Version, err error) {
 	content, err := m.ReadFile(file)
@@ -174,7 +189,7 @@ func (m *Machine) identify(file string) (name string, v version.Version, err err
 		return "", v, err
 	}
 	fields := strings.Fields(string(content))
-	if len(fields) != 3 || fields[0] != "pretend" {
+	if len(fields) < 3 || fields[0] != "pretend" || (len(fields) > 3 && fields[3] != m.options.Architecture) {
 		return "", v, errors.Errorf("%s: exec format error", file)
 	}
 	v, err = version.Parse(fields[2])

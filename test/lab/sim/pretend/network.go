@@ -40,8 +40,10 @@ func (n network) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	m := n.process.machine
 	if n.options.TLS == nil {
-		timeout := max(n.options.StallTimeout/m.options.Speed, minStallTimeout)
-		return host.Local().HTTP(host.HTTPOptions{StallTimeout: timeout}).RoundTrip(request)
+		// The environment's proxy is that of whoever runs the test, and none of the machine's.
+		options := n.options
+		options.UseProxy, options.StallTimeout = false, max(options.StallTimeout/m.options.Speed, minStallTimeout)
+		return host.Local().HTTP(options).RoundTrip(request)
 	}
 
 	var user string

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -175,13 +174,13 @@ func (p *process) Sleep(ctx context.Context, d time.Duration) error {
 	return disk.Sleep(ctx, short)
 }
 
-func (*process) Architecture() string          { return runtime.GOARCH }
+func (p *process) Architecture() string        { return p.machine.options.Architecture }
 func (p *process) Executable() (string, error) { return p.executable, nil }
 
 func (p *process) LookPath(name string) (string, error) { return p.machine.lookPath(name) }
 
 func (m *Machine) lookPath(name string) (string, error) {
-	for _, dir := range []string{"/usr/local/bin", binDir} {
+	for _, dir := range []string{"/usr/local/bin", "/usr/bin"} {
 		if _, err := os.Stat(m.Path(filepath.Join(dir, name))); err == nil {
 			return filepath.Join(dir, name), nil
 		}

@@ -1,13 +1,12 @@
 package pretend
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"os/exec"
 	"regexp"
-	"runtime"
-	"slices"
 	"strings"
 	"time"
 
@@ -40,12 +39,20 @@ func (m *Machine) login(ctx context.Context, user, line string, channel ssh.Chan
 		argv[i] = strings.Trim(argv[i], "'")
 	}
 	root := user == "root"
-	if sudo := []string{"sudo", "-n", "--"}; len(argv) > len(sudo) && slices.Equal(argv[:len(sudo)], sudo) {
-		if sshd.refuseSudo {
-			fmt.Fprintln(streams.Err, "sudo: a password is required")
+	if len(argv) > 0 && argv[0] == "sudo" {
+		var err error
+		if argv, err = sshd.sudo(argv[1:], streams); err != nil {
+			fmt.Fprintln(streams.Err, "sudo:", err)
 			return 1
 		}
-		argv, root = argv[len(sudo):], true
+		root = true
+	}
+	// The real sh cannot become a pretend program, so it runs only what comes before that.
+	if len(argv) > 4 && argv[0] == "sh" && argv[1] == "-c" {
+		if before, wraps := strings.CutSuffix(argv[2], `; exec "$@"`); wraps {
+			m.runScript(ctx, root, before, nil, agent.Streams{In: strings.NewReader(""), Out: streams.Out, Err: streams.Err})
+			argv = argv[4:]
+		}
 	}
 
 	// Without root, a script may look around but is not given the agent's directory.
@@ -63,7 +70,7 @@ func (m *Machine) login(ctx context.Context, user, line string, channel ssh.Chan
 // runScript gives one of the transport's scripts to the real sh, so that tests cover the scripts as they ship.
 // That works because they touch no path but those in their arguments, which are moved to the machine's disk.
 func (m *Machine) runScript(ctx context.Context, root bool, script string, args []string, streams agent.Streams) int {
-	uid, machine := 1000, map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[runtime.GOARCH]
+	uid, machine := 1000, cmp.Or(map[string]string{"amd64": "x86_64", "arm64": "aarch64"}[m.options.Architecture], m.options.Architecture)
 	if root {
 		uid = 0
 	}

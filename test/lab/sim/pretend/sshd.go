@@ -1,7 +1,6 @@
 package pretend
 
 import (
-	"bytes"
 	"context"
 	"crypto/ed25519"
 	"net"
@@ -20,6 +19,8 @@ type sshdState struct {
 	hostKeys     []ssh.Signer
 	refuseLogins bool
 	refuseSudo   bool
+	access       Access
+	logins       int
 	noise        string
 	commands     []string
 	onCommand    func(line string)
@@ -73,7 +74,7 @@ func (m *Machine) DropConnections() {
 	}
 }
 
-// RefuseLogins sets whether the authorized key is turned away.
+// RefuseLogins sets whether every login is turned away.
 func (m *Machine) RefuseLogins(refuse bool) { m.locked(func() { m.sshd.refuseLogins = refuse }) }
 
 // RefuseSudo sets whether sudo asks users other than root for a password.
@@ -81,6 +82,18 @@ func (m *Machine) RefuseSudo(refuse bool) { m.locked(func() { m.sshd.refuseSudo 
 
 // SetLoginNoise sets what the login shell prints on both outputs, before and after every command.
 func (m *Machine) SetLoginNoise(noise string) { m.locked(func() { m.sshd.noise = noise }) }
+
+// Logins returns how many have succeeded.
+func (m *Machine) Logins() (count int) {
+	m.locked(func() { count = m.sshd.logins })
+	return count
+}
+
+// Connections returns how many are open.
+func (m *Machine) Connections() (count int) {
+	m.locked(func() { count = len(m.sshd.hangUp) })
+	return count
+}
 
 // Commands returns the command lines that have come in over SSH.
 func (m *Machine) Commands() []string {
@@ -142,7 +155,7 @@ func (m *Machine) accept(listener net.Listener) {
 }
 
 func (m *Machine) serveConnection(ctx context.Context, socket net.Conn) {
-	config := &ssh.ServerConfig{PublicKeyCallback: m.authorize}
+	config := m.serverConfig()
 	m.locked(func() {
 		for _, key := range m.sshd.hostKeys {
 			config.AddHostKey(key)
@@ -152,23 +165,17 @@ func (m *Machine) serveConnection(ctx context.Context, socket net.Conn) {
 	if err != nil {
 		return
 	}
+	m.locked(func() { m.sshd.logins++ })
 	go ssh.DiscardRequests(requests)
 	for offered := range channels {
-		if offered.ChannelType() != "session" {
-			_ = offered.Reject(ssh.UnknownChannelType, "only sessions are simulated")
+		if offered.ChannelType() == "direct-tcpip" {
+			m.tasks.Go(func() { m.forward(ctx, offered) })
+		} else if offered.ChannelType() != "session" {
+			_ = offered.Reject(ssh.UnknownChannelType, "only sessions and forwarding are simulated")
 		} else if channel, requests, err := offered.Accept(); err == nil {
 			m.tasks.Go(func() { m.serveSession(ctx, conn.User(), channel, requests) })
 		}
 	}
-}
-
-func (m *Machine) authorize(_ ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.sshd.refuseLogins || m.options.AuthorizedKey == nil || !bytes.Equal(key.Marshal(), m.options.AuthorizedKey.Marshal()) {
-		return nil, errors.New("permission denied")
-	}
-	return &ssh.Permissions{}, nil
 }
 
 func (m *Machine) serveSession(ctx context.Context, user string, channel ssh.Channel, requests <-chan *ssh.Request) {

@@ -13,6 +13,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/wire"
 )
 
 const (
@@ -41,7 +42,7 @@ func (m *Machine) systemctl(args []string, out io.Writer) error {
 		defer m.mu.Unlock()
 		switch {
 		case name == "kubelet.service":
-			fmt.Fprintf(out, "MainPID=%d\nExecStart={ path=%skubelet ; argv[]=%[2]skubelet $KUBELET_CONFIG_ARGS ; ignore_errors=no }\nLoadState=loaded\nActiveState=active\n", m.kubelet.pid, binDir)
+			fmt.Fprintf(out, "MainPID=%d\nExecStart={ path=%s ; argv[]=%[2]s $KUBELET_CONFIG_ARGS ; ignore_errors=no }\nLoadState=loaded\nActiveState=active\n", m.kubelet.pid, m.binary("kubelet"))
 		case m.units[name] != nil:
 			fmt.Fprint(out, "LoadState=loaded\nActiveState=active\n")
 		default:
@@ -136,10 +137,13 @@ func (m *Machine) StopAgent() {
 
 var execStartPattern = regexp.MustCompile(`(?m)^ExecStart=(.+)$`)
 
-// Reboot ends every connection and unit, and starts the kubelet and the units that are enabled.
+// Reboot ends every connection and unit, forgets what the agent had in /run, and starts the kubelet and the units that are enabled.
 func (m *Machine) Reboot() error {
 	m.DropConnections()
 	m.StopAgent()
+	if err := os.RemoveAll(m.Path(wire.RunDir)); err != nil {
+		return err
+	}
 	if err := m.restartKubelet(); err != nil {
 		return err
 	}
