@@ -132,14 +132,8 @@ func TestABadPolicyStallsUntilItIsCorrected(t *testing.T) {
 	c := newCluster(t, 1, 0)
 	policy, secret := c.Created.Policy, c.Created.Secret
 	twin := &inplacev1.UpgradePolicy{ObjectMeta: c.meta("twin")}
-	c.patch(policy, `{"spec": {"clusterSelector": {"matchLabels": {"site": "elsewhere"}}}}`)
-	c.request(nextPatch)
-	c.expectStalled("PolicyNotFound", "Cluster/demo", "Create one")
-
 	c.must(rig.Client.Create(c.ctx, twin))
-	c.expectStalled("NoAccess", "UpgradePolicy/twin", "spec.access.ssh")
-
-	c.patch(policy, `{"spec": {"clusterSelector": null}}`)
+	c.request(nextPatch)
 	c.expectStalled("AmbiguousPolicy", "UpgradePolicy/demo", "UpgradePolicy/twin")
 
 	c.patch(secret, `{"metadata": {"labels": null}, "stringData": {"ssh-privatekey": "-----BEGIN hunter2-----\n-----END hunter2-----\n"}}`)

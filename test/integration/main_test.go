@@ -18,5 +18,8 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "8"); err != nil {
 		panic(err)
 	}
+	if err := downloadProviders(); err != nil {
+		panic(err)
+	}
 	lab.Main(m, lab.Options{Simulated: true}, func(l *lab.Lab) { rig = l })
 }
