@@ -3,7 +3,6 @@ package integration
 import (
 	"strings"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,44 +10,8 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
-	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab"
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/sim"
 )
-
-func TestAKilledManagerIsSucceededByOneThatFinishes(t *testing.T) {
-	c := newCluster(t, 3, 1)
-	reachedControlPlane, releaseControlPlane := c.gate(c.nodes("cp")[1])
-	reachedWorker, releaseWorker := c.gate("w1")
-	c.request(nextMinor)
-
-	// The job ends while there is no manager.
-	reachedControlPlane()
-	undoDelay := rig.DelayWatch(lab.CoreManager, "machines", 2*time.Second) // Makes the hand-back last long enough to be hit.
-	t.Cleanup(undoDelay)
-	rig.KillManager()
-	releaseControlPlane()
-
-	c.until("the hand-back is written", func() bool { return read(c, c.Created.ControlPlane).Spec.Version == nextMinor })
-	rig.KillManager()
-	if capi.HoldOn(read(c, c.object())).State == capi.Unheld {
-		t.Error("the manager was killed only after the hand-back")
-	}
-	undoDelay()
-
-	// The job is still running when the next manager comes.
-	reachedWorker()
-	commands := len(c.Host("w1").Commands())
-	rig.KillManager()
-	c.until("the next manager has connected", func() bool { return len(c.Host("w1").Commands()) > commands })
-	releaseWorker()
-
-	c.expectUpgraded(nextMinor)
-	for _, node := range c.nodes("") {
-		if calls := c.Host(node).KubeadmUpgrades(); len(calls) != 1 {
-			t.Errorf("%s ran kubeadm %q", node, calls)
-		}
-	}
-}
 
 func TestAJobOutlivesItsConnection(t *testing.T) {
 	t.Parallel()

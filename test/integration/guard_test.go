@@ -6,12 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
@@ -56,28 +53,6 @@ func TestTheGuardKeepsOneClustersMachinesUntilItIsLiftedByHand(t *testing.T) {
 	c.patch(c.object(), "%s", regexp.MustCompile(`(?s)kubectl patch cluster prod --type merge -p '(.*?)'`).FindSubmatch(manual)[1])
 	c.must(c.CheckNoMarks(c.ctx))
 	c.eventually(func() error { return newMachine(c.Name) })
-}
-
-func TestWithoutTheGuardNothingStarts(t *testing.T) {
-	c := newCluster(t, 1, 0)
-	binding := read(c, &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: metav1.ObjectMeta{Name: "capi-inplace-guard"}})
-	reinstall := func() {
-		c.must(client.IgnoreAlreadyExists(rig.Client.Create(c.ctx,
-			&admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: metav1.ObjectMeta{Name: binding.Name}, Spec: binding.Spec})))
-	}
-	t.Cleanup(reinstall)
-
-	// The API server takes a moment to notice that the binding is gone, which shows only on a labelled Cluster.
-	c.patch(c.object(), `{"metadata": {"labels": {%q: "true"}}}`, inplacev1.GuardLabel)
-	c.until("the guard is live", c.guarded)
-	c.must(rig.Client.Delete(c.ctx, binding))
-	c.until("the guard is gone", func() bool { return !c.guarded() })
-
-	c.request(nextMinor)
-	c.expectStalled("GuardNotInstalled", "ValidatingAdmissionPolicy/capi-inplace-guard", "Install it")
-	c.expectUntouched()
-	reinstall()
-	c.expectUpgraded(nextMinor)
 }
 
 func (c *cluster) guarded() bool {

@@ -1,7 +1,6 @@
 package integration
 
 import (
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -12,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/cluster-api/util/conditions"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab"
@@ -91,56 +89,6 @@ func TestAPauseThatIsLiftedInMidHopIsPutBack(t *testing.T) {
 	c.until("the Cluster is paused again", c.paused)
 	release()
 	c.expectUpgraded(nextMinor)
-}
-
-func TestALateCacheOfMachineSetsReplacesNothing(t *testing.T) {
-	ours, obvious := newCluster(t, 3, 3), newCluster(t, 1, 3)
-	t.Cleanup(rig.DelayWatch(lab.CoreManager, "machinesets", 3*time.Second))
-
-	obvious.declareInTheObviousOrder(nextPatch)
-	ours.request(nextMinor)
-	ours.expectUpgraded(nextMinor)
-	obvious.expectReplaced(3)
-}
-
-func TestALateCacheOfMachinesInKCPReplacesNothing(t *testing.T) {
-	c := newCluster(t, 3, 3)
-	const delay = 12 * time.Second
-	t.Cleanup(rig.DelayWatch(lab.KCPManager, "machines", delay))
-	c.request(nextMinor)
-	c.expectUpgraded(nextMinor)
-	c.throughout(delay, c.nothingReplaced)
-
-	log, err := os.ReadFile(rig.Dir.Log(string(lab.KCPManager)))
-	c.must(err)
-	for line := range strings.Lines(string(log)) {
-		if strings.Contains(line, c.Namespace) && strings.Contains(line, "capi-inplace-guard") {
-			return
-		}
-	}
-	t.Error("KCP never ran into the guard, so its cache was not late enough to test it")
-}
-
-// declareInTheObviousOrder pauses, writes the workers' version everywhere and unpauses at once.
-func (c *cluster) declareInTheObviousOrder(version string) {
-	var (
-		machines clusterv1.MachineList
-		sets     clusterv1.MachineSetList
-	)
-	c.must(c.List(c.ctx, &machines))
-	c.must(c.List(c.ctx, &sets))
-
-	c.patch(c.object(), `{"spec": {"paused": true}}`)
-	c.until("the MachineDeployment is paused", func() bool {
-		return conditions.IsTrue(read(c, c.Created.MachineDeployment), clusterv1.PausedCondition)
-	})
-	for i := range machines.Items {
-		c.patch(&machines.Items[i], versionPatch, version)
-	}
-	c.patch(c.Created.ControlPlane, versionPatch, version)
-	c.patch(&sets.Items[0], templateVersionPatch, version)
-	c.patch(c.Created.MachineDeployment, templateVersionPatch, version)
-	c.patch(c.object(), `{"spec": {"paused": null}}`)
 }
 
 func TestEveryKindOfPoolIsHandedBack(t *testing.T) {

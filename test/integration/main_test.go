@@ -1,7 +1,5 @@
 // Package integration tests the manager, under its shipped RBAC, against a real API server and Cluster API's
 // real controllers. Only the nodes are simulated.
-//
-// Tests that kill the manager, delay a watch or remove the guard affect every cluster, and so are not parallel.
 package integration
 
 import (
@@ -15,7 +13,7 @@ var rig *lab.Lab
 
 func TestMain(m *testing.M) {
 	// The tests mostly wait, so more of them can run at once than there are cores.
-	if err := flag.Set("test.parallel", "8"); err != nil {
+	if err := flag.Set("test.parallel", "16"); err != nil {
 		panic(err)
 	}
 	lab.Main(m, lab.Options{Simulated: true}, func(l *lab.Lab) { rig = l })

@@ -64,7 +64,7 @@ func newClusterAt(t *testing.T, version string, controlPlanes, workers int32, ed
 	c.Cluster = created
 	t.Cleanup(func() {
 		// It goes in the background, to give its API server's share of the machine back.
-		c.must(client.IgnoreNotFound(rig.Client.Delete(c.ctx, c.object())))
+		c.must(client.IgnoreNotFound(rig.Client.Delete(context.Background(), c.object())))
 	})
 	c.remember()
 	return c
@@ -73,11 +73,18 @@ func newClusterAt(t *testing.T, version string, controlPlanes, workers int32, ed
 // withoutNodes returns a cluster of which nothing exists yet.
 func withoutNodes(t *testing.T) *cluster {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(context.Background(), testTimeout)
-	t.Cleanup(cancel)
 	namespace := fmt.Sprintf("t-%.4x", sha256.Sum256(fmt.Append(nil, t.Name(), time.Now())))
 	t.Logf("namespace %s", namespace)
-	return &cluster{Cluster: &lab.Cluster{Namespace: namespace, Name: "demo"}, t: t, ctx: ctx}
+	c := &cluster{Cluster: &lab.Cluster{Namespace: namespace, Name: "demo"}, t: t}
+	c.restartClock()
+	return c
+}
+
+// restartClock gives the test its whole time from now on.
+func (c *cluster) restartClock() {
+	var cancel context.CancelFunc
+	c.ctx, cancel = context.WithTimeout(context.Background(), testTimeout)
+	c.t.Cleanup(cancel)
 }
 
 func (c *cluster) must(err error) {
@@ -199,13 +206,13 @@ func (c *cluster) expect(phase inplacev1.ClusterUpgradePhase, reason string, tex
 			shown := outcome.Of(found)
 			if found.Status.Phase == phase && shown.Reason == reason && shown.Stalled == (phase == inplacev1.ClusterUpgradeStalled) &&
 				!slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(shown.Message, text) }) {
-				c.t.Logf("%s, %s: %s", phase, reason, shown.Message)
 				return nil
 			}
 			seen = append(seen, fmt.Sprintf("%s is %s, %s: %s", found.Name, found.Status.Phase, shown.Reason, shown.Message))
 		}
 		return errors.Errorf("want %s, %s with %q; %s", phase, reason, texts, strings.Join(seen, "; "))
 	})
+	c.t.Logf("%s, %s: %s", phase, reason, found.Status.Message)
 	return found
 }
 
