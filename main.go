@@ -50,7 +50,7 @@ import (
 // Our own kinds.
 // +kubebuilder:rbac:groups=inplace.cluster.x-k8s.io,resources=clusterupgrades;machineupgrades,verbs=get;list;watch;create;patch;delete
 // +kubebuilder:rbac:groups=inplace.cluster.x-k8s.io,resources=clusterupgrades/status;machineupgrades/status,verbs=update
-// +kubebuilder:rbac:groups=inplace.cluster.x-k8s.io,resources=upgradepolicies;releasecatalogs,verbs=get;list;watch
+// +kubebuilder:rbac:groups=inplace.cluster.x-k8s.io,resources=upgradepolicies;releasecatalogs,verbs=list;watch
 //
 // The hold and the hand-back. The manager can neither create nor delete any of Cluster API's objects.
 // +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusters;machines;machinesets;machinedeployments,verbs=get;list;watch;patch
@@ -117,7 +117,7 @@ func parseFlags() *options {
 	fs.StringVar(&o.profilerAddress, "profiler-address", "", "Address of an unauthenticated pprof endpoint, such as localhost:6060.")
 	fs.BoolVar(&o.contentionProfiling, "contention-profiling", false, "Profile blocking.")
 	fs.StringVar(&o.agentDir, "agent-dir", "", "Directory that holds inplace-agent. The default is the manager's own.")
-	fs.StringVar(&o.agentImage, "agent-image", build.Image(), "Image of the pod that delivers the agent, unless a policy names another.")
+	fs.StringVar(&o.agentImage, "agent-image", "", "Image of the pod that delivers the agent, unless a policy names another. The default is the manager's own.")
 	fs.StringVar(&o.policyNamespace, "policy-namespace", os.Getenv("POD_NAMESPACE"), "Namespace whose UpgradePolicies and ReleaseCatalogs serve every Cluster.")
 	fs.StringSliceVar(&o.allowedSources, "allowed-sources", []string{policy.OfficialSource, "https://cdn.dl.k8s.io/release"},
 		"URL prefixes from which the manager itself may read version lists, redirects included. Nodes are not bound by it.")
@@ -162,6 +162,11 @@ func run(ctx context.Context, o *options) error {
 	mgr, err := newManager(o)
 	if err != nil {
 		return err
+	}
+	if o.agentImage == "" {
+		if o.agentImage, err = ownImage(ctx, mgr.GetAPIReader()); err != nil {
+			return err
+		}
 	}
 	if err := addControllers(ctx, mgr, o); err != nil {
 		return err

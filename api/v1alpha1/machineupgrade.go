@@ -27,12 +27,14 @@ type MachineUpgrade struct {
 
 // MachineUpgradeGoal is how far a MachineUpgrade may go.
 //
-// +kubebuilder:validation:Enum=Stage;Upgrade;Stop
+// +kubebuilder:validation:Enum=Stage;Drain;Upgrade;Stop
 type MachineUpgradeGoal string
 
 const (
 	// GoalStage inspects the node and stages the version, and changes nothing that runs.
 	GoalStage MachineUpgradeGoal = "Stage"
+	// GoalDrain makes the node ready, and waits there: a drain may take so long that health has to be checked again.
+	GoalDrain MachineUpgradeGoal = "Drain"
 	// GoalUpgrade goes all the way.
 	GoalUpgrade MachineUpgradeGoal = "Upgrade"
 	// GoalStop lets an upgrade job that was started finish, starts nothing, and removes our marks.
@@ -101,7 +103,9 @@ const (
 	MachineUpgradeInspecting MachineUpgradePhase = "Inspecting"
 	MachineUpgradeStaging    MachineUpgradePhase = "Staging"
 	MachineUpgradeStaged     MachineUpgradePhase = "Staged"
+	MachineUpgradeChecking   MachineUpgradePhase = "Checking"
 	MachineUpgradeDraining   MachineUpgradePhase = "Draining"
+	MachineUpgradeDrained    MachineUpgradePhase = "Drained"
 	MachineUpgradeUpgrading  MachineUpgradePhase = "Upgrading"
 	MachineUpgradeVerifying  MachineUpgradePhase = "Verifying"
 	MachineUpgradeCleaningUp MachineUpgradePhase = "CleaningUp"
@@ -118,7 +122,8 @@ type MachineUpgradeStatus struct {
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 
-	// phase is Inspecting, Staging, Staged, Draining, Upgrading, Verifying, CleaningUp, Succeeded, Failed or Cancelled.
+	// phase is Inspecting, Staging, Staged, Checking, Draining, Drained, Upgrading, Verifying,
+	// CleaningUp, Succeeded, Failed or Cancelled.
 	// +optional
 	Phase MachineUpgradePhase `json:"phase,omitempty"`
 

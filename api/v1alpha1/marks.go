@@ -45,6 +45,10 @@ const (
 	// ShieldAnnotation, on a Machine, records that its skip-remediation annotation is ours.
 	ShieldAnnotation = "inplace.cluster.x-k8s.io/shielded"
 
+	// UnfinishedAnnotation, on a Machine, is the version of an upgrade that failed after it had changed the node.
+	// It outlives that MachineUpgrade, and so do the shield and the cordon, until another succeeds.
+	UnfinishedAnnotation = "inplace.cluster.x-k8s.io/unfinished"
+
 	// CordonAnnotation, on a Node, records that its cordon is ours.
 	CordonAnnotation = "inplace.cluster.x-k8s.io/cordoned"
 

@@ -2,7 +2,7 @@
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: capi-inplace-system-manager
+  name: capi-inplace-manager
 rules:
 - apiGroups:
   - ""
@@ -101,16 +101,16 @@ rules:
 - apiGroups:
   - inplace.cluster.x-k8s.io
   resources:
+  - releasecatalogs
   - upgradepolicies
   verbs:
-  - get
   - list
   - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  name: capi-inplace-system-manager
+  name: capi-inplace-manager
   namespace: capi-inplace-system
 rules:
 - apiGroups:
@@ -120,6 +120,12 @@ rules:
   verbs:
   - create
   - patch
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - get
 - apiGroups:
   - coordination.k8s.io
   resources:

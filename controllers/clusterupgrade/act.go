@@ -1,6 +1,7 @@
 package clusterupgrade
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/pkg/errors"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -40,6 +42,9 @@ func (r *Reconciler) act(ctx context.Context, s *scope, next decision) (decision
 		return r.arm(ctx, s, next)
 	case pause:
 		return r.pause(ctx, s, next)
+	case drainMachine:
+		name := next.machines[0]
+		err = r.updateMachineUpgrade(ctx, s.machines[name], s.machineSpec(s.snapshot.Machine(name), inplacev1.GoalDrain))
 	case upgradeMachine:
 		err = r.upgradeMachine(ctx, s, next.machines[0])
 	case record:
@@ -99,7 +104,8 @@ func (r *Reconciler) pause(ctx context.Context, s *scope, next decision) (decisi
 }
 
 func (r *Reconciler) upgradeMachine(ctx context.Context, s *scope, name string) error {
-	spec := s.machineSpec(s.snapshot.Machine(name), inplacev1.GoalUpgrade)
+	spec := s.machines[name].Spec
+	spec.Goal = inplacev1.GoalUpgrade
 	if spec.ControlPlane {
 		if err := s.prepareKubeadm(ctx); err != nil {
 			return err
@@ -181,14 +187,26 @@ func (r *Reconciler) stop(ctx context.Context, s *scope, names []string) error {
 	return nil
 }
 
-// removePods removes what the pod transport has made in the workload cluster, if anything.
-func (r *Reconciler) removePods(ctx context.Context, s *scope) error {
+// cleanWorkload removes the marks that outlive a MachineUpgrade: those of a node that was left unfinished, and
+// what the pod transport has made.
+func (r *Reconciler) cleanWorkload(ctx context.Context, s *scope) error {
 	if !s.claimed || s.clusterDeleted {
 		return nil
+	}
+	var machines clusterv1.MachineList
+	if err := r.Client.List(ctx, &machines, client.InNamespace(s.cluster.Namespace), client.MatchingLabels{clusterv1.ClusterNameLabel: s.cluster.Name}); err != nil {
+		return errors.Wrap(err, "listing Machines")
 	}
 	cluster, err := r.Workloads.Connect(ctx, s.cluster)
 	if err != nil {
 		return err
+	}
+	for i := range machines.Items {
+		if machine := &machines.Items[i]; capi.Marked(machine) {
+			if err := cmp.Or(cluster.Uncordon(ctx, machine.Status.NodeRef.Name), capi.Unmark(ctx, r.Client, machine)); err != nil {
+				return err
+			}
+		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, outcome.Later)
 	defer cancel()
@@ -197,11 +215,11 @@ func (r *Reconciler) removePods(ctx context.Context, s *scope) error {
 
 // finish removes the last marks. The status is written afterwards, so whoever sees the end finds none.
 func (r *Reconciler) finish(ctx context.Context, s *scope, succeeded bool) error {
-	if err := r.removePods(ctx, s); err != nil && succeeded {
+	if err := r.cleanWorkload(ctx, s); err != nil && (succeeded || apierrors.IsConflict(err)) {
 		return err
 	} else if err != nil {
 		// A cluster that cannot be reached is a common reason to cancel, and must not keep that from working.
-		ctrl.LoggerFrom(ctx).Error(err, "Leaving the agent pods' namespace in the workload cluster")
+		ctrl.LoggerFrom(ctx).Error(err, "Leaving our marks in the workload cluster")
 	}
 	for _, request := range s.requests {
 		if succeeded && s.asksForUs(request) {

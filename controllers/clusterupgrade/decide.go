@@ -106,19 +106,30 @@ func (s *situation) outdated(m *inplacev1.MachineUpgrade, needed []string) bool 
 	}
 }
 
-// whileInFlight follows the one machine that is being upgraded.
+// whileInFlight follows the one machine that is being upgraded, and gives the word once it is drained.
 func whileInFlight(s *situation, m *inplacev1.MachineUpgrade) decision {
-	// Inside the control plane's hop a cancel changes nothing, and without a plan we cannot tell.
-	mayStop := s.hold.State == capi.Unheld || (s.planned && !s.insideControlPlaneHop())
-	if s.cancelled && mayStop && !committed(m) {
-		return stopping(m.Spec.MachineName)
-	}
-	next := wait(inplacev1.ClusterUpgradeUpgrading, "UpgradingMachine", fmt.Sprintf("Machine/%s: starting.", m.Spec.MachineName))
-	if progress := outcome.Of(m); progress.Reason != string(inplacev1.MachineUpgradeStaged) {
-		next.Message = progress.Message
-		if progress.Stalled {
-			next.Outcome = outcome.Stalled(progress.Reason, progress.Message)
+	name, progress := m.Spec.MachineName, outcome.Of(m)
+	finding, found := s.blocker()
+	if m.Spec.Goal == inplacev1.GoalDrain {
+		// Inside the control plane's hop a cancel changes nothing. Before it, no obstacle is worth a hold.
+		untouched := s.hold.State == capi.Paused && ((s.planned && !s.insideControlPlaneHop()) || (!s.planned && s.heldInVain))
+		lost := progress.Stalled && m.Status.Phase == inplacev1.MachineUpgradeChecking
+		drained := m.Status.Phase == inplacev1.MachineUpgradeDrained
+		switch {
+		case s.cancelled && (untouched || s.hold.State == capi.Unheld), untouched && (lost || (drained && found)):
+			return stopping(name)
+		case drained && found:
+			return blocked(finding)
+		case drained:
+			return do(upgradeMachine, inplacev1.ClusterUpgradeUpgrading, "UpgradingMachine", progress.Message).on(name)
 		}
+	}
+
+	next := wait(inplacev1.ClusterUpgradeUpgrading, "UpgradingMachine", fmt.Sprintf("Machine/%s: starting.", name))
+	if progress.Stalled {
+		next.Outcome = outcome.Stalled(progress.Reason, progress.Message)
+	} else if progress.Reason != string(inplacev1.MachineUpgradeStaged) {
+		next.Message = progress.Message
 	}
 	return next
 }
@@ -136,6 +147,9 @@ func whileArmed(s *situation) decision {
 
 func whilePaused(s *situation) decision {
 	held := s.pools[s.hold.Pool]
+	if !s.planned && s.cancelled && s.heldInVain {
+		return do(release, inplacev1.ClusterUpgradeWaiting, "Releasing", "Releasing the Cluster, in which no machine has changed.")
+	}
 	if !s.planned {
 		finding, _ := s.blocker()
 		return blocked(finding)
@@ -159,11 +173,11 @@ func whilePaused(s *situation) decision {
 	switch {
 	case held.unrecorded:
 		return do(record, inplacev1.ClusterUpgradeHandingBack, "HandingBack", fmt.Sprintf("Writing %s to %s.", s.target, s.hold.Pool))
-	case held.rollout != "" && len(held.remaining) == 0 && !s.cancelled:
+	case held.rollout != "" && len(held.remaining) == 0 && !s.givenUp():
 		finding := preflight.Rollout(s.hold.Pool, held.rollout)
 		finding.Severity = plan.Error
 		return blocked(finding)
-	case held.controlPlane && len(s.health) > 0 && !s.cancelled:
+	case held.controlPlane && len(s.health) > 0 && !s.givenUp():
 		// Any node may have suffered from the API servers' restarts, and a MachineHealthCheck would now see it.
 		return blocked(s.health[0])
 	default:
@@ -173,8 +187,11 @@ func whilePaused(s *situation) decision {
 
 // whileReleased keeps the guard until Cluster API has accepted the hand-back.
 func whileReleased(s *situation) decision {
-	if s.awaitedAcceptance == "" || (s.overdue() && s.cancelled) {
+	if s.awaitedAcceptance == "" {
 		return do(endHold, inplacev1.ClusterUpgradeHandingBack, "HandingBack", fmt.Sprintf("Cluster API has %s back.", s.hold.Pool))
+	}
+	if s.givenUp() {
+		return afterStopping(s, cancelled("the request was withdrawn before Cluster API had accepted "+s.hold.Pool))
 	}
 	return s.awaitClusterAPI(inplacev1.ClusterUpgradeHandingBack, "HandingBack", s.awaitedAcceptance,
 		"The guard keeps every Machine meanwhile. Check that object's conditions, or cancel the upgrade to let Cluster API act on them.")
@@ -185,7 +202,7 @@ func windDown(s *situation) decision {
 	if finding, _ := s.blocker(); finding.Check == clusterUnreachable && len(s.machines.where(succeeded)) > 0 {
 		return blocked(finding)
 	}
-	if pool := s.toRecord(); pool != "" && s.claimed {
+	if pool := s.toRecord(); pool != "" && s.claimed && s.started {
 		return holdFor(s, pool)
 	}
 	return cancelled("the request was withdrawn")
@@ -205,6 +222,9 @@ func afterStopping(s *situation, next decision) decision {
 }
 
 func (s *situation) overdue() bool { return s.now.Sub(s.hold.Since) > holdPatience }
+
+// givenUp reports whether the hand-back's precautions have had their time, and a person has asked to stop.
+func (s *situation) givenUp() bool { return s.cancelled && s.overdue() }
 
 func (s *situation) awaitClusterAPI(phase inplacev1.ClusterUpgradePhase, reason, awaited, remedy string) decision {
 	next := wait(phase, reason, "Waiting for "+awaited+".")

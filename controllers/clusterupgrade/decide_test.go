@@ -56,6 +56,16 @@ func in(phase inplacev1.MachineUpgradePhase, goal inplacev1.MachineUpgradeGoal, 
 	}
 }
 
+func drained(name string) change {
+	return in(inplacev1.MachineUpgradeDrained, inplacev1.GoalDrain, name)
+}
+
+func lost(name string) change {
+	return all(in(inplacev1.MachineUpgradeChecking, inplacev1.GoalDrain, name), func(s *situation) {
+		outcome.Stalled("HostUnreachable", "").SetConditions(s.machines[name])
+	})
+}
+
 func editPool(id string, edit func(*pool)) change {
 	return func(s *situation) {
 		p := s.pools[id]
@@ -66,7 +76,7 @@ func editPool(id string, edit func(*pool)) change {
 
 func upgraded(id, name string) change {
 	return all(in(inplacev1.MachineUpgradeSucceeded, inplacev1.GoalUpgrade, name), editPool(id, func(p *pool) {
-		p.remaining, p.touched, p.upgradedByUs, p.unrecorded = p.remaining[1:], true, true, true
+		p.remaining, p.touched, p.unrecorded = p.remaining[1:], true, true
 	}))
 }
 
@@ -115,15 +125,16 @@ func TestDecisions(t *testing.T) {
 		{"the guard comes before the pause", given(begun), "arm cp"},
 		{"then the pause", given(begun, held(capi.Armed, "cp")), "pause cp"},
 		{"which every controller must have seen", given(pausedForCP, unpaused), "wait Holding"},
-		{"one machine starts", given(pausedForCP), "upgrade cp1"},
-		{"and no second", given(pausedForCP, in(inplacev1.MachineUpgradeStaged, inplacev1.GoalUpgrade, "cp1")), "wait UpgradingMachine"},
-		{"until it is done", given(midControlPlane), "upgrade cp2"},
+		{"one machine starts", given(pausedForCP), "drain cp1"},
+		{"and no second", given(pausedForCP, in(inplacev1.MachineUpgradeStaged, inplacev1.GoalDrain, "cp1")), "wait UpgradingMachine"},
+		{"once drained, it is given the word", given(pausedForCP, drained("cp1")), "upgrade cp1"},
+		{"the next starts when it is done", given(midControlPlane), "drain cp2"},
 		{"the version is written", given(controlPlaneRuns), "record"},
 		{"and must have been seen", given(controlPlaneRuns, recorded("cp"), unpaused), "wait Holding"},
 		{"before the pause is lifted", given(controlPlaneRuns, recorded("cp")), "release"},
 		{"the guard stays until Cluster API agrees", given(controlPlaneBack, held(capi.Released, "cp"), doubted), "wait HandingBack"},
 		{"and then goes", given(controlPlaneBack, held(capi.Released, "cp")), "end hold"},
-		{"workers are upgraded unheld", given(controlPlaneBack), "upgrade w1"},
+		{"workers are upgraded unheld", given(controlPlaneBack), "drain w1"},
 		{"and held for the hand-back", given(workersRun), "arm md"},
 		{"which ends the upgrade", given(workersRun, recorded("md")), "succeed"},
 
@@ -134,6 +145,10 @@ func TestDecisions(t *testing.T) {
 		{"a finding after arming disarms", given(begun, held(capi.Armed, "cp"), finds(plan.Wait, "Paused")), "end hold"},
 		{"a finding before the first machine releases", given(pausedForCP, unhealthy), "retreat"},
 		{"health is checked between control-plane machines", given(midControlPlane, unhealthy), "wait NodeUnhealthy"},
+		{"and again after a drain", given(midControlPlane, drained("cp2"), unhealthy), "wait NodeUnhealthy"},
+		{"which the first machine does not wait out under a hold", given(pausedForCP, drained("cp1"), unhealthy), "stop cp1"},
+		{"nor a host that was lost after staging", given(pausedForCP, lost("cp1")), "stop cp1"},
+		{"though a later one has to", given(midControlPlane, lost("cp2")), "stall HostUnreachable"},
 		{"and between workers", given(controlPlaneBack, unhealthy), "wait NodeUnhealthy"},
 		{"a health check is not let loose on an unhealthy node", given(controlPlaneRuns, recorded("cp"), unhealthy), "wait NodeUnhealthy"},
 		{"nor Cluster API on a pool that it would roll out", given(controlPlaneRuns, recorded("cp"), editPool("cp", func(p *pool) { p.rollout = "x" })), "stall RolloutInProgress"},
@@ -146,7 +161,7 @@ func TestDecisions(t *testing.T) {
 		{"and is not tried again unasked", given(begun, in(inplacev1.MachineUpgradeFailed, inplacev1.GoalUpgrade, "cp1")), "stall Failed"},
 		{"a failure inside the hop keeps the hold", given(midControlPlane, in(inplacev1.MachineUpgradeFailed, inplacev1.GoalUpgrade, "cp2")), "stall Failed"},
 		{"deleting its MachineUpgrade tries again", given(midControlPlane, func(s *situation) { delete(s.machines, "cp2") }), "stage cp2"},
-		{"a worker does not hold up a hop that cannot be left", given(midControlPlane, func(s *situation) { delete(s.machines, "w1") }), "upgrade cp2"},
+		{"a worker does not hold up a hop that cannot be left", given(midControlPlane, func(s *situation) { delete(s.machines, "w1") }), "drain cp2"},
 		{"a machine that went back is not upgraded in a loop", given(controlPlaneBack, in(inplacev1.MachineUpgradeSucceeded, inplacev1.GoalUpgrade, "w1")), "stall VersionReverted"},
 		{"a pause that someone lifted is put back", given(midControlPlane, func(s *situation) { s.holdBroken = true }), "restore hold"},
 		{"a corrected version is staged anew", given(staged, func(s *situation) { s.target = version.MustParse("v1.34.4") }), "discard cp1 cp2 w1"},
@@ -158,13 +173,18 @@ func TestDecisions(t *testing.T) {
 			func(s *situation) {
 				s.machines["w1"].ObjectMeta = metav1.ObjectMeta{Finalizers: []string{inplacev1.Finalizer}}
 			}), "wait Stopping"},
-		{"it stops a drain", given(controlPlaneBack, in(inplacev1.MachineUpgradeDraining, inplacev1.GoalUpgrade, "w1"), withdrawn), "stop w1"},
+		{"it stops a drain", given(controlPlaneBack, in(inplacev1.MachineUpgradeDraining, inplacev1.GoalDrain, "w1"), withdrawn), "stop w1"},
 		{"and never kubeadm", given(controlPlaneBack, in(inplacev1.MachineUpgradeUpgrading, inplacev1.GoalUpgrade, "w1"), withdrawn), "wait UpgradingMachine"},
 		{"it releases an untouched control plane", given(pausedForCP, withdrawn), "retreat"},
-		{"and lets a touched one finish", given(midControlPlane, withdrawn), "upgrade cp2"},
-		{"its drains too", given(midControlPlane, in(inplacev1.MachineUpgradeDraining, inplacev1.GoalUpgrade, "cp2"), withdrawn), "wait UpgradingMachine"},
+		{"and lets a touched one finish", given(midControlPlane, withdrawn), "drain cp2"},
+		{"its drains too", given(midControlPlane, in(inplacev1.MachineUpgradeDraining, inplacev1.GoalDrain, "cp2"), withdrawn), "wait UpgradingMachine"},
 		{"it records upgraded workers", given(workersRun, withdrawn), "arm md"},
-		{"it lifts a guard that is overdue", given(controlPlaneBack, held(capi.Released, "cp"), doubted, overdue, withdrawn), "end hold"},
+		{"it lifts a guard that is overdue", given(controlPlaneBack, held(capi.Released, "cp"), doubted, overdue, withdrawn), "stop w1"},
+		{"and does not call that a success", given(workersRun, recorded("md"), held(capi.Released, "md"), doubted, overdue, withdrawn), "cancel"},
+		{"it keeps the hand-back's precautions", given(controlPlaneRuns, recorded("cp"), unhealthy, withdrawn), "wait NodeUnhealthy"},
+		{"until they are overdue", given(controlPlaneRuns, recorded("cp"), unhealthy, withdrawn, overdue), "release"},
+		{"it releases an unreachable cluster in which nothing has changed", given(pausedForCP, blind, withdrawn, func(s *situation) { s.heldInVain = true }), "release"},
+		{"and no other", given(midControlPlane, blind, withdrawn), "wait ClusterUnreachable"},
 		{"a Cluster that is being deleted is let go at once", given(midControlPlane, func(s *situation) { s.clusterDeleted = true }), "cancel"},
 	} {
 		t.Run(test.name, func(t *testing.T) {

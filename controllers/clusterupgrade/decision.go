@@ -18,6 +18,7 @@ const (
 	begin          action = "begin"
 	arm            action = "arm"
 	pause          action = "pause"
+	drainMachine   action = "drain"
 	upgradeMachine action = "upgrade"
 	record         action = "record"
 	release        action = "release"
@@ -45,7 +46,7 @@ type decision struct {
 // needsHealth reports whether the action depends on the cluster being healthy.
 func (d decision) needsHealth() bool {
 	switch d.action {
-	case claim, stage, begin, arm, pause, upgradeMachine, release:
+	case claim, stage, begin, arm, pause, drainMachine, upgradeMachine, release:
 		return true
 	default:
 		return false
@@ -83,7 +84,7 @@ func holdPhase(held pool) inplacev1.ClusterUpgradePhase {
 }
 
 func start(machine string) decision {
-	return do(upgradeMachine, inplacev1.ClusterUpgradeUpgrading, "UpgradingMachine", fmt.Sprintf("Machine/%s: starting.", machine)).on(machine)
+	return do(drainMachine, inplacev1.ClusterUpgradeUpgrading, "UpgradingMachine", fmt.Sprintf("Machine/%s: starting.", machine)).on(machine)
 }
 
 func stopping(machines ...string) decision {

@@ -40,7 +40,7 @@ func phaseIs(phases ...inplacev1.MachineUpgradePhase) func(*inplacev1.MachineUpg
 }
 
 func inFlight(m *inplacev1.MachineUpgrade) bool {
-	return committed(m) || (m.Spec.Goal == inplacev1.GoalUpgrade && !ended(m))
+	return committed(m) || ((m.Spec.Goal == inplacev1.GoalDrain || m.Spec.Goal == inplacev1.GoalUpgrade) && !ended(m))
 }
 
 // atRest reports whether the MachineUpgrade will do nothing more and has no mark left.
@@ -92,20 +92,25 @@ func (r *Reconciler) listMachineUpgrades(ctx context.Context, upgrade *inplacev1
 	}
 	all := machineUpgrades{}
 	for i := range list.Items {
-		if m := &list.Items[i]; metav1.IsControlledBy(m, upgrade) {
+		// A move keeps the owner but changes its UID. Deleting with --cascade=orphan does the opposite.
+		if m := &list.Items[i]; metav1.IsControlledBy(m, upgrade) || m.Name == machineUpgradeName(upgrade, m.Spec.MachineName) {
 			all[m.Spec.MachineName] = m
 		}
 	}
 	return all, nil
 }
 
+// machineUpgradeName has a suffix that tells it from the same Machine's part in other ClusterUpgrades.
+func machineUpgradeName(upgrade *inplacev1.ClusterUpgrade, machine string) string {
+	suffix := sha256.Sum256([]byte(upgrade.UID))
+	return fmt.Sprintf("%s-%x", strings.TrimRight(machine[:min(len(machine), 240)], ".-"), suffix[:3])
+}
+
 func (r *Reconciler) createMachineUpgrade(ctx context.Context, s *scope, machine *clusterv1.Machine) error {
-	// The suffix tells it from the same Machine's part in other ClusterUpgrades.
-	suffix := sha256.Sum256([]byte(s.upgrade.UID))
 	m := &inplacev1.MachineUpgrade{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: machine.Namespace,
-			Name:      fmt.Sprintf("%s-%x", strings.TrimRight(machine.Name[:min(len(machine.Name), 240)], ".-"), suffix[:3]),
+			Name:      machineUpgradeName(s.upgrade, machine.Name),
 			Labels:    map[string]string{clusterv1.ClusterNameLabel: s.cluster.Name},
 		},
 		Spec: s.machineSpec(machine, inplacev1.GoalStage),

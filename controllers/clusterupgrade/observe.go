@@ -75,6 +75,9 @@ func (r *Reconciler) observeCluster(ctx context.Context, s *scope) (err error) {
 	if s.snapshot, err = capi.Observe(ctx, r.Client, s.cluster); err != nil {
 		return err
 	}
+	if held := s.snapshot.Pool(s.hold.Pool); held != nil {
+		s.heldInVain = !slices.ContainsFunc(held.Machines, s.mayHaveChanged)
+	}
 	s.awaitedPause = s.snapshot.AwaitedPause()
 	s.awaitedAcceptance = s.snapshot.AwaitedAcceptance(s.snapshot.Pool(s.hold.Pool), s.target, s.isTarget)
 	if s.refusals = preflight.Supported(s.snapshot); len(s.refusals) > 0 && (s.hold.State == capi.Unheld || s.snapshot.ControlPlane == nil) {
@@ -98,16 +101,22 @@ func (r *Reconciler) observeCluster(ctx context.Context, s *scope) (err error) {
 	if slices.ContainsFunc(way.Findings, plan.Finding.Blocks) {
 		s.refusals, way.Findings = append(s.refusals, way.Findings...), nil
 	}
+	busy := preflight.Settled(s.snapshot, rollouts)
 	if s.insideControlPlaneHop() {
-		// Another pool's rollout cannot end before the hold does.
-		maps.DeleteFunc(rollouts, func(pool, _ string) bool { return pool != s.hold.Pool })
+		// What Cluster API has to do in other pools cannot end before the hold does.
+		busy = slices.DeleteFunc(busy, func(f plan.Finding) bool { return !s.snapshot.Pool(s.hold.Pool).Has(f.Object) })
 	}
 	s.health = preflight.Healthy(s.snapshot, s.state)
 	s.findings = slices.Concat(
-		preflight.Unpaused(s.snapshot), preflight.Settled(s.snapshot, rollouts), s.health,
+		preflight.Unpaused(s.snapshot), busy, s.health,
 		preflight.Upgradable(s.snapshot, s.state, s.target), way.Findings,
 	)
 	return s.observeAccess(ctx)
+}
+
+func (s *scope) mayHaveChanged(machine *clusterv1.Machine) bool {
+	m := s.machines[machine.Name]
+	return m == nil || m.Spec.Goal == inplacev1.GoalUpgrade || m.Status.NodeChanged || committed(m) || capi.Unfinished(machine)
 }
 
 // observePools notes where each pool stands, and returns the pools as the plan takes them.
@@ -121,15 +130,15 @@ func (s *scope) observePools(rollouts map[string]string) []plan.Pool {
 			observed.Role = plan.ControlPlane
 		}
 		for _, object := range objects.Machines {
-			machine := plan.Machine{Name: object.Name, Declared: declared(object.Spec.Version), Running: s.running(object)}
+			machine := plan.Machine{Name: object.Name, Declared: declared(object.Spec.Version), Running: s.running(object), Unfinished: capi.Unfinished(object)}
 			if m := s.machines[object.Name]; m != nil {
-				machine.Unfinished = m.Status.NodeChanged && !succeeded(m)
-				standing.upgradedByUs = standing.upgradedByUs || succeeded(m)
+				machine.Unfinished = machine.Unfinished || (m.Status.NodeChanged && !succeeded(m))
+				standing.touched = standing.touched || succeeded(m)
 			}
 			if !machine.Runs(s.target) {
 				standing.remaining = append(standing.remaining, machine.Name)
 			}
-			standing.touched = standing.touched || standing.upgradedByUs || machine.Touched(s.target)
+			standing.touched = standing.touched || machine.Touched(s.target)
 			observed.Machines = append(observed.Machines, machine)
 		}
 		standing.unrecorded = !s.handBack(objects, standing.remaining).Done()

@@ -48,6 +48,9 @@ type situation struct {
 	// findings has those about health too.
 	findings, health []plan.Finding
 
+	// heldInVain is true if our own records show that no node of the held pool can have changed.
+	heldInVain bool
+
 	// What Cluster API has yet to show of the hold, or "".
 	awaitedPause, awaitedAcceptance string
 }
@@ -61,9 +64,6 @@ type pool struct {
 
 	// touched is true if any part of any of its machines may be at the target.
 	touched bool
-
-	// upgradedByUs is true if one of our MachineUpgrades in it has succeeded.
-	upgradedByUs bool
 
 	// unrecorded is true if it runs something that Cluster API's objects do not say yet.
 	unrecorded bool
@@ -107,13 +107,16 @@ func (s *situation) toStage() []string {
 	return names
 }
 
-// toRecord returns a pool in which we have upgraded Machines that can be recorded now, or "".
+// toRecord returns a pool with upgraded workers that can be recorded now, or "".
 func (s *situation) toRecord() string {
 	if slices.ContainsFunc(s.findings, func(f plan.Finding) bool { return f.Check == preflight.PausedCheck }) {
 		return ""
 	}
 	for _, hop := range s.hops {
-		if p := s.pools[hop.Pool]; p.upgradedByUs && p.unrecorded && p.rollout == "" {
+		switch p := s.pools[hop.Pool]; {
+		case p.controlPlane:
+			return "" // No worker has been started yet.
+		case p.touched && p.unrecorded && p.rollout == "":
 			return hop.Pool
 		}
 	}

@@ -54,7 +54,7 @@ func (r *Reconciler) report(ctx context.Context, s *scope, before *inplacev1.Clu
 	if err := r.Client.Status().Update(ctx, upgrade); err != nil {
 		return errors.Wrap(client.IgnoreNotFound(err), "writing the status")
 	}
-	if news || next.action == upgradeMachine {
+	if news || next.action == drainMachine {
 		r.events.Eventf(upgrade, nil, next.EventType(), next.Reason, "UpgradeInPlace", "%s", status.Message)
 		if s.cluster != nil {
 			r.events.Eventf(s.cluster, upgrade, next.EventType(), next.Reason, "UpgradeInPlace", "%s: %s", upgrade.Name, status.Message)

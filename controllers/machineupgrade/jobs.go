@@ -29,7 +29,7 @@ var timeouts = map[job.Kind]time.Duration{
 
 // follow sees to it that the phase's job runs, and enters the next phase once it has succeeded.
 func (r *Reconciler) follow(ctx context.Context, s *scope, kind job.Kind, next inplacev1.MachineUpgradePhase) (outcome.Outcome, error) {
-	key, id := client.ObjectKeyFromObject(s.upgrade), jobID(s.upgrade, kind)
+	key, id := client.ObjectKeyFromObject(s.upgrade), jobID(s.upgrade)
 	current := r.runner.status(key)
 	if current.jobID == id && current.journal != nil {
 		s.record(*current.journal)
@@ -78,8 +78,8 @@ func (r *Reconciler) follow(ctx context.Context, s *scope, kind job.Kind, next i
 }
 
 // jobID is the same for every manager, so that the next one follows a job instead of starting it again.
-func jobID(upgrade *inplacev1.MachineUpgrade, kind job.Kind) string {
-	return fmt.Sprintf("%s-%s-%d", strings.ToLower(string(kind)), upgrade.UID, upgrade.Status.Retries)
+func jobID(upgrade *inplacev1.MachineUpgrade) string {
+	return fmt.Sprintf("%s-%s-%d", strings.ToLower(string(upgrade.Status.Phase)), upgrade.UID, upgrade.Status.Retries)
 }
 
 func newJob(upgrade *inplacev1.MachineUpgrade, kind job.Kind, source job.Source) job.Job {
@@ -95,7 +95,7 @@ func newJob(upgrade *inplacev1.MachineUpgrade, kind job.Kind, source job.Source)
 		source = job.Source{} // Credentials travel no more often than they must.
 	}
 	return job.Job{
-		Format: job.Format, ID: jobID(upgrade, kind), Kind: kind,
+		Format: job.Format, ID: jobID(upgrade), Kind: kind,
 		NodeName: spec.NodeName, Role: role, Version: spec.Version, ReportedVersion: string(spec.Artifacts.ReportedVersion),
 		TimeoutSeconds: int64(timeouts[kind].Seconds()),
 		Source:         source,
@@ -193,7 +193,9 @@ func (s *scope) failed(journal *job.Journal) outcome.Outcome {
 	if s.upgrade.Status.NodeChanged {
 		state = "The node may be partly upgraded."
 	}
-	return outcome.Stalled(string(failure.Reason), s.about(fmt.Sprintf(
+	result := outcome.Stalled(string(failure.Reason), s.about(fmt.Sprintf(
 		"%s. %s Read status.log of MachineUpgrade/%s, correct the cause, and delete that MachineUpgrade to try again.",
 		failure.Message, state, s.upgrade.Name)))
+	result.LookAgain = outcome.AtOnce // To deal with the marks.
+	return result
 }

@@ -40,10 +40,11 @@ func (r *Reconciler) advance(ctx context.Context, s *scope) (outcome.Outcome, er
 		return r.cleanUp(ctx, s), nil
 	case stopping:
 		return r.stop(ctx, s, "the upgrade was cancelled")
-	case phase == inplacev1.MachineUpgradeFailed && s.upgrade.Status.NodeChanged:
-		return outcome.Of(s.upgrade), nil // It stays cordoned and shielded until a person has looked at it.
+	case phase == "" && s.upgrade.Spec.Goal != inplacev1.GoalStage:
+		// A move or a restore has dropped the status. The goal was given for a moment that is long past.
+		return r.stop(ctx, s, "its status was lost")
 	case ended(s.upgrade):
-		return outcome.Of(s.upgrade), r.removeMarks(ctx, s)
+		return outcome.Of(s.upgrade), r.leave(ctx, s)
 	}
 
 	switch phase {
@@ -53,8 +54,16 @@ func (r *Reconciler) advance(ctx context.Context, s *scope) (outcome.Outcome, er
 		return r.follow(ctx, s, job.Stage, inplacev1.MachineUpgradeStaged)
 	case inplacev1.MachineUpgradeStaged:
 		return r.shield(ctx, s)
+	case inplacev1.MachineUpgradeChecking:
+		// Staging may be days ago. A node that cannot be reached any more is not drained.
+		return r.follow(ctx, s, job.Inspect, inplacev1.MachineUpgradeDraining)
 	case inplacev1.MachineUpgradeDraining:
 		return r.drain(ctx, s)
+	case inplacev1.MachineUpgradeDrained:
+		if s.upgrade.Spec.Goal != inplacev1.GoalUpgrade {
+			return s.working(outcome.NoTimer), nil
+		}
+		return s.enter(inplacev1.MachineUpgradeUpgrading), nil
 	case inplacev1.MachineUpgradeVerifying:
 		return r.verify(ctx, s)
 	default:
@@ -64,11 +73,11 @@ func (r *Reconciler) advance(ctx context.Context, s *scope) (outcome.Outcome, er
 
 // shield waits for the Machine's turn, and then keeps MachineHealthChecks off it.
 func (r *Reconciler) shield(ctx context.Context, s *scope) (outcome.Outcome, error) {
-	if s.upgrade.Spec.Goal != inplacev1.GoalUpgrade {
+	if s.upgrade.Spec.Goal == inplacev1.GoalStage {
 		return s.working(outcome.NoTimer), nil
 	}
 	if capi.Flagged(s.machine) {
-		return outcome.Blocked(preflight.Flagged(s.machine)), r.removeMarks(ctx, s)
+		return outcome.Blocked(preflight.Flagged(s.machine)), r.leave(ctx, s)
 	}
 	if err := finalizer.Add(ctx, r.Client, s.upgrade); err != nil {
 		return outcome.Outcome{}, err
@@ -76,19 +85,16 @@ func (r *Reconciler) shield(ctx context.Context, s *scope) (outcome.Outcome, err
 	if err := capi.Shield(ctx, r.Client, s.machine); err != nil {
 		return outcome.Outcome{}, err
 	}
-	return s.enter(inplacev1.MachineUpgradeDraining), nil
+	return s.enter(inplacev1.MachineUpgradeChecking), nil
 }
 
 func (r *Reconciler) drain(ctx context.Context, s *scope) (outcome.Outcome, error) {
 	// The shield does not cancel a verdict that was on its way. Such a Machine is left to Cluster API.
 	if capi.Flagged(s.machine) {
-		if err := r.removeMarks(ctx, s); err != nil {
-			return outcome.Outcome{}, err
-		}
 		return s.enter(inplacev1.MachineUpgradeStaged), nil
 	}
 	if !s.upgrade.Spec.Drain {
-		return s.enter(inplacev1.MachineUpgradeUpgrading), nil
+		return s.enter(inplacev1.MachineUpgradeDrained), nil
 	}
 
 	cluster, err := r.Workloads.Connect(ctx, s.cluster)
@@ -102,13 +108,13 @@ func (r *Reconciler) drain(ctx context.Context, s *scope) (outcome.Outcome, erro
 	case awaited != "":
 		return s.await(awaited, "DrainBlocked", "Let those pods be evicted, or cancel the upgrade."), nil
 	default:
-		return s.enter(inplacev1.MachineUpgradeUpgrading), nil
+		return s.enter(inplacev1.MachineUpgradeDrained), nil
 	}
 }
 
 // verify waits until the cluster sees what the agent saw on the node.
 func (r *Reconciler) verify(ctx context.Context, s *scope) (outcome.Outcome, error) {
-	const remedy = "Check the kubelet's log. To go on regardless, delete this MachineUpgrade."
+	const remedy = "Check the kubelet's log. To upgrade the node again, delete its MachineUpgrade."
 	spec := s.upgrade.Spec
 	target, err := version.Parse(spec.Version)
 	if err != nil {
@@ -150,34 +156,11 @@ func (r *Reconciler) cleanUp(ctx context.Context, s *scope) outcome.Outcome {
 
 func (r *Reconciler) stop(ctx context.Context, s *scope, why string) (outcome.Outcome, error) {
 	r.runner.forget(client.ObjectKeyFromObject(s.upgrade))
-	if err := r.removeMarks(ctx, s); err != nil || ended(s.upgrade) {
+	if err := r.leave(ctx, s); err != nil || ended(s.upgrade) {
 		return outcome.Of(s.upgrade), err
 	}
 	s.enter(inplacev1.MachineUpgradeCancelled)
 	return outcome.Working("Cancelled", s.about("stopped, because "+why+"."), outcome.NoTimer), nil
-}
-
-// removeMarks lifts our cordon and our shield. The finalizer is there for as long as either may be.
-func (r *Reconciler) removeMarks(ctx context.Context, s *scope) error {
-	if !finalizer.On(s.upgrade) {
-		return nil
-	}
-	// A node that is leaving stays cordoned, and its API server may be gone already.
-	if s.upgrade.Spec.Drain && !s.leaving() {
-		cluster, err := r.Workloads.Connect(ctx, s.cluster)
-		if err != nil {
-			return err
-		}
-		if err := cluster.Uncordon(ctx, s.upgrade.Spec.NodeName); err != nil {
-			return err
-		}
-	}
-	if s.machine != nil {
-		if err := capi.Unshield(ctx, r.Client, s.machine); client.IgnoreNotFound(err) != nil {
-			return err
-		}
-	}
-	return finalizer.Remove(ctx, r.Client, s.upgrade)
 }
 
 func ended(upgrade *inplacev1.MachineUpgrade) bool {
@@ -202,7 +185,9 @@ func (s *scope) working(lookAgain time.Duration) outcome.Outcome {
 		inplacev1.MachineUpgradeInspecting: "being inspected",
 		inplacev1.MachineUpgradeStaging:    "downloading " + target,
 		inplacev1.MachineUpgradeStaged:     "has " + target + " staged and waits for its turn",
+		inplacev1.MachineUpgradeChecking:   "being checked once more",
 		inplacev1.MachineUpgradeDraining:   "being made ready for " + target,
+		inplacev1.MachineUpgradeDrained:    "is ready for " + target,
 		inplacev1.MachineUpgradeUpgrading:  "being upgraded to " + target,
 		inplacev1.MachineUpgradeVerifying:  "waiting for its Node to report " + target,
 		inplacev1.MachineUpgradeCleaningUp: "removing what the upgrade left on its disk",

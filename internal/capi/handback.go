@@ -58,7 +58,7 @@ func NewHandBack(pool *Pool, to HandBackTo) *HandBack {
 	}
 
 	switch {
-	case len(to.Except) > 0:
+	case len(to.Except) > 0 && !halfWritten(pool, to.Version):
 	case pool.controlPlane != nil:
 		h.controlPlane(pool, to)
 	default:
@@ -114,6 +114,16 @@ func setToHandBack(pool *Pool, target version.Version) *clusterv1.MachineSet {
 		return written
 	}
 	return unwritten
+}
+
+// halfWritten reports whether the pool's MachineSet has the version and its MachineDeployment not yet. That must
+// be finished come what may: a deployment that matches none of its sets replaces every Machine.
+func halfWritten(pool *Pool, target version.Version) bool {
+	if pool.deployment == nil {
+		return false
+	}
+	set := setToHandBack(pool, target)
+	return set != nil && set != currentSet(pool.deployment, pool.sets)
 }
 
 // Done reports whether there is nothing left to write.

@@ -70,6 +70,10 @@ func TestHandBackWrites(t *testing.T) {
 			deploymentPool(old, workers(old), setAt("current", old, 2)), target, []string{"w2"},
 			[]string{"Machine/w1"},
 		},
+		"but never a MachineSet without its deployment": {
+			deploymentPool(old, workers(target), setAt("current", target, 2)), target, []string{"w2"},
+			[]string{"MachineDeployment/md"},
+		},
 		"no version where there was none":  {deploymentPool("", workers(""), setAt("current", "", 2)), target, nil, nil},
 		"never a lower version":            {deploymentPool("v1.35.0", nil, setAt("current", "v1.35.0", 0)), target, nil, nil},
 		"no config while the gates remain": {controlPlanePool(old, localMode, ""), target, nil, []string{"Machine/cp1", "KubeadmControlPlane/cp"}},

@@ -41,14 +41,30 @@ func Shield(ctx context.Context, c client.Client, machine *clusterv1.Machine) er
 	}), "shielding %s", ID(machine))
 }
 
-// Unshield undoes Shield. Someone else's skip-remediation annotation stays.
-func Unshield(ctx context.Context, c client.Client, machine *clusterv1.Machine) error {
+// MarkUnfinished records that the Machine's node may be partly at the version.
+func MarkUnfinished(ctx context.Context, c client.Client, machine *clusterv1.Machine, version string) error {
+	return errors.Wrapf(update(ctx, c, machine, func() { annotate(machine, inplacev1.UnfinishedAnnotation, version) }), "marking %s", ID(machine))
+}
+
+// Unfinished reports whether the Machine has that record.
+func Unfinished(machine *clusterv1.Machine) bool {
+	return machine.Annotations[inplacev1.UnfinishedAnnotation] != ""
+}
+
+// Marked reports whether Unmark has anything to do.
+func Marked(machine *clusterv1.Machine) bool {
+	return Unfinished(machine) || machine.Annotations[inplacev1.ShieldAnnotation] != ""
+}
+
+// Unmark undoes Shield and MarkUnfinished. Someone else's skip-remediation annotation stays.
+func Unmark(ctx context.Context, c client.Client, machine *clusterv1.Machine) error {
 	return errors.Wrapf(update(ctx, c, machine, func() {
+		delete(machine.Annotations, inplacev1.UnfinishedAnnotation)
 		if _, ours := machine.Annotations[inplacev1.ShieldAnnotation]; ours {
 			delete(machine.Annotations, clusterv1.MachineSkipRemediationAnnotation)
 			delete(machine.Annotations, inplacev1.ShieldAnnotation)
 		}
-	}), "unshielding %s", ID(machine))
+	}), "removing our marks from %s", ID(machine))
 }
 
 // Flagged reports whether a MachineHealthCheck or a person has asked for the Machine to be remediated.

@@ -34,6 +34,11 @@ type Pool struct {
 // IsControlPlane reports whether the pool is the KubeadmControlPlane.
 func (p *Pool) IsControlPlane() bool { return p.controlPlane != nil }
 
+// Has reports whether the object, as Kind/name, is the pool's owner or one of its Machines.
+func (p *Pool) Has(id string) bool {
+	return id == p.ID || slices.ContainsFunc(p.Machines, func(machine *clusterv1.Machine) bool { return ID(machine) == id })
+}
+
 // Version returns the version that the pool's template declares, if any.
 func (p *Pool) Version() string {
 	switch {

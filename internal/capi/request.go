@@ -56,7 +56,11 @@ func Canonical(text string) string {
 	} else if minor, isMinor := version.ParseMinor(text); isMinor {
 		text = strings.TrimSuffix(minor.String(), ".0")
 	}
-	return strings.ToValidUTF8(text[:min(len(text), maxRequestLength)], "")
+	if len(text) > maxRequestLength {
+		// The dots keep what is left from being a version that nobody asked for.
+		return strings.ToValidUTF8(text[:maxRequestLength-3], "") + "..."
+	}
+	return text
 }
 
 // Applied reports whether a field manager such as Flux applies the annotation, and so would put it back.

@@ -13,7 +13,8 @@ import (
 // maxKubeletLag is how many minors Kubernetes' skew policy lets a kubelet be behind the API server.
 const maxKubeletLag = 3
 
-// Healthy finds the nodes and control-plane components that are not.
+// Healthy finds the nodes and control-plane components that are not. A node whose upgrade is unfinished is
+// excused, here and for etcd: it goes next, and finishing may be what heals it.
 func Healthy(s *capi.Snapshot, state *workload.State) []plan.Finding {
 	var findings findings
 	for _, machine := range s.Machines {
@@ -22,8 +23,8 @@ func Healthy(s *capi.Snapshot, state *workload.State) []plan.Finding {
 		case name == "":
 			findings.add(plan.Wait, "NodeUnhealthy", capi.ID(machine), "has no Node yet. The upgrade goes on once it has joined or has been deleted.")
 		case !found:
-			findings.add(plan.Wait, "NodeUnhealthy", capi.ID(machine), "its Node %s does not exist. Repair or delete the Machine.", name)
-		case node.Problem != "":
+			findings.add(plan.Wait, "NodeUnhealthy", capi.ID(machine), "its Node %s does not exist. Repair the node or, unless the Cluster is held, delete the Machine.", name)
+		case node.Problem != "" && !capi.Unfinished(machine):
 			findings.add(plan.Wait, "NodeUnhealthy", capi.ID(machine), "%s. The upgrade goes on once the node is healthy.", node.Problem)
 		}
 	}
@@ -39,7 +40,7 @@ func Healthy(s *capi.Snapshot, state *workload.State) []plan.Finding {
 func EtcdHealthy(s *capi.Snapshot, problems map[string]string) []plan.Finding {
 	var findings findings
 	for _, machine := range s.Machines {
-		if problem := problems[machine.Status.NodeRef.Name]; problem != "" {
+		if problem := problems[machine.Status.NodeRef.Name]; problem != "" && !capi.Unfinished(machine) {
 			findings.add(plan.Wait, "EtcdUnhealthy", capi.ID(machine), "%s. The upgrade goes on once etcd is healthy.", problem)
 		}
 	}

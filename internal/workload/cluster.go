@@ -34,7 +34,7 @@ type Connector struct {
 // NewConnector adds a ClusterCache to the manager that connects only to the clusters being upgraded.
 func NewConnector(ctx context.Context, mgr ctrl.Manager, management client.Client, watchFilter string, options controller.Options) (*Connector, error) {
 	cache, err := clustercache.SetupWithManager(ctx, mgr, clustercache.Options{
-		SecretClient:     management,
+		SecretClient:     selfContained{management},
 		WatchFilterValue: watchFilter,
 		ClusterFilter:    func(cluster *clusterv1.Cluster) bool { return capi.Claimant(cluster) != "" },
 		Client:           clustercache.ClientOptions{UserAgent: remote.DefaultClusterAPIUserAgent(userAgent), Timeout: requestTimeout},
@@ -63,7 +63,7 @@ func (c *Connector) Connect(ctx context.Context, cluster *clusterv1.Cluster) (*C
 	}
 
 	// The ClusterCache has no connection before the Cluster is claimed, nor for half a minute after an outage.
-	if w.config, err = remote.RESTConfig(ctx, userAgent, c.management, key); err != nil {
+	if w.config, err = remote.RESTConfig(ctx, userAgent, selfContained{c.management}, key); err != nil {
 		return nil, err
 	}
 	w.config.Timeout = requestTimeout

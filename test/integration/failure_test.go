@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/cluster-api/util/annotations"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
@@ -50,21 +51,65 @@ func TestAFailureThatChangedNothingReleasesTheCluster(t *testing.T) {
 	c.expectUpgraded("v1.36.0")
 }
 
-func TestAFailureInMidHopStopsTheRolloutAndKeepsTheHold(t *testing.T) {
+func TestAFailureThatChangedANodeKeepsItsMarksUntilARetrySucceeds(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 3, 1)
 	nodes := c.nodes("cp")
-	c.Host(nodes[1]).FailKubeadm(sim.AfterChange, sim.Always)
-	c.request(nextMinor)
-	c.expectStalled("KubeadmFailed", "Machine/"+c.machine(nodes[1]).Name, "may be partly upgraded")
-	c.expectUnchanged(nodes[2], "w1")
-	if !c.paused() || !c.node(nodes[1]).Spec.Unschedulable {
-		t.Fatal("the Cluster was released, or the failed node uncordoned")
+	first := c.Host(nodes[0])
+	stillHeld := func() {
+		t.Helper()
+		c.expectUnchanged(nodes[1], nodes[2], "w1")
+		if !c.paused() || !c.node(nodes[0]).Spec.Unschedulable || !annotations.HasSkipRemediation(c.machine(nodes[0])) {
+			t.Fatal("the Cluster was released, or the failed node uncordoned or unshielded")
+		}
 	}
 
-	c.Host(nodes[1]).FailKubeadm(sim.AfterChange, 0)
-	c.retry(nodes[1])
+	// No component reports the new version after this failure, so only our own record shows the change.
+	first.FailKubeadm(sim.BeforeChange, sim.Always)
+	c.request(nextMinor)
+	c.expectStalled("KubeadmFailed", "Machine/"+c.machine(nodes[0]).Name, "may be partly upgraded")
+	stillHeld()
+
+	first.StopListening()
+	c.retry(nodes[0])
+	c.expectStalled("HostUnreachable")
+	stillHeld()
+
+	// What Cluster API has to do for other pools cannot happen under the hold, and must not keep it from ending.
+	c.must(rig.Client.Delete(c.ctx, c.Created.MachineDeployment))
+	first.FailKubeadm(sim.BeforeChange, 0)
+	c.must(first.ResumeListening())
+	c.expectSucceeded(nextMinor)
+	c.must(c.CheckNoMarks(c.ctx))
+	c.must(c.CheckVersion(c.ctx, nextMinor))
+	c.expectReplaced(1) // The worker that was deleted.
+}
+
+func TestAHostThatIsLostAfterStagingLeavesTheClusterUnheld(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1, 1)
+	c.Host("w1").RefuseLogins(true)
+	c.request(nextMinor)
+	c.until("cp1 is staged", func() bool { return c.machineUpgrade("cp1").Status.Phase == inplacev1.MachineUpgradeStaged })
+	c.Host("cp1").StopListening()
+	c.Host("w1").RefuseLogins(false)
+
+	c.until("cp1 is found to be lost while unheld", func() bool {
+		return c.machineUpgrade("cp1").Status.Phase == inplacev1.MachineUpgradeInspecting && capi.HoldOn(read(c, c.object())).State == capi.Unheld
+	})
+	c.expectStalled("HostUnreachable")
+	c.expectUntouched()
+	c.must(c.Host("cp1").ResumeListening())
 	c.expectUpgraded(nextMinor)
+
+	// A restore or a move brings the finished MachineUpgrade back without its status.
+	commands, restored := len(c.Host("cp1").Commands()), c.machineUpgrade("cp1")
+	restored.ObjectMeta = metav1.ObjectMeta{Namespace: c.Namespace, Name: "restored"}
+	c.must(rig.Client.Create(c.ctx, restored))
+	c.until("it has stopped", func() bool { return read(c, restored).Status.Phase == inplacev1.MachineUpgradeCancelled })
+	if len(c.Host("cp1").Commands()) != commands {
+		t.Error("the restored MachineUpgrade ran a job")
+	}
 }
 
 func TestACancelInMidHopFinishesTheControlPlane(t *testing.T) {

@@ -288,11 +288,19 @@ func (c *cluster) expectReplaced(machines int) {
 	})
 }
 
-// retry deletes the node's MachineUpgrade, as a user does once the cause of its failure is corrected.
-func (c *cluster) retry(node string) {
+// machineUpgrade returns the node's MachineUpgrade, or an empty one.
+func (c *cluster) machineUpgrade(node string) *inplacev1.MachineUpgrade {
 	c.t.Helper()
 	upgrades, err := c.MachineUpgrades(c.ctx)
 	c.must(err)
-	i := slices.IndexFunc(upgrades, func(m inplacev1.MachineUpgrade) bool { return m.Spec.NodeName == node })
-	c.must(rig.Client.Delete(c.ctx, &upgrades[i]))
+	if i := slices.IndexFunc(upgrades, func(m inplacev1.MachineUpgrade) bool { return m.Spec.NodeName == node }); i >= 0 {
+		return &upgrades[i]
+	}
+	return &inplacev1.MachineUpgrade{}
+}
+
+// retry deletes the node's MachineUpgrade, as a user does once the cause of its failure is corrected.
+func (c *cluster) retry(node string) {
+	c.t.Helper()
+	c.must(rig.Client.Delete(c.ctx, c.machineUpgrade(node)))
 }

@@ -111,6 +111,7 @@ spec:
                 description: goal is how far to go for now.
                 enum:
                 - Stage
+                - Drain
                 - Upgrade
                 - Stop
                 type: string
@@ -233,8 +234,9 @@ spec:
                   that runs.
                 type: boolean
               phase:
-                description: phase is Inspecting, Staging, Staged, Draining, Upgrading,
-                  Verifying, CleaningUp, Succeeded, Failed or Cancelled.
+                description: |-
+                  phase is Inspecting, Staging, Staged, Checking, Draining, Drained, Upgrading, Verifying,
+                  CleaningUp, Succeeded, Failed or Cancelled.
                 type: string
               phaseSince:
                 description: phaseSince is when that phase began.

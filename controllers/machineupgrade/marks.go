@@ -1,0 +1,48 @@
+package machineupgrade
+
+import (
+	"context"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/finalizer"
+)
+
+// leave lets go of a Machine that was not upgraded. One that may be partly upgraded stays cordoned and shielded,
+// with a record of why, until a later MachineUpgrade succeeds or the ClusterUpgrade ends.
+func (r *Reconciler) leave(ctx context.Context, s *scope) error {
+	if !finalizer.On(s.upgrade) {
+		return nil
+	}
+	changed := s.upgrade.Status.NodeChanged && s.upgrade.Status.Phase != inplacev1.MachineUpgradeSucceeded
+	if s.leaving() || (!changed && !capi.Unfinished(s.machine)) {
+		return r.removeMarks(ctx, s)
+	}
+	if err := capi.MarkUnfinished(ctx, r.Client, s.machine, s.upgrade.Spec.Version); err != nil {
+		return err
+	}
+	return finalizer.Remove(ctx, r.Client, s.upgrade)
+}
+
+// removeMarks lifts our shield and our cordon. The finalizer is there for as long as they are ours to lift.
+func (r *Reconciler) removeMarks(ctx context.Context, s *scope) error {
+	// The shield goes first, since that works even while the workload cluster is away.
+	if s.machine != nil {
+		if err := capi.Unmark(ctx, r.Client, s.machine); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	// A node that is leaving stays cordoned, and its API server may be gone already.
+	if !s.leaving() {
+		cluster, err := r.Workloads.Connect(ctx, s.cluster)
+		if err != nil {
+			return err
+		}
+		if err := cluster.Uncordon(ctx, s.upgrade.Spec.NodeName); err != nil {
+			return err
+		}
+	}
+	return finalizer.Remove(ctx, r.Client, s.upgrade)
+}
