@@ -2,7 +2,7 @@
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: capi-inplace-manager
+  name: capi-inplace-system-manager
 rules:
 - apiGroups:
   - ""
@@ -110,7 +110,7 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  name: capi-inplace-manager
+  name: capi-inplace-system-manager
   namespace: capi-inplace-system
 rules:
 - apiGroups:
