@@ -16,8 +16,7 @@ const (
 	projectModule = "github.com/cluster-api-inplace/cluster-api-inplace"
 	capiModule    = "sigs.k8s.io/cluster-api"
 
-	managementVersion     = NewVersion
-	managementEtcdVersion = "v3.6.5"
+	managementVersion = NewVersion
 )
 
 // inventory is what was prepared outside the sandbox, where there is a network, for use inside it.
@@ -111,7 +110,7 @@ func fetchManagement(ctx context.Context, cache *artifacts.Cache, dir Dir) error
 			return errors.WithStack(err)
 		}
 	}
-	etcd, err := cache.Etcd(ctx, managementEtcdVersion)
+	etcd, err := cache.Etcd(ctx, EtcdVersion)
 	if err != nil {
 		return err
 	}

@@ -28,6 +28,9 @@ const (
 	NewVersion = "v1.34.3"
 )
 
+// EtcdVersion is that of the management cluster's etcd.
+const EtcdVersion = "v3.6.5"
+
 const (
 	startTimeout = 5 * time.Minute
 	pollInterval = 500 * time.Millisecond
