@@ -45,7 +45,7 @@ func newRig(t *testing.T, role job.Role) *rig {
 }
 
 // newRigAt adds config to the ClusterConfiguration. A worker's control plane is at the target already.
-func newRigAt(t *testing.T, role job.Role, from, to, config string) *rig {
+func newRigAt(t *testing.T, role job.Role, from, to, config string, edits ...func(*pretend.Options)) *rig {
 	t.Helper()
 	t.Parallel()
 	r := &rig{WithT: NewWithT(t), t: t, role: role, target: to, mirror: newMirror(t), cluster: &pretend.MemoryCluster{}}
@@ -56,10 +56,14 @@ func newRigAt(t *testing.T, role job.Role, from, to, config string) *rig {
 		r.configure(from, config)
 	}
 
-	var err error
-	r.Machine, err = pretend.Boot(pretend.Options{
+	options := pretend.Options{
 		Dir: t.TempDir(), Name: "node1", ControlPlane: role == job.ControlPlane, Version: from, Cluster: r.cluster, Speed: 1000,
-	})
+	}
+	for _, edit := range edits {
+		edit(&options)
+	}
+	var err error
+	r.Machine, err = pretend.Boot(options)
 	r.Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(r.Close)
 	r.write(agentPath, "agent")

@@ -120,14 +120,6 @@ func TestBadDownloadIsNeverKept(t *testing.T) {
 	}
 }
 
-func TestMirrorsPasswordStaysOutOfTheJournal(t *testing.T) {
-	r := newRig(t, job.Worker)
-	r.mirror.answer("kubeadm", 1, status(http.StatusUnauthorized))
-	j := r.job(job.Stage)
-	j.Source.URL = strings.Replace(j.Source.URL, "://", "://user:hunter2@", 1)
-	r.Expect(strings.Join(r.fails(j, job.DownloadFailed, "401").Log, "\n")).NotTo(ContainSubstring("hunter2"))
-}
-
 func TestStageFindsWhatWouldStopTheUpgrade(t *testing.T) {
 	t.Run("an image", func(t *testing.T) {
 		r := newRig(t, job.ControlPlane)

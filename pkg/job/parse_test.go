@@ -43,6 +43,14 @@ func TestBadJobIsRefusedByField(t *testing.T) {
 		{`"v1.34.3"`, `"v1.34.3/../.."`, "version "},
 		{`https://dl.k8s.io/release`, `file:///etc`, "source.url"},
 		{`/etc/patches`, `--force`, "kubeadm.patchesDirectory"},
+		{`"url":`, `"directory": "/srv", "url":`, "both set"},
+		{`"url": "https://dl.k8s.io/release"`, `"directory": "srv"`, "source.directory"},
+		{`"url":`, `"proxyURL": "proxy:3128", "url":`, "source.proxyURL"},
+		{`"url":`, `"artifactVersion": "../v1", "url":`, "source.artifactVersion"},
+		{`"url":`, `"caBundle": "none", "url":`, "source.caBundle"},
+		{`"url":`, `"credentials": {"token": "a\nb"}, "url":`, "source.credentials.token"},
+		{`"url":`, `"checksums": {"amd64/kubelet": "abc"}, "url":`, "source.checksums"},
+		{`"source":`, `"reportedVersion": "eks", "source":`, "reportedVersion"},
 		{`registry.example:5000`, `a b`, "kubeadm.images"},
 	} {
 		t.Run(c.new, func(t *testing.T) {

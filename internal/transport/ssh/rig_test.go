@@ -36,7 +36,7 @@ type rig struct {
 	mirror string
 }
 
-func newRig(t *testing.T) *rig {
+func newRig(t *testing.T, edits ...func(*pretend.Options)) *rig {
 	t.Helper()
 	t.Parallel()
 	r := &rig{WithT: NewWithT(t), t: t}
@@ -47,14 +47,7 @@ func newRig(t *testing.T) *rig {
 	r.config = ssh.Config{Host: ssh.Host{User: "root", Signer: r.signer(key)}, Agents: transport.Agents(t.TempDir())}
 	r.Expect(os.WriteFile(r.localAgent(), []byte(agentContent), 0o600)).To(Succeed())
 
-	r.Machine, err = pretend.Boot(pretend.Options{
-		Dir: t.TempDir(), Name: "w1", Version: "v1.33.4", AuthorizedKey: r.config.Host.Signer.PublicKey(), Speed: 100,
-		Cluster: pretend.NewMemoryCluster("apiVersion: kubeadm.k8s.io/v1beta4\nkubernetesVersion: v1.34.3"),
-	})
-	r.Expect(err).NotTo(HaveOccurred())
-	t.Cleanup(r.Close)
-	r.config.Host.Address, err = r.Listen("127.0.0.1:0")
-	r.Expect(err).NotTo(HaveOccurred())
+	r.Machine, r.config.Host.Address = r.boot("w1", edits...)
 	r.config.Host.HostKeys = []gossh.PublicKey{r.HostKey()}
 
 	mirror := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
@@ -68,6 +61,22 @@ func newRig(t *testing.T) *rig {
 	t.Cleanup(mirror.Close)
 	r.mirror = mirror.URL
 	return r
+}
+
+func (r *rig) boot(name string, edits ...func(*pretend.Options)) (machine *pretend.Machine, address string) {
+	options := pretend.Options{
+		Dir: r.t.TempDir(), Name: name, Version: "v1.33.4", AuthorizedKey: r.config.Host.Signer.PublicKey(), Speed: 100,
+		Cluster: pretend.NewMemoryCluster("apiVersion: kubeadm.k8s.io/v1beta4\nkubernetesVersion: v1.34.3"),
+	}
+	for _, edit := range edits {
+		edit(&options)
+	}
+	machine, err := pretend.Boot(options)
+	r.Expect(err).NotTo(HaveOccurred())
+	r.t.Cleanup(machine.Close)
+	address, err = machine.Listen("127.0.0.1:0")
+	r.Expect(err).NotTo(HaveOccurred())
+	return machine, address
 }
 
 func (r *rig) localAgent() string { return filepath.Join(string(r.config.Agents), "inplace-agent") }
@@ -101,6 +110,7 @@ func (r *rig) isError(err error, reason transport.Reason, messages ...string) {
 	var failure *transport.Error
 	r.Expect(errors.As(err, &failure)).To(BeTrue(), "got %v", err)
 	r.Expect(failure.Reason).To(Equal(reason), failure.Error())
+	r.Expect(failure.Error()).NotTo(ContainSubstring(secret))
 	for _, message := range append(messages, r.config.Host.Address) {
 		r.Expect(failure.Error()).To(ContainSubstring(message))
 	}

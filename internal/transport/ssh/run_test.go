@@ -103,11 +103,12 @@ func TestHostileStringsStayText(t *testing.T) {
 func TestJobOutlivesALostConnection(t *testing.T) {
 	r := newRig(t)
 	gate, result := r.inMidUpgrade(t.Context(), ssh.New(r.config))
-	r.DropConnections()
+	r.StopListening()
 	r.isError(<-result, transport.Unreachable, "the connection was lost")
 
 	gate.Release()
 	r.Eventually(r.Running).Should(HaveEach("v1.34.3"))
+	r.Expect(r.ResumeListening()).To(Succeed())
 	r.succeeds(r.job(job.Upgrade))
 	r.Expect(r.KubeadmUpgrades()).To(HaveLen(1))
 }
