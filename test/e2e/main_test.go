@@ -38,9 +38,14 @@ func within(t *testing.T, timeout time.Duration) context.Context {
 // createCluster returns a cluster at the old version, which is deleted when the test ends.
 func createCluster(t *testing.T, controlPlanes, workers int32) *lab.Cluster {
 	t.Helper()
-	cluster, err := theLab.CreateCluster(within(t, 15*time.Minute), lab.ClusterSpec{
-		Namespace: strings.ToLower(t.Name()), Name: "e2e", Version: lab.OldVersion, ControlPlanes: controlPlanes, Workers: workers,
-	})
+	return createClusterFrom(t, lab.ClusterSpec{ControlPlanes: controlPlanes, Workers: workers})
+}
+
+// createClusterFrom is createCluster for a spec that lacks only its names and its version.
+func createClusterFrom(t *testing.T, spec lab.ClusterSpec) *lab.Cluster {
+	t.Helper()
+	spec.Namespace, spec.Name, spec.Version = strings.ToLower(t.Name()), "e2e", lab.OldVersion
+	cluster, err := theLab.CreateCluster(within(t, 15*time.Minute), spec)
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	t.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)

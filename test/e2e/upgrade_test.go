@@ -17,6 +17,7 @@ import (
 )
 
 func TestUpgradeSurvivesAKilledManager(t *testing.T) {
+	t.Parallel()
 	g := NewWithT(t)
 	cluster := createCluster(t, 1, 1)
 	ctx := within(t, 20*time.Minute)
