@@ -21,8 +21,8 @@ func (n *node) connect(ctx context.Context) (conn *connection, release func(), e
 	if n.Bastion != nil {
 		route = append(route, *n.Bastion)
 	}
-	// The pool may go on dialling after this call has returned, so it gets a copy of the node.
-	return n.Pool.acquire(ctx, route, (*n).dial)
+	// The pool may go on dialling after this call has returned, which is why dial takes a copy of the node.
+	return n.Pool.acquire(ctx, route, n.dial)
 }
 
 // firstContact stays out of the pool: a connection that nothing vouches for is not one to share.
