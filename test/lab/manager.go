@@ -15,8 +15,10 @@ import (
 
 	"github.com/pkg/errors"
 	authenticationv1 "k8s.io/api/authentication/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/artifacts"
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/process"
@@ -41,7 +43,8 @@ const (
 
 // manager keeps the project's manager running, as a kubelet would.
 type manager struct {
-	dir Dir
+	dir        Dir
+	management client.Client
 
 	mu       sync.Mutex
 	current  *process.Process
@@ -73,7 +76,7 @@ func (l *Lab) startManager(ctx context.Context) error {
 	if err := l.management.writeKubeconfig(l.Dir.state("manager.kubeconfig"), apiServerURL, token.Status.Token); err != nil {
 		return err
 	}
-	l.manager = &manager{dir: l.Dir}
+	l.manager = &manager{management: l.Client, dir: l.Dir}
 	go func() { l.fail(l.manager.supervise()) }()
 	return l.awaitHealthy(ctx, http.DefaultClient, "http://"+managerHealthAddress+"/readyz")
 }
@@ -90,8 +93,8 @@ func (m *manager) supervise() error {
 			"--policy-namespace="+ManagerNamespace, "--version-annotations="+KubeKeyAnnotation,
 			"--allowed-sources=", // The default lies outside the lab.
 			"--leader-elect", "--leader-elect-namespace="+ManagerNamespace,
-			// The successor of a killed manager waits out the lease. A starved machine needs the long deadline.
-			"--leader-elect-lease-duration=12s", "--leader-elect-renew-deadline=10s", "--leader-elect-retry-period=1s")
+			// On a starved machine the API server can take longer to answer than the usual deadline allows.
+			"--leader-elect-lease-duration=3m", "--leader-elect-renew-deadline=2m", "--leader-elect-retry-period=5s")
 		p, err := process.Start(cmd, m.dir.Log("manager"))
 		if err != nil {
 			return err
@@ -106,11 +109,15 @@ func (m *manager) supervise() error {
 		if cmd.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGKILL {
 			return p.Err()
 		}
+		// Its holder is known to be dead, so the successor need not wait for the Lease to run out.
+		lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: ManagerNamespace, Name: ManagerServiceAccount}}
+		if err := m.management.Delete(context.Background(), lease); client.IgnoreNotFound(err) != nil {
+			return errors.Wrap(err, "deleting the killed manager's Lease")
+		}
 	}
 }
 
-// KillManager kills the manager with SIGKILL and returns once it is dead. The lab starts it again at once, and
-// it resumes work when the dead one's lease has run out.
+// KillManager kills the manager with SIGKILL and returns once it is dead. The lab starts it again at once.
 func (l *Lab) KillManager() {
 	l.ManagerPeakMemory()
 	l.manager.mu.Lock()

@@ -65,10 +65,19 @@ func kubectlCommand() *cobra.Command {
 func execCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "exec NODE -- COMMAND...",
-		Short:   "Run a command as root on a real node: cp1, cp2, w1 and so on",
+		Short:   "Run a command as root on a node: cp1, cp2, w1 and so on",
 		Example: "  lab exec cp1 -- journalctl --unit kubelet",
 		Args:    cobra.MinimumNArgs(2),
 		RunE: inLab(func(ctx context.Context, dir lab.Dir, args []string) error {
+			if simulated, err := dir.Simulated(); err != nil {
+				return err
+			} else if simulated {
+				code, err := dir.ExecSimulated(ctx, clusterNamespace, clusterName, args[0], args[1:])
+				if err == nil {
+					os.Exit(code)
+				}
+				return err
+			}
 			command, err := node.Command(ctx, dir.Nodes(), node.ID{Namespace: clusterNamespace, Cluster: clusterName, Name: args[0]}, args[1:]...)
 			if err != nil {
 				return err
