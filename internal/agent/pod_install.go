@@ -56,7 +56,7 @@ func makePrivate(dir string) error {
 		if stat, ok := info.Sys().(*syscall.Stat_t); !ok || int(stat.Uid) != os.Geteuid() {
 			return errors.Errorf("%s does not belong to root", name)
 		}
-		if err := os.Chmod(name, 0o700); err != nil {
+		if err := os.Chmod(name, 0o700); err != nil { //nolint:gosec // It is a directory.
 			return err
 		}
 	}

@@ -40,10 +40,17 @@ type delivery struct {
 	name string
 	// namespace is empty until there is one.
 	namespace string
+	// replaces means that the namespace is an earlier delivery's. If that is being deleted, then CleanUp may be
+	// what ended the earlier pod, and making another namespace would undo its work.
+	replaces bool
 }
 
-func newDelivery(n *node, api coreAPI, j job.Job, critical bool) *delivery {
-	return &delivery{node: n, api: api, job: j, critical: critical, name: "inplace-agent-" + rand.String(10)}
+func newName() string { return "inplace-agent-" + rand.String(10) }
+
+func (d *delivery) replacement(cause lostError) *delivery {
+	next := *d
+	next.name, next.replaces, next.critical = newName(), true, d.critical || cause.evicted
+	return &next
 }
 
 // jobKey stands for names that may be too long for a label.
@@ -72,11 +79,13 @@ func (d *delivery) create(ctx context.Context) error {
 	} else if err != nil {
 		return errors.Wrap(err, "failed to read the Node")
 	}
-	namespace, err := ensureNamespace(ctx, d.api)
-	if err != nil {
-		return err
+	namespace := d.namespace
+	if !d.replaces {
+		if namespace, err = ensureNamespace(ctx, d.api); err != nil {
+			return err
+		}
+		d.namespace = namespace
 	}
-	d.namespace = namespace
 
 	// What a dead manager left is replaced and not reused: its image or its Secrets may be out of date.
 	leftovers := fmt.Sprintf("%s=%s,%s!=%s", jobLabel, d.jobKey(), deliveryLabel, d.name)

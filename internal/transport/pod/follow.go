@@ -27,7 +27,8 @@ func (d *delivery) follow(ctx context.Context, reports *reports) (job.Journal, e
 	startTail := sync.OnceFunc(func() { readers.Go(func() { d.tail(ctx, frames, setbacks) }) })
 
 	var (
-		current = state{err: failed(transport.Unreachable, errors.New("it cannot be read"))}
+		current  = state{err: failed(transport.Unreachable, errors.New("it cannot be read"))}
+		furthest phase
 		// setback is why there is no news, if that is known.
 		setback error
 	)
@@ -51,8 +52,10 @@ func (d *delivery) follow(ctx context.Context, reports *reports) (job.Journal, e
 			}
 
 		case next := <-states:
-			if next.phase != current.phase {
-				patience.Reset(d.timeouts.patienceWith(next.phase))
+			// A pod that goes back and forth gets no more time for it.
+			if next.phase > furthest {
+				furthest = next.phase
+				patience.Reset(d.timeouts.patienceWith(furthest))
 			}
 			switch current = next; current.phase {
 			case unseen, starting, stuck:
@@ -98,7 +101,7 @@ func (d *delivery) conclude(ctx context.Context, last state, reports *reports) (
 // giveUp explains a pod from which nothing has been heard for too long.
 func (d *delivery) giveUp(ctx context.Context, last state, setback error) error {
 	if setback != nil {
-		return failed(transport.Unreachable, errors.Wrapf(setback, "no news for %s", d.timeouts.patienceWith(last.phase)))
+		return failed(transport.Unreachable, errors.Wrap(setback, "gave up waiting for news"))
 	}
 	if last.phase == starting {
 		if warning := d.lastWarning(ctx); warning != "" {

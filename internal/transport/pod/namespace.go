@@ -18,7 +18,7 @@ const (
 	// Namespace is where the pods run. While that name is taken, by somebody else's namespace or by one of ours
 	// that is still terminating, it gets a suffix from -2 to -9.
 	Namespace = "capi-inplace-agent"
-	// Label, with the value "true", is on everything that the transport creates.
+	// Label is on everything that the transport creates, with the value "true".
 	Label = "inplace.cluster.x-k8s.io/agent"
 
 	maxNamespaces = 9
@@ -34,28 +34,32 @@ func namespaceNames() []string {
 	return names
 }
 
-// inUse reports whether a namespace is ours and not terminating. Neither the name nor the label is enough alone.
-func inUse(namespace *corev1.Namespace) bool {
-	return namespace.Labels[Label] == "true" && slices.Contains(namespaceNames(), namespace.Name) && namespace.DeletionTimestamp == nil
+// isOurs asks for both the name and the label, since either alone may be an accident.
+func isOurs(namespace corev1.Namespace) bool {
+	return namespace.Labels[Label] == "true" && slices.Contains(namespaceNames(), namespace.Name)
 }
 
-func namespacesInUse(ctx context.Context, api coreAPI) ([]corev1.Namespace, error) {
+func inUse(namespace corev1.Namespace) bool {
+	return isOurs(namespace) && namespace.DeletionTimestamp == nil
+}
+
+func ourNamespaces(ctx context.Context, api coreAPI) ([]corev1.Namespace, error) {
 	list, err := api.Namespaces().List(ctx, metav1.ListOptions{LabelSelector: Label})
 	if err != nil {
 		return nil, errors.Wrap(err, "failed to list Namespaces")
 	}
-	return slices.DeleteFunc(list.Items, func(namespace corev1.Namespace) bool { return !inUse(&namespace) }), nil
+	return slices.DeleteFunc(list.Items, func(namespace corev1.Namespace) bool { return !isOurs(namespace) }), nil
 }
 
 // ensureNamespace returns a namespace of ours. It does not wait for one that is terminating, which takes for
 // ever in a cluster with a broken aggregated API.
 func ensureNamespace(ctx context.Context, api coreAPI) (string, error) {
-	existing, err := namespacesInUse(ctx, api)
+	existing, err := ourNamespaces(ctx, api)
 	if err != nil {
 		return "", err
 	}
-	if len(existing) > 0 {
-		return existing[0].Name, nil
+	if i := slices.IndexFunc(existing, inUse); i >= 0 {
+		return existing[i].Name, nil
 	}
 	for _, name := range namespaceNames() {
 		namespace, err := api.Namespaces().Create(ctx, newNamespace(name), metav1.CreateOptions{})
@@ -65,7 +69,7 @@ func ensureNamespace(ctx context.Context, api coreAPI) (string, error) {
 		if err != nil {
 			return "", errors.Wrapf(err, "failed to create Namespace %s", name)
 		}
-		if inUse(namespace) {
+		if inUse(*namespace) {
 			return name, nil
 		}
 	}
@@ -96,18 +100,21 @@ func CleanUp(ctx context.Context, cluster *rest.Config) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 
-	namespaces, err := namespacesInUse(ctx, api)
+	namespaces, err := ourNamespaces(ctx, api)
 	if err != nil {
 		return err
 	}
 	for _, namespace := range namespaces {
+		// The namespace goes first, so that no Run can replace its pod.
+		if inUse(namespace) {
+			err := api.Namespaces().Delete(ctx, namespace.Name, *metav1.NewPreconditionDeleteOptions(string(namespace.UID)))
+			if err != nil && !apierrors.IsNotFound(err) {
+				return errors.Wrapf(err, "failed to delete Namespace %s", namespace.Name)
+			}
+		}
 		// Left to the namespace's controller, a pod on a node that is down would keep the namespace for ever.
 		if err := removeAll(ctx, api, namespace.Name, Label); err != nil {
 			return err
-		}
-		err := api.Namespaces().Delete(ctx, namespace.Name, *metav1.NewPreconditionDeleteOptions(string(namespace.UID)))
-		if err != nil && !apierrors.IsNotFound(err) {
-			return errors.Wrapf(err, "failed to delete Namespace %s", namespace.Name)
 		}
 	}
 	return nil

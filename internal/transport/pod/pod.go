@@ -84,9 +84,8 @@ func (n *node) run(ctx context.Context, j job.Job, progress func(job.Journal)) (
 		return job.Journal{}, err
 	}
 	reports := newReports(j.ID, progress)
-	critical := false
+	d := &delivery{node: n, api: api, job: j, name: newName()}
 	for pods := 1; ; pods++ {
-		d := newDelivery(n, api, j, critical)
 		journal, err := d.run(ctx, reports)
 
 		var lost lostError
@@ -96,7 +95,7 @@ func (n *node) run(ctx context.Context, j job.Job, progress func(job.Journal)) (
 		if pods == maxPods {
 			return job.Journal{}, failed(transport.PodRefused, errors.Wrapf(err, "%d pods in a row were ended early, and the last", pods))
 		}
-		critical = critical || lost.evicted
+		d = d.replacement(lost)
 	}
 }
 

@@ -221,6 +221,15 @@ func TestNextUpgradeDoesNotWaitForATerminatingNamespace(t *testing.T) {
 	r.Expect(r.kubelet.seen()).To(HaveExactElements(HaveField("Namespace", pod.Namespace), HaveField("Namespace", pod.Namespace+"-2")))
 }
 
+func TestCleanUpIsNotUndoneByAJobThatIsStillFollowed(t *testing.T) {
+	r := newRig(t, nil)
+	_, _, follower := r.hold(t.Context())
+	r.Expect(pod.CleanUp(t.Context(), cluster)).To(Succeed())
+	r.Expect(follower.Wait()).Error().To(MatchError(ContainSubstring("being terminated")))
+	r.Expect(r.namespaces()).To(ConsistOf(HaveField("Status.Phase", corev1.NamespaceTerminating)))
+	r.leavesNothing()
+}
+
 func (r *rig) createNamespace(name string, labels map[string]string) {
 	r.t.Helper()
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}}

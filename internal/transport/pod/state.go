@@ -39,6 +39,7 @@ type lostError struct {
 	evicted bool
 }
 
+// phase is how far a pod has come. The constants are in order.
 type phase int
 
 const (
