@@ -42,7 +42,7 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Optio
 		WatchesMetadata(&clusterv1.MachineSet{}, byLabel).
 		WatchesMetadata(&clusterv1.Machine{}, byLabel).
 		Build(r)
-	r.infrastructure = capi.NewInfrastructureWatch(mgr, r.controller, r.ofCluster)
+	r.infrastructure = capi.NewInfrastructureWatch(mgr, r.Client, r.controller, r.ofCluster)
 	return errors.Wrap(err, "setting up the ClusterUpgrade controller")
 }
 

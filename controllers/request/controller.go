@@ -57,7 +57,7 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Optio
 	if err != nil {
 		return errors.Wrap(err, "setting up the request controller")
 	}
-	r.infrastructure = capi.NewInfrastructureWatch(mgr, c, func(_ context.Context, cluster client.Object) []ctrl.Request {
+	r.infrastructure = capi.NewInfrastructureWatch(mgr, r.Client, c, func(_ context.Context, cluster client.Object) []ctrl.Request {
 		return []ctrl.Request{{NamespacedName: client.ObjectKeyFromObject(cluster)}}
 	})
 	r.events = mgr.GetEventRecorder("inplace.cluster.x-k8s.io/request")

@@ -19,14 +19,16 @@ import (
 // InfrastructureWatch wakes a controller when the annotations of an infrastructure cluster change. Kinds are
 // watched as Clusters name them, and as metadata only, so no provider has to be known in advance.
 type InfrastructureWatch struct {
-	cached  client.Client
+	live    client.Client
+	cached  client.Reader
 	tracker *external.ObjectTracker
 	wake    handler.MapFunc
 }
 
 // NewInfrastructureWatch returns a watch of no kind yet. wake is given the Cluster of the object that changed.
-func NewInfrastructureWatch(mgr ctrl.Manager, c controller.Controller, wake handler.MapFunc) *InfrastructureWatch {
+func NewInfrastructureWatch(mgr ctrl.Manager, live client.Client, c controller.Controller, wake handler.MapFunc) *InfrastructureWatch {
 	return &InfrastructureWatch{
+		live:    live,
 		cached:  mgr.GetClient(),
 		tracker: &external.ObjectTracker{Controller: c, Cache: mgr.GetCache(), Scheme: mgr.GetScheme(), PredicateLogger: ptr.To(mgr.GetLogger())},
 		wake:    wake,
@@ -35,7 +37,7 @@ func NewInfrastructureWatch(mgr ctrl.Manager, c controller.Controller, wake hand
 
 // Add watches the kind of the Cluster's infrastructure cluster. It returns false while that kind is not installed.
 func (w *InfrastructureWatch) Add(ctx context.Context, cluster *clusterv1.Cluster) (bool, error) {
-	infra, err := infrastructureKind(w.cached, cluster)
+	infra, err := infrastructureKind(ctx, w.live, cluster)
 	if infra == nil {
 		return !cluster.Spec.InfrastructureRef.IsDefined(), err
 	}
@@ -56,7 +58,7 @@ func (w *InfrastructureWatch) Add(ctx context.Context, cluster *clusterv1.Cluste
 
 // infrastructureCluster reads the metadata of the Cluster's infrastructure cluster, or nil if there is none yet.
 func infrastructureCluster(ctx context.Context, c client.Client, cluster *clusterv1.Cluster) (*metav1.PartialObjectMetadata, error) {
-	infra, err := infrastructureKind(c, cluster)
+	infra, err := infrastructureKind(ctx, c, cluster)
 	if infra == nil {
 		return nil, err
 	}
@@ -68,20 +70,27 @@ func infrastructureCluster(ctx context.Context, c client.Client, cluster *cluste
 }
 
 // infrastructureKind returns an empty object of that kind, or nil if the Cluster names none or it is not installed.
-func infrastructureKind(c client.Client, cluster *clusterv1.Cluster) (*metav1.PartialObjectMetadata, error) {
+func infrastructureKind(ctx context.Context, c client.Client, cluster *clusterv1.Cluster) (*metav1.PartialObjectMetadata, error) {
 	ref := cluster.Spec.InfrastructureRef
 	if !ref.IsDefined() {
 		return nil, nil
 	}
-	// Metadata is the same in every version of a kind, so the preferred one will do.
-	mapping, err := c.RESTMapper().RESTMapping(ref.GroupKind())
-	if meta.IsNoMatchError(err) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, errors.Wrapf(err, "looking up kind %s", ref.GroupKind())
-	}
 	infra := &metav1.PartialObjectMetadata{}
-	infra.SetGroupVersionKind(mapping.GroupVersionKind)
-	return infra, nil
+
+	// Metadata is the same in every version of a kind, so any will do.
+	mapping, err := c.RESTMapper().RESTMapping(ref.GroupKind())
+	if err == nil {
+		infra.SetGroupVersionKind(mapping.GroupVersionKind)
+		return infra, nil
+	}
+	if meta.IsNoMatchError(err) {
+		// The mapper never asks again which versions a group has, and all providers share one group. So a
+		// provider that was installed since is found only by its version, which its CRD's contract label gives.
+		var object client.Object
+		if object, err = external.GetObjectFromContractVersionedRef(ctx, c, ref, cluster.Namespace); err == nil {
+			infra.SetGroupVersionKind(object.GetObjectKind().GroupVersionKind())
+			return infra, nil
+		}
+	}
+	return nil, errors.Wrapf(client.IgnoreNotFound(err), "looking up kind %s", ref.GroupKind())
 }
