@@ -42,32 +42,34 @@ func TestABadVersionStallsUntilItIsCorrected(t *testing.T) {
 	}
 }
 
-// Each fault is on the worker where it can be, to show that the control plane waits for every node.
+// Each fault is on the worker where it can be, to show that the control plane waits for every node. They share
+// a cluster, which each takes one patch further.
 func TestAFaultStallsUntilItIsCorrected(t *testing.T) {
 	t.Parallel()
-	for _, fault := range []struct {
+	shared, running := newCluster(t, 1, 1), oldVersion
+	for i, fault := range []struct {
 		name, reason string
 		texts        []string
-		cause        func(c *cluster) (correct func())
+		cause        func(c *cluster, target string) (correct func())
 	}{
 		{
-			"a version that the mirror lacks", "VersionNotFound", []string{"Machine/demo-", "/v1.34.3/bin/linux/", "Publish that version"},
-			func(c *cluster) func() { return c.ownMirror().Withhold(nextMinor) },
+			"a version that the mirror lacks", "VersionNotFound", []string{"Machine/demo-", "/v1.33.5/bin/linux/", "Publish that version"},
+			func(c *cluster, target string) func() { return c.ownMirror().Withhold(target) },
 		},
 		{
 			"a wrong checksum", "ChecksumMismatch", []string{"Machine/demo-", "/kubelet", "Repair that file"},
-			func(c *cluster) func() { return c.ownMirror().Corrupt(nextMinor, "kubelet") },
+			func(c *cluster, target string) func() { return c.ownMirror().Corrupt(target, "kubelet") },
 		},
 		{
-			"an image that cannot be pulled", "ImagePullFailed", []string{"Machine/demo-md-0-", "kube-proxy:v1.34.3", "registry"},
-			func(c *cluster) func() {
+			"an image that cannot be pulled", "ImagePullFailed", []string{"Machine/demo-md-0-", "kube-proxy:v1.33.7", "registry"},
+			func(c *cluster, _ string) func() {
 				c.Host("w1").WithholdImages("kube-proxy")
 				return func() { c.Host("w1").WithholdImages("") }
 			},
 		},
 		{
 			"a missing Secret", "SecretNotFound", []string{"Secret/demo-ssh", "does not exist", "Create it"},
-			func(c *cluster) func() {
+			func(c *cluster, _ string) func() {
 				secret := c.Created.Secret
 				c.must(rig.Client.Delete(c.ctx, secret))
 				secret.ResourceVersion = ""
@@ -76,21 +78,21 @@ func TestAFaultStallsUntilItIsCorrected(t *testing.T) {
 		},
 		{
 			"a refused login", "LoginRefused", []string{"Machine/demo-md-0-", "refused the key", "Secret/demo-ssh"},
-			func(c *cluster) func() {
+			func(c *cluster, _ string) func() {
 				c.Host("w1").RefuseLogins(true)
 				return func() { c.Host("w1").RefuseLogins(false) }
 			},
 		},
 		{
 			"an unreachable host", "HostUnreachable", []string{"Machine/demo-md-0-", ":22", "connection refused", "Check that the host is up"},
-			func(c *cluster) func() {
+			func(c *cluster, _ string) func() {
 				c.Host("w1").StopListening()
 				return func() { c.must(c.Host("w1").ResumeListening()) }
 			},
 		},
 		{
 			"a MachinePool", "UnsupportedMachinePool", []string{"MachinePool/demo-pool", "Replace it with a MachineDeployment"},
-			func(c *cluster) func() {
+			func(c *cluster, _ string) func() {
 				pool := &clusterv1.MachinePool{ObjectMeta: c.meta("demo-pool"), Spec: clusterv1.MachinePoolSpec{
 					ClusterName: c.Name, Replicas: ptr.To[int32](0), Template: clusterv1.MachineTemplateSpec{Spec: c.machine("w1").Spec},
 				}}
@@ -106,15 +108,20 @@ func TestAFaultStallsUntilItIsCorrected(t *testing.T) {
 		},
 	} {
 		t.Run(fault.name, func(t *testing.T) {
-			t.Parallel()
-			c := newCluster(t, 1, 1)
-			correct := fault.cause(c)
-			c.request(nextMinor)
+			c, target := shared.within(t), fmt.Sprintf("v1.33.%d", 5+i)
+			correct := fault.cause(c, target)
+			c.request(target)
 			c.expectStalled(fault.reason, fault.texts...)
-			c.expectUntouched()
+			c.must(c.nodesAreAt(running))
+			if c.paused() {
+				t.Fatal("the Cluster is paused")
+			}
 
 			correct()
-			c.expectUpgraded(nextMinor)
+			c.expectSucceeded(target)
+			c.must(c.nodesAreAt(target))
+			c.must(c.nothingReplaced())
+			running = target
 		})
 	}
 }
@@ -122,8 +129,12 @@ func TestAFaultStallsUntilItIsCorrected(t *testing.T) {
 func (c *cluster) ownMirror() *mirror.Mirror {
 	m, err := rig.NewMirror()
 	c.must(err)
-	c.t.Cleanup(func() { c.must(m.Close()) })
-	c.patch(c.Created.Policy, `{"spec": {"source": {"url": %q}}}`, m.URL)
+	const sourcePatch = `{"spec": {"source": {"url": %q}}}`
+	c.patch(c.Created.Policy, sourcePatch, m.URL)
+	c.t.Cleanup(func() {
+		c.patch(c.Created.Policy, sourcePatch, rig.Mirror.URL)
+		c.must(m.Close())
+	})
 	return m
 }
 

@@ -52,14 +52,14 @@ func TestAProviderInstalledAfterTheManagerIsPickedUp(t *testing.T) {
 		c.must(err)
 		crd := &apiextensionsv1.CustomResourceDefinition{}
 		c.must(yaml.Unmarshal(text, crd))
+		served := crd.Spec.Versions[len(crd.Spec.Versions)-1].Name
+		crd.Labels = map[string]string{"cluster.x-k8s.io/v1beta1": served} // As the provider's release build adds it.
 
 		// The Cluster is paused, since the provider's own controllers are not there.
 		c.patch(c.object(), infrastructurePatch, true, crd.Spec.Names.Kind)
 		c.must(rig.Client.Create(c.ctx, crd))
 		infrastructure := &unstructured.Unstructured{}
-		infrastructure.SetGroupVersionKind(schema.GroupVersionKind{
-			Group: crd.Spec.Group, Version: crd.Spec.Versions[len(crd.Spec.Versions)-1].Name, Kind: crd.Spec.Names.Kind,
-		})
+		infrastructure.SetGroupVersionKind(schema.GroupVersionKind{Group: crd.Spec.Group, Version: served, Kind: crd.Spec.Names.Kind})
 		infrastructure.SetNamespace(c.Namespace)
 		infrastructure.SetName(c.Name)
 		c.eventually(func() error { return rig.Client.Create(c.ctx, infrastructure) })

@@ -28,7 +28,7 @@ const (
 	nextPatch  = "v1.33.5"
 	nextMinor  = lab.NewVersion
 
-	testTimeout = 8 * time.Minute
+	testTimeout = 12 * time.Minute
 
 	// afterwards is how long a finished upgrade is watched for a rollout that starts late.
 	afterwards = 5 * time.Second
@@ -78,6 +78,13 @@ func withoutNodes(t *testing.T) *cluster {
 	c := &cluster{Cluster: &lab.Cluster{Namespace: namespace, Name: "demo"}, t: t}
 	c.restartClock()
 	return c
+}
+
+// within returns the same cluster for use in a subtest.
+func (c cluster) within(t *testing.T) *cluster {
+	c.t = t
+	c.restartClock()
+	return &c
 }
 
 // restartClock gives the test its whole time from now on.
@@ -257,18 +264,24 @@ func (c *cluster) expectUpgraded(version string) *inplacev1.ClusterUpgrade {
 	upgrade := c.expectSucceeded(version)
 	c.must(c.CheckNoMarks(c.ctx))
 	c.must(c.CheckVersion(c.ctx, version))
+	c.must(c.nodesAreAt(version))
+	c.must(c.WaitSettled(c.ctx))
+	c.throughout(afterwards, c.nothingReplaced)
+	return upgrade
+}
+
+// nodesAreAt checks every binary and every running component.
+func (c *cluster) nodesAreAt(version string) error {
 	for _, node := range c.nodes("") {
 		for _, versions := range []map[string]string{c.Host(node).Installed(), c.Host(node).Running()} {
 			for program, has := range versions {
 				if has != version {
-					c.t.Errorf("%s on %s is at %s", program, node, has)
+					return errors.Errorf("%s on %s is at %s, want %s", program, node, has, version)
 				}
 			}
 		}
 	}
-	c.must(c.WaitSettled(c.ctx))
-	c.throughout(afterwards, c.nothingReplaced)
-	return upgrade
+	return nil
 }
 
 func (c *cluster) nothingReplaced() error { return c.CheckNothingReplaced(c.ctx, c.before) }

@@ -173,7 +173,10 @@ func (e finalError) Unwrap() error { return e.error }
 
 // run starts a program that must last as long as the lab.
 func (l *Lab) run(name, binary string, args ...string) error {
-	p, err := process.Start(exec.Command(binary, args...), l.Dir.Log(name))
+	cmd := exec.Command(binary, args...)
+	// A lab is short of CPU long before it is short of memory.
+	cmd.Env = append(os.Environ(), "GOGC=400", "GOMEMLIMIT=2500MiB")
+	p, err := process.Start(cmd, l.Dir.Log(name))
 	if err != nil {
 		return err
 	}

@@ -36,11 +36,14 @@ func (s *state) checkSettled() error {
 	problems := []error{
 		expect(&s.cluster, clusterv1.ClusterAvailableCondition, metav1.ConditionTrue),
 		expect(&s.cluster, clusterv1.ClusterControlPlaneMachinesUpToDateCondition, metav1.ConditionTrue),
-		expect(&s.cluster, clusterv1.ClusterWorkerMachinesUpToDateCondition, metav1.ConditionTrue),
 		expect(&s.controlPlane, clusterv1.MachinesUpToDateCondition, metav1.ConditionTrue),
 		expect(&s.controlPlane, clusterv1.MachinesReadyCondition, metav1.ConditionTrue),
 		expect(&s.controlPlane, clusterv1.RollingOutCondition, metav1.ConditionFalse),
 		s.checkReplicas(&s.controlPlane, s.controlPlane.Spec.Replicas, clusterv1.MachineControlPlaneNameLabel),
+	}
+	// It stays unknown for ever if a worker belongs to no MachineDeployment.
+	if conditions.IsFalse(&s.cluster, clusterv1.ClusterWorkerMachinesUpToDateCondition) {
+		problems = append(problems, expect(&s.cluster, clusterv1.ClusterWorkerMachinesUpToDateCondition, metav1.ConditionTrue))
 	}
 	for _, deployment := range s.deployments.Items {
 		problems = append(problems,
