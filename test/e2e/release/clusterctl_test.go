@@ -75,13 +75,14 @@ func TestClusterctlLifeCycleOnANodeThatManagesItself(t *testing.T) {
 	step("delete everything", func(t *testing.T) {
 		s.kubectl(t, "delete", "clusterupgrades,machineupgrades,upgradepolicies,releasecatalogs", "--all", "-A")
 		s.clusterctl(t, "delete", "--runtime-extension", "inplace", "--include-crd", "--include-namespace")
-		NewWithT(t).Expect(s.components(t)).To(BeEmpty())
 		eventually(t, func(context.Context) error {
 			if left := s.kubectl(t, "get", "crds,namespaces", "-l", ourComponents, "-o", "name"); left != "" {
 				return errors.Errorf("still there: %s", left)
 			}
 			return nil
 		})
+		// Only now, since clusterctl leaves what is in the namespace to go with it.
+		NewWithT(t).Expect(s.components(t)).To(BeEmpty())
 		eventually(t, cluster.CheckSettled)
 	})
 }
