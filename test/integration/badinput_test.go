@@ -80,6 +80,7 @@ func TestAFaultStallsUntilItIsCorrected(t *testing.T) {
 			"a refused login", "LoginRefused", []string{"Machine/demo-md-0-", "refused the key", "Secret/demo-ssh"},
 			func(c *cluster, _ string) func() {
 				c.Host("w1").RefuseLogins(true)
+				c.Host("w1").DropConnections()
 				return func() { c.Host("w1").RefuseLogins(false) }
 			},
 		},
@@ -191,7 +192,15 @@ func TestAnUnsupportedClusterIsRefusedByName(t *testing.T) {
 			object := &clusterv1.Cluster{ObjectMeta: c.meta(c.Name), Spec: test.spec}
 			object.Annotations = map[string]string{inplacev1.VersionAnnotation: nextMinor}
 			c.must(rig.Client.Create(c.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: c.Namespace}}))
-			c.must(rig.Client.Create(c.ctx, object))
+			class := &clusterv1.ClusterClass{ObjectMeta: c.meta("edge")}
+			class.Spec.Infrastructure.TemplateRef = clusterv1.ClusterClassTemplateReference{
+				APIVersion: "infrastructure.cluster.x-k8s.io/v1alpha1", Kind: "LabClusterTemplate", Name: "edge",
+			}
+			class.Spec.ControlPlane.TemplateRef = clusterv1.ClusterClassTemplateReference{
+				APIVersion: "controlplane.cluster.x-k8s.io/v1beta2", Kind: "KubeadmControlPlaneTemplate", Name: "edge",
+			}
+			c.must(rig.Client.Create(c.ctx, class))
+			c.eventually(func() error { return rig.Client.Create(c.ctx, object) }) // Until the webhook's cache has the class.
 
 			c.expectStalled(test.reason, test.texts...)
 			if now := read(c, object); now.Generation != object.Generation || !maps.Equal(now.Annotations, object.Annotations) || now.Labels[inplacev1.GuardLabel] != "" {

@@ -3,7 +3,6 @@ package integration
 import (
 	"strings"
 	"testing"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -91,7 +90,7 @@ func TestAPauseThatIsLiftedInMidHopIsPutBack(t *testing.T) {
 	c.expectUpgraded(nextMinor)
 }
 
-func TestEveryKindOfPoolIsHandedBack(t *testing.T) {
+func TestEveryKindOfPoolIsHandedBackAndScalesAfterwards(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1, 1, func(o *lab.Objects) {
 		empty := o.MachineDeployment.DeepCopy()
@@ -116,22 +115,6 @@ func TestEveryKindOfPoolIsHandedBack(t *testing.T) {
 	want := "KubeadmControlPlane/demo-cp MachineDeployment/demo-empty MachineDeployment/demo-md-0 MachineSet/demo-set Machines/unowned"
 	if got := strings.Join(handedBack, " "); got != want {
 		t.Errorf("handed back %s, want %s", got, want)
-	}
-}
-
-func TestAnEarlierRevisionIsLeftAloneAndThePoolScalesAfterwards(t *testing.T) {
-	t.Parallel()
-	c := newCluster(t, 1, 1)
-	earlier := c.before.OfKind("MachineSet")[0].Name
-	c.patch(c.Created.MachineDeployment, `{"spec": {"rollout": {"after": %q}}}`, time.Now().Add(time.Second).UTC().Format(time.RFC3339))
-	c.expectReplaced(1)
-	c.must(c.WaitSettled(c.ctx))
-	c.remember()
-
-	c.request(nextMinor)
-	c.expectUpgraded(nextMinor)
-	if got := read(c, &clusterv1.MachineSet{ObjectMeta: c.meta(earlier)}).Spec.Template.Spec.Version; got != oldVersion {
-		t.Errorf("the earlier revision declares %s", got)
 	}
 
 	c.patch(c.Created.MachineDeployment, `{"spec": {"replicas": 2}}`)

@@ -17,6 +17,7 @@ func TestAChangedHostKeyStopsTheWork(t *testing.T) {
 	worker := c.Host("w1")
 	pinned, commands := ssh.FingerprintSHA256(worker.HostKey()), len(worker.Commands())
 	worker.ChangeHostKey()
+	worker.DropConnections()
 	c.request(nextMinor)
 	c.expectStalled("HostKeyMismatch", "Machine/"+c.machine("w1").Name, pinned, ssh.FingerprintSHA256(worker.HostKey()), inplacev1.HostKeyAnnotation)
 	if len(worker.Commands()) != commands || c.Host("cp1").Installed()["kubeadm"] != nextPatch || c.paused() {
