@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
@@ -68,7 +69,7 @@ func (s supplies) makeRelease(ctx context.Context, version string) error {
 	cmd := exec.CommandContext(ctx, "make", "-C", checkout, "release", "VERSION="+version, "IMAGE="+releasedImage+":"+version, "DIST="+s.path(version))
 	// Each further platform, and -trimpath, would compile everything anew. The environment may still ask for them.
 	cheap := []string{"ARCHITECTURES=" + runtime.GOARCH, "PLUGIN_PLATFORMS=linux-" + runtime.GOARCH, "RELEASE_FLAGS="}
-	cmd.Env = append(cheap, os.Environ()...)
+	cmd.Env = slices.Concat(cheap, os.Environ())
 	_, err := process.Output(cmd)
 	return err
 }
