@@ -25,7 +25,7 @@ const (
 // kubeadm does not say which failures may pass. Its health Job has only 15 seconds, and after an interruption
 // it has been seen to need three attempts.
 var (
-	preflightRetries = retries{attempts: 3, pause: 5 * time.Second}
+	preflightRetries = retries{attempts: 5, pause: 5 * time.Second}
 	upgradeRetries   = retries{attempts: 5, pause: 5 * time.Second}
 )
 
