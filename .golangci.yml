@@ -34,6 +34,8 @@ linters:
           files: ["!**/test/**", "!$test"]
           deny:
             - pkg: github.com/cluster-api-inplace/cluster-api-inplace/test
+    gocritic:
+      disabled-checks: [mapKey] # Tests of what people type have stray spaces on purpose.
     gosec:
       excludes:
         - G204 # Running kubeadm and systemctl with computed arguments is the job.

@@ -7,7 +7,7 @@ const (
 	VersionAnnotation = "inplace.cluster.x-k8s.io/version"
 
 	// CredentialsLabel must be "true" on every Secret that an UpgradePolicy names.
-	CredentialsLabel = "inplace.cluster.x-k8s.io/credentials" //nolint:gosec // A label's name.
+	CredentialsLabel = "inplace.cluster.x-k8s.io/credentials"
 )
 
 // What the manager sets and leaves in place.

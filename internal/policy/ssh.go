@@ -137,7 +137,8 @@ func (a *sshAccess) addressOf(machine *clusterv1.Machine) (string, error) {
 	for _, preferred := range types {
 		for _, address := range machine.Status.Addresses {
 			// Providers list an interface's link-local IPv6 address too, which leads nowhere from here.
-			if ip, err := netip.ParseAddr(address.Address); address.Type == preferred && (err != nil || !ip.Is6() || !ip.IsLinkLocalUnicast()) {
+			ip, _ := netip.ParseAddr(address.Address)
+			if linkLocal := ip.Is6() && ip.IsLinkLocalUnicast(); address.Type == preferred && !linkLocal {
 				return address.Address, nil
 			}
 		}

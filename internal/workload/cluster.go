@@ -63,10 +63,9 @@ func (c *Connector) Connect(ctx context.Context, cluster *clusterv1.Cluster) (*C
 	}
 
 	// The ClusterCache has no connection before the Cluster is claimed, nor for half a minute after an outage.
-	if w.config, err = remote.RESTConfig(ctx, userAgent, selfContained{c.management}, key); err != nil {
+	if w.config, err = restConfig(ctx, c.management, key); err != nil {
 		return nil, err
 	}
-	w.config.Timeout = requestTimeout
 	w.client, err = client.New(w.config, client.Options{Scheme: c.management.Scheme()})
 	return w, errors.Wrap(err, "making a client")
 }

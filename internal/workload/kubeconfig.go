@@ -5,7 +5,9 @@ import (
 
 	"github.com/pkg/errors"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/cluster-api/util/kubeconfig"
 	"sigs.k8s.io/cluster-api/util/secret"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -23,6 +25,20 @@ func (r selfContained) Get(ctx context.Context, key client.ObjectKey, object cli
 		return nil
 	}
 	return errors.Wrapf(checkKubeconfig(stored.Data[secret.KubeconfigDataName]), "Secret %s", key.Name)
+}
+
+// restConfig reads a Cluster's kubeconfig as the ClusterCache would.
+func restConfig(ctx context.Context, management client.Reader, cluster client.ObjectKey) (*rest.Config, error) {
+	data, err := kubeconfig.FromSecret(ctx, selfContained{management}, cluster)
+	if err != nil {
+		return nil, errors.Wrap(err, "reading the kubeconfig")
+	}
+	config, err := clientcmd.RESTConfigFromKubeConfig(data)
+	if err != nil {
+		return nil, errors.Wrap(err, "reading the kubeconfig")
+	}
+	config.UserAgent, config.Timeout = userAgent, requestTimeout
+	return config, nil
 }
 
 func checkKubeconfig(data []byte) error {

@@ -7,12 +7,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/cluster-api/controllers/remote"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 )
 
-const kubeconfig = `
+const kubeconfigFormat = `
 current-context: c
 contexts: [{name: c, context: {cluster: c, user: u}}]
 clusters: [{name: c, cluster: {server: "https://prod.example"}}]
@@ -29,9 +28,9 @@ func TestAKubeconfigCannotReachIntoTheManager(t *testing.T) {
 		"{exec: {apiVersion: client.authentication.k8s.io/v1, command: id, interactiveMode: Never}}": false,
 	} {
 		stored := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "tenant", Name: "prod-kubeconfig"}, Data: map[string][]byte{
-			"value": fmt.Appendf(nil, kubeconfig, user),
+			"value": fmt.Appendf(nil, kubeconfigFormat, user),
 		}}
-		_, err := remote.RESTConfig(t.Context(), userAgent, selfContained{fake.NewClientBuilder().WithObjects(stored).Build()}, client.ObjectKey{Namespace: "tenant", Name: "prod"})
+		_, err := restConfig(t.Context(), fake.NewClientBuilder().WithObjects(stored).Build(), client.ObjectKey{Namespace: "tenant", Name: "prod"})
 		if refused := err != nil && strings.Contains(err.Error(), "names a program or a file"); refused == accepted || (accepted && err != nil) {
 			t.Errorf("the user %s: got %v", user, err)
 		}

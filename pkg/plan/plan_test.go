@@ -30,8 +30,8 @@ func at(text string, names ...string) (machines []plan.Machine) {
 	return machines
 }
 
-func controlPlane(declared string, machines ...plan.Machine) plan.Pool {
-	return plan.Pool{ID: "cp", Role: plan.ControlPlane, Declared: v(declared), Machines: machines}
+func controlPlane(machines ...plan.Machine) plan.Pool {
+	return plan.Pool{ID: "cp", Role: plan.ControlPlane, Declared: v("1.33.4"), Machines: machines}
 }
 
 func workers(id, declared string, machines ...plan.Machine) plan.Pool {
@@ -58,19 +58,19 @@ func TestPlans(t *testing.T) {
 		want   []string
 	}{
 		"the control plane goes first, then pools and machines by name": {
-			[]plan.Pool{workers("b", "1.33.4", at("1.33.4", "b2", "b1")...), workers("a", "1.33.4", at("1.33.4", "a1")...), controlPlane("1.33.4", at("1.33.4", "cp1")...)},
+			[]plan.Pool{workers("b", "1.33.4", at("1.33.4", "b2", "b1")...), workers("a", "1.33.4", at("1.33.4", "a1")...), controlPlane(at("1.33.4", "cp1")...)},
 			"1.33.5", []string{"cp from v1.33.4: cp1", "a from v1.33.4: a1", "b from v1.33.4: b1 b2"},
 		},
 		"a minor warns that workers are frozen": {
-			[]plan.Pool{controlPlane("1.33.4", at("1.33.4", "cp1")...), workers("a", "1.33.4", at("1.33.4", "a1")...)},
+			[]plan.Pool{controlPlane(at("1.33.4", "cp1")...), workers("a", "1.33.4", at("1.33.4", "a1")...)},
 			"1.34.3", []string{"cp from v1.33.4: cp1", "a from v1.33.4: a1", "Warning PoolFrozen a"},
 		},
 		"the running version needs nothing": {
-			[]plan.Pool{controlPlane("1.33.4", at("1.33.4", "cp1")...), workers("a", "1.33.4")},
+			[]plan.Pool{controlPlane(at("1.33.4", "cp1")...), workers("a", "1.33.4")},
 			"1.33.4", nil,
 		},
 		"a machine at the target is left alone, and still handed back": {
-			[]plan.Pool{controlPlane("1.33.4", machine("cp1", "1.33.4", "1.33.5"))},
+			[]plan.Pool{controlPlane(machine("cp1", "1.33.4", "1.33.5"))},
 			"1.33.5", []string{"cp from v1.33.4: "},
 		},
 		"what a machine runs counts, not what it declares": {
@@ -82,7 +82,7 @@ func TestPlans(t *testing.T) {
 			"1.33.5", []string{"a from v1.33.5: a1"},
 		},
 		"half-upgraded machines go first": {
-			[]plan.Pool{controlPlane("1.33.4", machine("cp1", "1.33.4", "1.33.4"), machine("cp2", "1.33.4", "1.33.4", "1.33.5"), unfinished)},
+			[]plan.Pool{controlPlane(machine("cp1", "1.33.4", "1.33.4"), machine("cp2", "1.33.4", "1.33.4", "1.33.5"), unfinished)},
 			"1.33.5", []string{"cp from v1.33.4: cp2 cp3 cp1"},
 		},
 		"an empty pool is handed back, even across minors": {
@@ -90,19 +90,19 @@ func TestPlans(t *testing.T) {
 			"1.34.3", []string{"a from v1.31.0: ", "Warning PoolFrozen a"},
 		},
 		"an earlier patch is a downgrade": {
-			[]plan.Pool{controlPlane("1.33.4", at("1.33.4", "cp1")...)},
+			[]plan.Pool{controlPlane(at("1.33.4", "cp1")...)},
 			"1.33.2", []string{"Error Downgrade cp"},
 		},
 		"one newer component makes it a downgrade": {
-			[]plan.Pool{controlPlane("1.33.4", machine("cp1", "1.33.4", "1.33.4", "1.34.3"))},
+			[]plan.Pool{controlPlane(machine("cp1", "1.33.4", "1.33.4", "1.34.3"))},
 			"1.34.0", []string{"Error Downgrade cp"},
 		},
 		"no minor is skipped, by workers either": {
-			[]plan.Pool{controlPlane("1.33.4", at("1.33.4", "cp1")...), workers("a", "1.32.3", at("1.32.3", "a1")...)},
+			[]plan.Pool{controlPlane(at("1.33.4", "cp1")...), workers("a", "1.32.3", at("1.32.3", "a1")...)},
 			"1.34.3", []string{"Error VersionSkew a"},
 		},
 		"nor is a major": {
-			[]plan.Pool{controlPlane("1.33.4", at("1.33.4", "cp1")...)},
+			[]plan.Pool{controlPlane(at("1.33.4", "cp1")...)},
 			"2.0.0", []string{"Error VersionSkew cp"},
 		},
 	} {

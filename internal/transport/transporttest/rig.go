@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	. "github.com/onsi/gomega" //nolint:revive // These are tests, though not in a test file.
+	. "github.com/onsi/gomega" //nolint:revive,staticcheck // These are tests, though not in a test file.
 	"github.com/pkg/errors"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/transport"

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	. "github.com/onsi/gomega" //nolint:revive // These are tests, though not in a test file.
+	. "github.com/onsi/gomega" //nolint:revive,staticcheck // These are tests, though not in a test file.
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 )

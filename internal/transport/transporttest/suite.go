@@ -10,7 +10,7 @@ import (
 	"encoding/json"
 	"testing"
 
-	. "github.com/onsi/gomega" //nolint:revive // These are tests, though not in a test file.
+	. "github.com/onsi/gomega" //nolint:revive,staticcheck // These are tests, though not in a test file.
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/transport"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
