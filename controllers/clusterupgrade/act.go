@@ -41,7 +41,7 @@ func (r *Reconciler) act(ctx context.Context, s *scope, next decision) (decision
 	case arm:
 		return r.arm(ctx, s, next)
 	case pause:
-		return r.pause(ctx, s, next)
+		return r.underGuard(ctx, s, next, capi.Pause)
 	case drainMachine:
 		name := next.machines[0]
 		err = r.updateMachineUpgrade(ctx, s.machines[name], s.machineSpec(s.snapshot.Machine(name), inplacev1.GoalDrain))
@@ -50,6 +50,10 @@ func (r *Reconciler) act(ctx context.Context, s *scope, next decision) (decision
 	case record:
 		return r.record(ctx, s, next)
 	case release:
+		// The guard may have been uninstalled during the hop, and this is the moment that it is for.
+		if s.planned && !s.givenUp() {
+			return r.underGuard(ctx, s, next, capi.Release)
+		}
 		err = capi.Release(ctx, r.Client, s.cluster)
 	case endHold:
 		err = capi.EndHold(ctx, r.Client, s.cluster)
@@ -87,13 +91,13 @@ func (r *Reconciler) arm(ctx context.Context, s *scope, next decision) (decision
 	return next, capi.Arm(ctx, r.Client, s.cluster, next.pool, s.target)
 }
 
-// pause pauses the Cluster once the guard is seen to work.
-func (r *Reconciler) pause(ctx context.Context, s *scope, next decision) (decision, error) {
+// underGuard changes the hold once the guard is seen to work.
+func (r *Reconciler) underGuard(ctx context.Context, s *scope, next decision, change func(context.Context, client.Client, *clusterv1.Cluster) error) (decision, error) {
 	live, err := capi.GuardIsLive(ctx, r.Client, s.snapshot.Machines[0])
 	switch {
 	case err != nil:
 	case live:
-		err = capi.Pause(ctx, r.Client, s.cluster)
+		err = change(ctx, r.Client, s.cluster)
 	case s.now.Sub(s.hold.Since) < guardPatience:
 		next.LookAgain = 200 * time.Millisecond
 	default:

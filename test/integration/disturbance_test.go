@@ -142,6 +142,18 @@ func removeTheGuard(c *cluster) {
 	c.request(nextMinor)
 	c.expectStalled("GuardNotInstalled", "ValidatingAdmissionPolicy/capi-inplace-guard", "Install it")
 	c.expectUntouched()
+	reached, release := c.gate(c.nodes("cp")[2])
+	reinstall()
+
+	// Nor is the Cluster released without it.
+	reached()
+	c.must(rig.Client.Delete(c.ctx, binding))
+	c.until("the guard is gone again", func() bool { return !c.guarded() })
+	release()
+	c.expectStalled("GuardNotInstalled")
+	if !c.paused() {
+		c.t.Fatal("the Cluster was released")
+	}
 	reinstall()
 	c.expectUpgraded(nextMinor)
 }
