@@ -56,6 +56,10 @@ func (s *state) checkSettled() error {
 	}
 	for _, machine := range s.machines.Items {
 		problems = append(problems, expect(&machine, clusterv1.MachineAvailableCondition, metav1.ConditionTrue))
+		// Cluster API writes a Machine's conditions before the rest of its status.
+		if !machine.Status.NodeRef.IsDefined() || len(machine.Status.Addresses) == 0 {
+			problems = append(problems, errors.Errorf("%s has no Node or no address yet", describe(&machine)))
+		}
 		// Only a control plane and a MachineDeployment judge whether their Machines are up to date.
 		if machine.Labels[clusterv1.MachineControlPlaneNameLabel] != "" || machine.Labels[clusterv1.MachineDeploymentNameLabel] != "" {
 			problems = append(problems, expect(&machine, clusterv1.MachineUpToDateCondition, metav1.ConditionTrue))
