@@ -88,7 +88,7 @@ func delayMachineSets(c *cluster) {
 // finds no MachineSet that matches it, and makes one. How far that rollout gets depends on timing.
 func delayMachineSetsInTheObviousOrder(c *cluster) {
 	c.t.Cleanup(rig.DelayWatch(lab.CoreManager, "machinesets", 20*time.Second)) // So that a slow test cannot miss it.
-	const earlierPatch = "v1.33.2" // Workers can go to it without the control plane.
+	const earlierPatch = "v1.33.2"                                              // Workers can go to it without the control plane.
 	var sets clusterv1.MachineSetList
 	c.must(c.List(c.ctx, &sets))
 
