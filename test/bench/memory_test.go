@@ -37,7 +37,7 @@ func watchStagingAgents(ctx context.Context) *atomic.Int64 {
 
 func isStagingAgent(process string) bool {
 	line, _ := os.ReadFile(filepath.Join(process, "cmdline")) // It may have ended.
-	return strings.HasPrefix(string(line), wire.AgentsDir) && strings.Contains(string(line), "\x00run\x00stage-")
+	return strings.HasPrefix(string(line), wire.AgentsDir) && strings.Contains(string(line), "\x00run\x00staging-")
 }
 
 func peakMemory(process string) int64 {
