@@ -99,7 +99,8 @@ func TestOnlyTheMachineInFlightIsShielded(t *testing.T) {
 	c.must(c.Host(workers[0]).SetNodeReady(false))
 	c.must(c.Host(workers[1]).SetNodeReady(false))
 	c.expectReplaced(1)
-	c.until("the replacement has joined", func() bool { return len(c.nodes("w")) == 2 && !slices.Contains(c.nodes("w"), workers[1]) })
+	c.until("the replacement has joined", func() bool { return slices.Contains(c.nodes("w"), "w3") })
+	c.until("the failed worker is gone", func() bool { return !slices.Contains(c.nodes("w"), workers[1]) })
 	if now := read(c, flying); !now.DeletionTimestamp.IsZero() || capi.Flagged(now) {
 		t.Fatal("the Machine in flight is being remediated")
 	}
