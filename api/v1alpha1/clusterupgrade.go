@@ -26,6 +26,9 @@ type ClusterUpgrade struct {
 }
 
 // ClusterUpgradeSpec is the request.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.abandon) || self.abandon == self.clusterName",message="to confirm, abandon must be the name of the Cluster"
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.abandon) || has(self.abandon)",message="abandon cannot be taken back"
 type ClusterUpgradeSpec struct {
 	// clusterName names a Cluster in the same namespace.
 	// +kubebuilder:validation:MinLength=1
@@ -45,7 +48,31 @@ type ClusterUpgradeSpec struct {
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
 	// +kubebuilder:validation:MaxLength=253
 	PolicyName string `json:"policyName,omitempty"`
+
+	// allowDowngrade lets version be an earlier patch of the minor that the Cluster runs.
+	// +optional
+	AllowDowngrade bool `json:"allowDowngrade,omitempty"`
+
+	// ignoreChecks turns the findings of these checks into warnings.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=50
+	IgnoreChecks []IgnorableCheck `json:"ignoreChecks,omitempty"`
+
+	// abandon, set to the name of the Cluster, gives the upgrade up where it stands. Inside the control plane's
+	// hop, Cluster API then REPLACES the control-plane Machines that were not upgraded. Anywhere else it cancels.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	Abandon string `json:"abandon,omitempty"`
 }
+
+// IgnorableCheck is a check that may be overridden.
+//
+// +kubebuilder:validation:Enum=LocalChanges
+type IgnorableCheck string
+
+// LocalChangesCheck finds settings that were changed by hand on a node, and that kubeadm would overwrite.
+const LocalChangesCheck IgnorableCheck = "LocalChanges"
 
 // ClusterUpgradePhase sums up a ClusterUpgrade for people. Programs should read the conditions.
 type ClusterUpgradePhase string

@@ -27,7 +27,7 @@ type MachineUpgrade struct {
 
 // MachineUpgradeGoal is how far a MachineUpgrade may go.
 //
-// +kubebuilder:validation:Enum=Stage;Drain;Upgrade;Stop
+// +kubebuilder:validation:Enum=Stage;Drain;Upgrade;Stop;Abandon
 type MachineUpgradeGoal string
 
 const (
@@ -39,6 +39,8 @@ const (
 	GoalUpgrade MachineUpgradeGoal = "Upgrade"
 	// GoalStop lets an upgrade job that was started finish, starts nothing, and removes our marks.
 	GoalStop MachineUpgradeGoal = "Stop"
+	// GoalAbandon stops at once, even if an upgrade job was started and its end is not known.
+	GoalAbandon MachineUpgradeGoal = "Abandon"
 )
 
 // MachineUpgradeSpec is what to do to one Machine.
@@ -143,6 +145,14 @@ type MachineUpgradeStatus struct {
 	// +optional
 	NodeChanged bool `json:"nodeChanged,omitempty"`
 
+	// rolledBack is true once the agent has put back what it had changed, and has seen the node work again.
+	// +optional
+	RolledBack bool `json:"rolledBack,omitempty"`
+
+	// holdsVirtualIP is true if the node had the address of the control plane's endpoint when it was last inspected.
+	// +optional
+	HoldsVirtualIP bool `json:"holdsVirtualIP,omitempty"`
+
 	// warnings are what the agent found on the node that deserves attention.
 	// +optional
 	// +listType=atomic
@@ -153,6 +163,11 @@ type MachineUpgradeStatus struct {
 	// +optional
 	// +listType=atomic
 	Log []string `json:"log,omitempty"`
+
+	// componentLog is the end of the log of the component that made the upgrade fail.
+	// +optional
+	// +listType=atomic
+	ComponentLog []string `json:"componentLog,omitempty"`
 }
 
 // GetConditions returns the conditions.

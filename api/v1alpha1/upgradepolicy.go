@@ -31,6 +31,14 @@ type UpgradePolicySpec struct {
 	// source is where nodes download binaries from.
 	// +optional
 	Source Source `json:"source,omitempty,omitzero"`
+
+	// machineTimeout is how long a node may take from the start of its upgrade until it is healthy at the new
+	// version. After that it rolls itself back. The default is 20m.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}[hms])+$') && duration(self) >= duration('30s') && duration(self) <= duration('24h')",message="must be a duration from 30s to 24h, such as 20m"
+	MachineTimeout *metav1.Duration `json:"machineTimeout,omitempty"`
 }
 
 // Access is how nodes are reached. The default is a pod.

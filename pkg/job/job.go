@@ -14,7 +14,10 @@ const (
 	// Stage downloads and verifies the binaries of a version and pulls its images. It changes nothing that runs.
 	Stage Kind = "Stage"
 	// Upgrade moves the node to a staged version and waits until that version is seen running and healthy.
+	// If it is not, the job rolls the node back.
 	Upgrade Kind = "Upgrade"
+	// Rollback returns the node to its backup from before the upgrade to a version.
+	Rollback Kind = "Rollback"
 	// CleanUp removes what an upgrade to a version has left behind. It changes nothing that runs.
 	CleanUp Kind = "CleanUp"
 )
@@ -51,7 +54,7 @@ type Job struct {
 	ReportedVersion string `json:"reportedVersion,omitempty"`
 
 	// TimeoutSeconds bounds the job. It starts afresh when the job is resumed, so that a long power cut does
-	// not leave a node half upgraded.
+	// not leave a node half upgraded. A rollback has a time of its own.
 	TimeoutSeconds int64 `json:"timeoutSeconds"`
 
 	// Source is where a Stage job downloads from.

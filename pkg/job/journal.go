@@ -28,10 +28,16 @@ type Journal struct {
 	// node as it was.
 	Changed bool `json:"changed,omitempty"`
 
-	// Failure is set when the State is Failed.
+	// Failure is set when the State is Failed, and before that while the job rolls the node back.
 	Failure *Failure `json:"failure,omitempty"`
 
-	// Facts are what the node ran when the job ended. Every job that succeeds reports them.
+	// RolledBack is set once the node has been restored from its backup and was seen to work.
+	RolledBack bool `json:"rolledBack,omitempty"`
+
+	// RollbackFailure says why a node that had to be rolled back was not seen to work afterwards.
+	RollbackFailure *Failure `json:"rollbackFailure,omitempty"`
+
+	// Facts are what the node ran when the job ended. Every job that succeeds or is rolled back reports them.
 	Facts *Facts `json:"facts,omitempty"`
 
 	// Log is the end of the job's log: at most MaxLogLines lines of at most MaxLogLineBytes each.
@@ -57,7 +63,13 @@ type Failure struct {
 
 	// Message gives the cause in one line, naming the file, URL or component.
 	Message string `json:"message"`
+
+	// Log is the end of the failing component's own log: at most MaxComponentLogLines lines.
+	Log []string `json:"log,omitempty"`
 }
+
+// MaxComponentLogLines bounds Failure.Log.
+const MaxComponentLogLines = 8
 
 // Reason classifies a Failure. Readers must expect reasons that they do not know.
 type Reason string
@@ -81,6 +93,14 @@ const (
 	KubeadmFailed Reason = "KubeadmFailed"
 	// Unhealthy means that the new version was not seen running and healthy in time.
 	Unhealthy Reason = "Unhealthy"
+	// DiskFull means that a file system has no room for what the job has to write.
+	DiskFull Reason = "DiskFull"
+	// EtcdQuorumAtRisk means that etcd would lose its quorum if the node's member were restarted.
+	EtcdQuorumAtRisk Reason = "EtcdQuorumAtRisk"
+	// RollbackRequested means that a person at the node's console has asked for a rollback.
+	RollbackRequested Reason = "RollbackRequested"
+	// JournalDamaged means that the job's journal could not be read, so that the job could not go on.
+	JournalDamaged Reason = "JournalDamaged"
 	// StepFailed covers every other failure of a step.
 	StepFailed Reason = "StepFailed"
 )
@@ -96,7 +116,13 @@ type Facts struct {
 	// tags of its images, so for a vendor's build it is the Job's Version rather than its ReportedVersion.
 	Versions map[string]string `json:"versions"`
 
-	// Warnings are what a person should know of the node, though it stops nothing.
+	// HoldsVirtualIP is true if the address of the control plane's endpoint is one of the node's own.
+	HoldsVirtualIP bool `json:"holdsVirtualIP,omitempty"`
+
+	// RolledBackFrom is the version of the node's last upgrade, if that was rolled back.
+	RolledBackFrom string `json:"rolledBackFrom,omitempty"`
+
+	// Warnings are what a person should know of the node, though it stops no job.
 	Warnings []Warning `json:"warnings,omitempty"`
 }
 
@@ -115,4 +141,12 @@ const (
 	PackageNotHeld = "PackageNotHeld"
 	// PackageDatabaseBehind comes from an Upgrade job: a deb or rpm of another version owns a binary that it replaced.
 	PackageDatabaseBehind = "PackageDatabaseBehind"
+	// LocalChanges comes from a Stage job: settings were changed by hand, and kubeadm would overwrite them.
+	LocalChanges = "LocalChanges"
+	// EtcdPointOfNoReturn comes from a Stage job: the upgrade takes etcd to a minor from which there is no way back.
+	EtcdPointOfNoReturn = "EtcdPointOfNoReturn"
+	// EtcdKept comes from a rollback: etcd was past its point of no return, and stays at its new version.
+	EtcdKept = "EtcdKept"
+	// ClusterNotRestored comes from a rollback: the cluster's ConfigMaps and add-ons may be those of the new version.
+	ClusterNotRestored = "ClusterNotRestored"
 )

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -91,8 +92,8 @@ func (j Job) Validate() error {
 	switch {
 	case !idPattern.MatchString(j.ID):
 		return errors.Errorf("id %q is not 1 to 63 lower-case letters, digits and dashes", j.ID)
-	case j.Kind != Inspect && j.Kind != Stage && j.Kind != Upgrade && j.Kind != CleanUp:
-		return errors.Errorf("kind %q is not %s, %s, %s or %s", j.Kind, Inspect, Stage, Upgrade, CleanUp)
+	case !slices.Contains([]Kind{Inspect, Stage, Upgrade, Rollback, CleanUp}, j.Kind):
+		return errors.Errorf("kind %q is not %s, %s, %s, %s or %s", j.Kind, Inspect, Stage, Upgrade, Rollback, CleanUp)
 	case !nodeNamePattern.MatchString(j.NodeName):
 		return errors.Errorf("nodeName %q is not the name of a Node", j.NodeName)
 	case j.Role != ControlPlane && j.Role != Worker:

@@ -62,6 +62,16 @@ spec:
           spec:
             description: ClusterUpgradeSpec is the request.
             properties:
+              abandon:
+                description: |-
+                  abandon, set to the name of the Cluster, gives the upgrade up where it stands. Inside the control plane's
+                  hop, Cluster API then REPLACES the control-plane Machines that were not upgraded. Anywhere else it cancels.
+                maxLength: 63
+                type: string
+              allowDowngrade:
+                description: allowDowngrade lets version be an earlier patch of the
+                  minor that the Cluster runs.
+                type: boolean
               clusterName:
                 description: clusterName names a Cluster in the same namespace.
                 maxLength: 63
@@ -71,6 +81,17 @@ spec:
                 x-kubernetes-validations:
                 - message: clusterName cannot be changed
                   rule: self == oldSelf
+              ignoreChecks:
+                description: ignoreChecks turns the findings of these checks into
+                  warnings.
+                items:
+                  description: IgnorableCheck is a check that may be overridden.
+                  enum:
+                  - LocalChanges
+                  type: string
+                maxItems: 50
+                type: array
+                x-kubernetes-list-type: set
               policyName:
                 description: |-
                   policyName names an UpgradePolicy in this namespace or the manager's. By default, the one that selects
@@ -88,6 +109,11 @@ spec:
             - clusterName
             - version
             type: object
+            x-kubernetes-validations:
+            - message: to confirm, abandon must be the name of the Cluster
+              rule: '!has(self.abandon) || self.abandon == self.clusterName'
+            - message: abandon cannot be taken back
+              rule: '!has(oldSelf.abandon) || has(self.abandon)'
           status:
             description: ClusterUpgradeStatus is what was last observed.
             properties:

@@ -114,6 +114,7 @@ spec:
                 - Drain
                 - Upgrade
                 - Stop
+                - Abandon
                 type: string
               kubeadm:
                 description: kubeadm is how kubeadm is called.
@@ -163,6 +164,13 @@ spec:
           status:
             description: MachineUpgradeStatus is what was last observed.
             properties:
+              componentLog:
+                description: componentLog is the end of the log of the component that
+                  made the upgrade fail.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               conditions:
                 description: conditions are Succeeded and Stalled.
                 items:
@@ -223,6 +231,10 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              holdsVirtualIP:
+                description: holdsVirtualIP is true if the node had the address of
+                  the control plane's endpoint when it was last inspected.
+                type: boolean
               log:
                 description: log is the end of the agent's log of its latest job.
                 items:
@@ -247,6 +259,10 @@ spec:
                   anew.
                 format: int32
                 type: integer
+              rolledBack:
+                description: rolledBack is true once the agent has put back what it
+                  had changed, and has seen the node work again.
+                type: boolean
               step:
                 description: step is the step that the agent is in, or failed in.
                 type: string

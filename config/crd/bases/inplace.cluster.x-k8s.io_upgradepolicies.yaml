@@ -222,6 +222,16 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+              machineTimeout:
+                description: |-
+                  machineTimeout is how long a node may take from the start of its upgrade until it is healthy at the new
+                  version. After that it rolls itself back. The default is 20m.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration from 30s to 24h, such as 20m
+                  rule: self.matches('^([0-9]{1,6}[hms])+$') && duration(self) >=
+                    duration('30s') && duration(self) <= duration('24h')
               source:
                 description: source is where nodes download binaries from.
                 properties:

@@ -68,8 +68,10 @@ type Clock interface {
 
 // Command is a program with its arguments. Output without a Writer is discarded.
 type Command struct {
-	Path           string
-	Args           []string
+	Path string
+	Args []string
+	// Env is added to the agent's own environment, as NAME=value.
+	Env            []string
 	Stdout, Stderr io.Writer
 }
 

@@ -42,6 +42,7 @@ func (local) Sleep(ctx context.Context, d time.Duration) error {
 
 func (local) Run(ctx context.Context, command Command) error {
 	cmd := exec.CommandContext(ctx, command.Path, command.Args...)
+	cmd.Env = append(os.Environ(), command.Env...)
 	cmd.Stdout, cmd.Stderr = command.Stdout, command.Stderr
 	// A child of the program may keep its output open for ever.
 	cmd.WaitDelay = 5 * time.Second

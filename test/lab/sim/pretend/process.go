@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -191,6 +192,9 @@ func (m *Machine) lookPath(name string) (string, error) {
 func (p *process) Run(ctx context.Context, command host.Command) error {
 	if err := p.life.Err(); err != nil {
 		return err
+	}
+	if slices.Contains(command.Args, "--dry-run") {
+		return p.machine.dryRun(ctx, command)
 	}
 	streams := agent.Streams{In: strings.NewReader(""), Out: io.Discard, Err: io.Discard}
 	if command.Stdout != nil {
