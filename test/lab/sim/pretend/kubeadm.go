@@ -278,7 +278,20 @@ func (m *Machine) backUpManifests() error {
 	return m.WriteFile("/etc/kubernetes/tmp/kubeadm-backup-manifests-"+now.Format("2006-01-02-15-04-05")+"/kube-apiserver.yaml", content)
 }
 
+// kubeletConfig is the kubelet's configuration as kubeadm writes it.
+const kubeletConfig = "kind: KubeletConfiguration\nhealthzPort: 10248\n"
+
 func (m *Machine) writeManifests(config clusterConfiguration) error {
+	for name, content := range m.manifests(config) {
+		if err := m.WriteFile(manifestsDir+name+".yaml", content); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// manifests returns the static pods that kubeadm writes, by component.
+func (m *Machine) manifests(config clusterConfiguration) map[string][]byte {
 	const template = `apiVersion: v1
 kind: Pod
 metadata: {name: %[1]s, namespace: kube-system}
@@ -290,10 +303,9 @@ spec:
     livenessProbe:
       httpGet: {scheme: HTTPS, host: 127.0.0.1, port: probe-port, path: /livez}
 `
+	manifests := map[string][]byte{}
 	for name, image := range config.staticPodImages() {
-		if err := m.WriteFile(manifestsDir+name+".yaml", fmt.Appendf(nil, template, name, image, componentPorts[name])); err != nil {
-			return err
-		}
+		manifests[name] = fmt.Appendf(nil, template, name, image, componentPorts[name])
 	}
-	return nil
+	return manifests
 }
