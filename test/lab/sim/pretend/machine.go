@@ -50,6 +50,8 @@ type Machine struct {
 	powerOff context.CancelFunc
 	tasks    sync.WaitGroup
 
+	platter platter
+
 	// reporting keeps reports to the cluster in order. It is taken before mu.
 	reporting sync.Mutex
 
@@ -59,6 +61,8 @@ type Machine struct {
 	kubeadm   kubeadmState
 	sshd      sshdState
 	units     map[string]*unit
+	processes map[*process]bool
+	halted    bool
 	images    map[string]bool
 	pulled    []string
 	withheld  string
@@ -73,7 +77,8 @@ var binaryNames = []string{"kubeadm", "kubelet", "kubectl"}
 func Boot(options Options) (*Machine, error) {
 	options.Architecture = cmp.Or(options.Architecture, runtime.GOARCH)
 	options.BinDir = cmp.Or(options.BinDir, "/usr/bin")
-	m := &Machine{options: options, units: map[string]*unit{}, images: map[string]bool{}}
+	m := &Machine{options: options, units: map[string]*unit{}, processes: map[*process]bool{}, images: map[string]bool{}}
+	m.platter.dir = m.Path("/")
 	m.power, m.powerOff = context.WithCancel(context.Background())
 	m.kubelet.unhealthy = map[string]bool{}
 	m.sshd.hangUp = map[net.Conn]context.CancelFunc{}
@@ -129,7 +134,10 @@ func (m *Machine) install() error {
 			return err
 		}
 	}
-	return m.restartKubelet()
+	if err := m.restartKubelet(); err != nil {
+		return err
+	}
+	return m.SyncDisk()
 }
 
 // Close powers the machine off, and waits until nothing touches its disk any more.
@@ -137,6 +145,7 @@ func (m *Machine) Close() {
 	m.locked(m.powerOff)
 	m.StopListening()
 	m.tasks.Wait()
+	m.platter.forget()
 }
 
 // spawn starts a task unless the machine is off. The caller holds mu.
@@ -162,12 +171,20 @@ func (m *Machine) Path(name string) string {
 // ReadFile reads from the machine's disk.
 func (m *Machine) ReadFile(name string) ([]byte, error) { return os.ReadFile(m.Path(name)) }
 
-// WriteFile writes to the machine's disk, creating directories as needed.
+// WriteFile writes to the machine's disk, creating directories as needed. Like kubeadm, it syncs nothing.
 func (m *Machine) WriteFile(name string, content []byte) error {
 	if err := os.MkdirAll(filepath.Dir(m.Path(name)), 0o755); err != nil {
 		return err
 	}
 	return os.WriteFile(m.Path(name), content, 0o644)
+}
+
+// writeDurably is like WriteFile, but no power cut undoes it.
+func (m *Machine) writeDurably(name string, content []byte) error {
+	if err := m.WriteFile(name, content); err != nil {
+		return err
+	}
+	return m.platter.syncWithName(m.Path(name))
 }
 
 // Binary returns the content of a file that pretend machines run as kubeadm, kubelet or kubectl of any version.

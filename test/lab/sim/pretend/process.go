@@ -42,21 +42,31 @@ type process struct {
 	executable string
 	inUnit     bool
 
-	life context.Context
-	kill context.CancelFunc
+	life   context.Context
+	kill   context.CancelFunc
+	exited chan struct{}
 	// skipped is the time that its sleeps have saved. It is the process's own, so that one that polls does not
 	// use up another's deadline.
 	skipped atomic.Int64
 }
 
 func (m *Machine) newProcess(ctx context.Context, executable string) *process {
-	p := &process{machine: m, executable: executable}
+	p := &process{machine: m, executable: executable, exited: make(chan struct{})}
 	p.life, p.kill = context.WithCancel(ctx)
 	return p
 }
 
 func (p *process) main(args []string, streams agent.Streams) int {
+	m := p.machine
+	m.locked(func() {
+		if m.processes[p] = true; m.halted {
+			p.kill()
+		}
+	})
+	defer close(p.exited)
+	defer m.locked(func() { delete(m.processes, p) })
 	defer p.kill()
+
 	const killed = 128 + 9
 	if code := agent.Main(p.life, p, args, streams); p.life.Err() == nil {
 		return code
@@ -72,9 +82,12 @@ func (p *process) change(name, path string, do func(realPath string) error) erro
 	var intercept func(Operation) error
 	p.machine.locked(func() { intercept = p.machine.intercept })
 	if intercept != nil && p.life.Err() == nil {
-		if err := intercept(Operation{Name: name, Path: path, InUnit: p.inUnit}); errors.Is(err, ErrCrash) {
+		switch err := intercept(Operation{Name: name, Path: path, InUnit: p.inUnit}); {
+		case errors.Is(err, ErrCrash):
 			p.kill()
-		} else if err != nil {
+		case errors.Is(err, ErrPowerCut):
+			p.machine.halt()
+		case err != nil:
 			return &fs.PathError{Op: name, Path: path, Err: err}
 		}
 	}
@@ -152,13 +165,7 @@ func (p *process) CopyAttributes(from, to string) error {
 	return p.change("attributes", to, func(realTo string) error { return disk.CopyAttributes(p.machine.Path(from), realTo) })
 }
 
-// Sync only checks that there is something to sync, since the machine's disk does not outlive the test.
-func (p *process) Sync(path string) error {
-	return p.change("sync", path, func(realPath string) error {
-		_, err := disk.Stat(realPath)
-		return err
-	})
-}
+func (p *process) Sync(path string) error { return p.change("sync", path, p.machine.platter.sync) }
 
 func (p *process) TryLock(path string) (func(), error) {
 	if err := p.life.Err(); err != nil {
