@@ -1,0 +1,61 @@
+package render
+
+import (
+	"path"
+	"strings"
+
+	"github.com/pkg/errors"
+	"sigs.k8s.io/yaml"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
+)
+
+// hasExternalAuthority is kubeadm's own test: the authority's certificate is on the node, and its key is not.
+func (k Kubeadm) hasExternalAuthority(certificatesDir string) (bool, error) {
+	certificate, err := host.Exists(k.Node.Host, path.Join(certificatesDir, "ca.crt"))
+	if !certificate {
+		return false, err
+	}
+	key, err := host.Exists(k.Node.Host, path.Join(certificatesDir, "ca.key"))
+	return !key, err
+}
+
+// withExternalAuthority puts the real directory back, and switches signing off as kubeadm does without a key.
+func withExternalAuthority(manifest []byte, certificatesDir string) []byte {
+	return []byte(strings.NewReplacer(
+		"--cluster-signing-cert-file="+absentCertificatesDir+"/ca.crt", "--cluster-signing-cert-file=",
+		"--cluster-signing-key-file="+absentCertificatesDir+"/ca.key", "--cluster-signing-key-file=",
+		absentCertificatesDir, path.Clean(certificatesDir),
+	).Replace(string(manifest)))
+}
+
+// withInstalledUsers takes the security contexts of a rootless control plane from the manifest on the node. A dry
+// run leaves them out, since it would have to create the users.
+func (k Kubeadm) withInstalledUsers(component string, manifest []byte) ([]byte, error) {
+	var installed, rendered object
+	if err := k.readYAML(path.Join(ManifestsDir, component+".yaml"), &installed); err != nil {
+		return nil, err
+	}
+	if err := yaml.Unmarshal(manifest, &rendered); err != nil {
+		return nil, errors.Wrapf(err, "failed to read kubeadm's manifest for %s", component)
+	}
+	from := securityScopes(installed, component)
+	for i, to := range securityScopes(rendered, component) {
+		if security, ok := from[i]["securityContext"]; ok && to != nil {
+			to["securityContext"] = security
+		}
+	}
+	return yaml.Marshal(rendered)
+}
+
+// securityScopes returns a pod's spec and its component's container. Either is nil if the pod lacks it.
+func securityScopes(pod object, component string) [2]object {
+	spec, _ := pod["spec"].(object)
+	containers, _ := spec["containers"].([]any)
+	for _, entry := range containers {
+		if container, _ := entry.(object); container["name"] == component {
+			return [2]object{spec, container}
+		}
+	}
+	return [2]object{spec, nil}
+}

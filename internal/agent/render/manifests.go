@@ -1,0 +1,184 @@
+package render
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"net/netip"
+	"path"
+	"strings"
+
+	"github.com/pkg/errors"
+	"sigs.k8s.io/yaml"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/wire"
+	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
+)
+
+// ManifestsDir holds the node's static pods.
+const ManifestsDir = "/etc/kubernetes/manifests"
+
+const (
+	scratchDir = wire.StateDir + "/render"
+	configFile = scratchDir + "/kubeadm.yaml"
+	outputDir  = scratchDir + "/manifests"
+	// absentCertificatesDir stands in for the real one where the authority is external. It is never created.
+	absentCertificatesDir = scratchDir + "/pki"
+
+	endpointAnnotation = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint"
+	rootlessGate       = "RootlessControlPlane"
+)
+
+// Manifests returns the static pod manifests by component name (etcd only if it is local), for the cluster's
+// configuration at a Kubernetes version.
+//
+// It asks the phases of "kubeadm init", which write with the same code as an upgrade. A dry run of the upgrade
+// itself skips etcd, and refuses a version that the cluster is not ready for.
+func (k Kubeadm) Manifests(ctx context.Context, kubernetesVersion string) (map[string][]byte, error) {
+	// kubeadm takes anything but an exact version for a label, which it looks up on the internet.
+	exact, err := version.Parse(kubernetesVersion)
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := k.clusterConfiguration(ctx)
+	if err != nil {
+		return nil, err
+	}
+	cluster["kubernetesVersion"] = exact.String()
+
+	// No other gate shows in a manifest, and "init" rejects those that it does not know.
+	gates, _ := cluster["featureGates"].(object)
+	rootless := gates[rootlessGate] == true
+	delete(cluster, "featureGates")
+	// "init" sizes the startup probes by this field of v1beta3, and an upgrade does not.
+	if apiServer, ok := cluster["apiServer"].(object); ok {
+		delete(apiServer, "timeoutForControlPlane")
+	}
+	// With an external authority "init" insists on a super-admin.conf, which a joined node lacks.
+	certificatesDir, _ := cluster["certificatesDir"].(string)
+	certificatesDir = cmp.Or(certificatesDir, "/etc/kubernetes/pki")
+	externalAuthority, err := k.hasExternalAuthority(certificatesDir)
+	if err != nil {
+		return nil, err
+	}
+	if externalAuthority {
+		cluster["certificatesDir"] = absentCertificatesDir
+	}
+
+	manifests, err := k.initManifests(ctx, cluster)
+	if err != nil {
+		return nil, err
+	}
+	for component, manifest := range manifests {
+		if externalAuthority {
+			manifest = withExternalAuthority(manifest, certificatesDir)
+		}
+		if rootless {
+			if manifest, err = k.withInstalledUsers(component, manifest); err != nil {
+				return nil, err
+			}
+		}
+		manifests[component] = manifest
+	}
+	return manifests, nil
+}
+
+func (k Kubeadm) initManifests(ctx context.Context, cluster object) (_ map[string][]byte, err error) {
+	config, err := k.initConfiguration(cluster)
+	if err != nil {
+		return nil, err
+	}
+	h := k.Node.Host
+	// An agent that was killed here has left its own.
+	if err := h.RemoveAll(scratchDir); err != nil {
+		return nil, err
+	}
+	defer func() { err = cmp.Or(err, h.RemoveAll(scratchDir)) }()
+	if err := h.MkdirAll(outputDir); err != nil {
+		return nil, err
+	}
+	if _, err := host.WriteStream(h, configFile, 0o600, bytes.NewReader(config)); err != nil {
+		return nil, err
+	}
+
+	components := []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"}
+	phases := []string{"control-plane all"}
+	if etcd, _ := cluster["etcd"].(object); etcd["external"] == nil {
+		components, phases = append(components, "etcd"), append(phases, "etcd local")
+	}
+	for _, phase := range phases {
+		if err := k.dryRun(ctx, "init phase "+phase, []string{"--config=" + configFile}, "KUBEADM_INIT_DRYRUN_DIR="+outputDir); err != nil {
+			return nil, err
+		}
+	}
+
+	written := map[string][]byte{}
+	if err := k.collect(outputDir, written); err != nil {
+		return nil, err
+	}
+	for _, component := range components {
+		if len(written[component]) == 0 {
+			return nil, errors.Errorf("a dry run of %s wrote no manifest for %s", k.Program, component)
+		}
+	}
+	return written, nil
+}
+
+// initConfiguration adds to the cluster's configuration what an upgrade knows of the node.
+func (k Kubeadm) initConfiguration(cluster object) ([]byte, error) {
+	endpoint, err := k.apiEndpoint()
+	if err != nil {
+		return nil, err
+	}
+	local := object{
+		"apiVersion": cluster["apiVersion"],
+		"kind":       "InitConfiguration",
+		// The socket shows in no manifest, and nothing connects to it. Naming one keeps kubeadm from searching.
+		"nodeRegistration": object{"name": k.Node.Name, "criSocket": "unix://" + scratchDir + "/unused.sock"},
+		"localAPIEndpoint": object{"advertiseAddress": endpoint.Addr().String(), "bindPort": endpoint.Port()},
+	}
+	if k.PatchesDirectory != "" {
+		// "init" does not take --patches together with --config.
+		local["patches"] = object{"directory": k.PatchesDirectory}
+	}
+	clusterYAML, err := yaml.Marshal(cluster)
+	if err != nil {
+		return nil, err
+	}
+	localYAML, err := yaml.Marshal(local)
+	return bytes.Join([][]byte{clusterYAML, localYAML}, []byte("---\n")), err
+}
+
+// apiEndpoint reads from the manifest the annotation that an upgrade reads from its mirror pod.
+func (k Kubeadm) apiEndpoint() (netip.AddrPort, error) {
+	const file = ManifestsDir + "/kube-apiserver.yaml"
+	var pod struct {
+		Metadata struct{ Annotations map[string]string }
+	}
+	if err := k.readYAML(file, &pod); err != nil {
+		return netip.AddrPort{}, err
+	}
+	endpoint, err := netip.ParseAddrPort(pod.Metadata.Annotations[endpointAnnotation])
+	return endpoint, errors.Wrapf(err, "kubeadm needs the node's address and port in the annotation %s of %s", endpointAnnotation, file)
+}
+
+// collect descends, because an older kubeadm makes a directory with a random name below the one that it is given.
+func (k Kubeadm) collect(dir string, manifests map[string][]byte) error {
+	entries, err := host.List(k.Node.Host, dir)
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		name := path.Join(dir, entry.Name())
+		if entry.IsDir() {
+			err = k.collect(name, manifests)
+		} else if component, ok := strings.CutSuffix(entry.Name(), ".yaml"); ok {
+			manifests[component], err = host.ReadFile(k.Node.Host, name)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
