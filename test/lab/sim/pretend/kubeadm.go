@@ -294,7 +294,7 @@ func (m *Machine) writeManifests(config clusterConfiguration) error {
 func (m *Machine) manifests(config clusterConfiguration) map[string][]byte {
 	const template = `apiVersion: v1
 kind: Pod
-metadata: {name: %[1]s, namespace: kube-system}
+metadata: {name: %[1]s, namespace: kube-system, annotations: {kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint: "192.0.2.1:6443"}}
 spec:
   containers:
   - name: %[1]s
