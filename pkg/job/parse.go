@@ -58,6 +58,15 @@ func ParseJournal(data []byte) (Journal, error) {
 		return Journal{}, errors.New("the journal of a failed job gives no cause")
 	case j.State == Succeeded && j.Facts == nil:
 		return Journal{}, errors.New("the journal of a successful job reports no facts")
+	case j.State == Running && !idPattern.MatchString(j.JobID):
+		// Only a job that was turned away may have any ID. A running one's names the directory of its journal.
+		return Journal{}, errors.Errorf("the journal of a running job has the jobID %q, which no job can have", j.JobID)
+	case j.Resumed < 0:
+		return Journal{}, errors.Errorf("the journal counts %d interruptions", j.Resumed)
+	}
+	// Go reads time zones that it refuses to write, and a job that cannot save its journal can never end.
+	if _, err := json.Marshal(j.Steps); err != nil {
+		return Journal{}, errors.Wrap(err, "the journal has an impossible time")
 	}
 	return j, nil
 }
@@ -83,8 +92,8 @@ func validateFormat(format int) error {
 	return nil
 }
 
-// Validate reports the first field that is missing or malformed. The ID and Version of a valid Job are safe to
-// use as path elements.
+// Validate reports the first field that is missing or malformed. The ID and the versions of a valid Job are safe
+// to use as path elements.
 func (j Job) Validate() error {
 	if err := validateFormat(j.Format); err != nil {
 		return err
@@ -100,16 +109,16 @@ func (j Job) Validate() error {
 		return errors.Errorf("role %q is not %s or %s", j.Role, ControlPlane, Worker)
 	case j.TimeoutSeconds < 1 || j.TimeoutSeconds > maxTimeoutSeconds:
 		return errors.Errorf("timeoutSeconds %d is not between 1 and %d", j.TimeoutSeconds, maxTimeoutSeconds)
+	case (j.Kind != Inspect || j.Version != "") && !isFullVersion(j.Version):
+		return errors.Errorf("version %q is not a full Kubernetes version such as v1.34.3", j.Version)
+	case j.ReportedVersion != "" && !isFullVersion(j.ReportedVersion):
+		return errors.Errorf("reportedVersion %q is not a full Kubernetes version such as v1.34.3", j.ReportedVersion)
+	case j.Source.ArtifactVersion != "" && !artifactVersionPattern.MatchString(j.Source.ArtifactVersion):
+		return errors.Errorf("source.artifactVersion %q is not the name of a directory such as v1.34.3", j.Source.ArtifactVersion)
 	case j.Kind == Inspect:
 		return nil
 	}
 
-	if !isFullVersion(j.Version) {
-		return errors.Errorf("version %q is not a full Kubernetes version such as v1.34.3", j.Version)
-	}
-	if j.ReportedVersion != "" && !isFullVersion(j.ReportedVersion) {
-		return errors.Errorf("reportedVersion %q is not a full Kubernetes version such as v1.34.3", j.ReportedVersion)
-	}
 	if j.Kind == Stage {
 		if err := j.Source.validate(); err != nil {
 			return err

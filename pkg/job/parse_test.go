@@ -42,6 +42,7 @@ func TestBadJobIsRefusedByField(t *testing.T) {
 		{`"v1.34.3"`, `" v1.34.3"`, "version "},
 		{`"v1.34.3"`, `"v1.34.3/../.."`, "version "},
 		{`https://dl.k8s.io/release`, `file:///etc`, "source.url"},
+		{`https://dl.k8s.io/release`, `https://:443/release`, "source.url"},
 		{`/etc/patches`, `--force`, "kubeadm.patchesDirectory"},
 		{`"url":`, `"directory": "/srv", "url":`, "both set"},
 		{`"url": "https://dl.k8s.io/release"`, `"directory": "srv"`, "source.directory"},
@@ -60,6 +61,14 @@ func TestBadJobIsRefusedByField(t *testing.T) {
 	}
 }
 
+func TestInspectionNeedsNoVersionButMayNotHaveABadOne(t *testing.T) {
+	g := NewWithT(t)
+	j := job.Job{Format: job.Format, ID: "a", Kind: job.Inspect, NodeName: "w1", Role: job.Worker, TimeoutSeconds: 1}
+	g.Expect(j.Validate()).To(Succeed())
+	j.Version = "../x"
+	g.Expect(j.Validate()).To(MatchError(HavePrefix("version ")))
+}
+
 func TestJournalMayHoldUnknownFieldsAndReasons(t *testing.T) {
 	g := NewWithT(t)
 	journal, err := job.ParseJournal([]byte(`{"format": 1, "jobID": "a", "state": "Failed", "later": 1, "failure": {"reason": "Flooded"}}`))
@@ -76,6 +85,11 @@ func TestBadJournalIsRefused(t *testing.T) {
 		`{"format": 1, "state": "Paused"}`:    "unknown state",
 		`{"format": 1, "state": "Failed"}`:    "no cause",
 		`{"format": 1, "state": "Succeeded"}`: "no facts",
+
+		`{"format": 1, "state": "Running", "jobID": "../a"}`:             "which no job can have",
+		`{"format": 1, "state": "Running", "jobID": "a", "resumed": -9}`: "-9 interruptions",
+
+		`{"format": 1, "state": "Running", "jobID": "a", "steps": [{"startedAt": "2026-01-10T02:00:00+24:00"}]}`: "impossible time",
 	} {
 		_, err := job.ParseJournal([]byte(text))
 		NewWithT(t).Expect(err).To(MatchError(ContainSubstring(complaint)), text)

@@ -55,8 +55,6 @@ func (s Source) validate() error {
 		return errors.New("source.url is not an https or http URL such as https://dl.k8s.io/release")
 	case s.ProxyURL != "" && !isWebURL(s.ProxyURL):
 		return errors.New("source.proxyURL is not an https or http URL such as http://proxy.example:3128")
-	case s.ArtifactVersion != "" && !artifactVersionPattern.MatchString(s.ArtifactVersion):
-		return errors.Errorf("source.artifactVersion %q is not the name of a directory such as v1.34.3", s.ArtifactVersion)
 	case s.CABundle != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(s.CABundle)):
 		return errors.New("source.caBundle holds no PEM certificate")
 	case strings.ContainsFunc(strings.TrimSpace(s.Credentials.Token), unicode.IsControl):
@@ -72,5 +70,5 @@ func (s Source) validate() error {
 
 func isWebURL(address string) bool {
 	u, err := url.Parse(address)
-	return err == nil && (u.Scheme == "https" || u.Scheme == "http") && u.Host != ""
+	return err == nil && (u.Scheme == "https" || u.Scheme == "http") && u.Hostname() != ""
 }

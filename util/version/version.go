@@ -17,6 +17,9 @@ type Version struct {
 	semver semver.Version
 }
 
+// maxLength is that of an image's tag, which a version has to fit. It is well within that of a file's name.
+const maxLength = 128
+
 // Parse reads a version as people type it: the leading "v" is optional and surrounding space is ignored.
 // What it accepts is safe to use as a path element or a command's argument.
 func Parse(text string) (Version, error) {
@@ -25,7 +28,7 @@ func Parse(text string) (Version, error) {
 		trimmed = trimmed[1:]
 	}
 	parsed, err := semver.Parse(trimmed)
-	if err != nil || parsed.Major == 0 {
+	if err != nil || parsed.Major == 0 || len("v"+trimmed) > maxLength {
 		return Version{}, fmt.Errorf("%q is not a full Kubernetes version such as v1.34.3", text)
 	}
 	return Version{parsed}, nil
