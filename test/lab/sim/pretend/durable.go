@@ -3,8 +3,10 @@ package pretend
 import (
 	"bytes"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -31,6 +33,8 @@ type inode struct {
 	// content is a link's target too.
 	content []byte
 	entries map[string]*inode
+	// unsynced follows the content, in the tree that cached returns.
+	unsynced []byte
 
 	// pin keeps the real file system from giving the inode's number to another file.
 	pin *os.File
@@ -165,11 +169,8 @@ func (p *platter) children(dir string, visit func(child string) (*inode, error))
 	return children, nil
 }
 
-// remains returns the tree that a power cut would leave now. The caller holds mu.
-func (p *platter) remains(loss Loss) (*inode, error) {
-	if loss == LoseUnsynced {
-		return p.root, nil
-	}
+// cached returns the tree as processes see it. The caller holds mu.
+func (p *platter) cached() (*inode, error) {
 	linked := map[uint64]*inode{}
 	var visit func(file string) (*inode, error)
 	visit = func(file string) (*inode, error) {
@@ -186,69 +187,88 @@ func (p *platter) remains(loss Loss) (*inode, error) {
 		case linked[number] != nil:
 			node = linked[number]
 		default:
-			var synced []byte
-			if known := p.inodes[number]; known != nil {
-				synced = known.content
+			linked[number] = node
+			node.unsynced, err = os.ReadFile(file)
+			if synced := p.inodes[number]; synced != nil && bytes.HasPrefix(node.unsynced, synced.content) {
+				node.content, node.unsynced = synced.content, node.unsynced[len(synced.content):]
 			}
-			node.content, err = os.ReadFile(file)
-			node.content, linked[number] = loss.leaves(synced, node.content), node
 		}
 		return node, err
 	}
 	return visit(p.dir)
 }
 
-// leaves returns what is left of a file whose name survives.
-func (l Loss) leaves(synced, written []byte) []byte {
-	safe := 0
-	if bytes.HasPrefix(written, synced) {
-		safe = len(synced)
-	}
-	switch l {
-	case EmptyUnsynced:
-		return written[:safe]
+// after returns what a power cut leaves of a file's content.
+func (n *inode) after(loss Loss) []byte {
+	switch loss {
+	case LoseNothing:
+		return slices.Concat(n.content, n.unsynced)
 	case TearUnsynced:
-		return written[:(safe+len(written))/2]
+		return slices.Concat(n.content, n.unsynced[:len(n.unsynced)/2])
 	default:
-		return written
+		return n.content
 	}
 }
 
-// lose replaces the machine's directory by what a power cut leaves of it.
-func (p *platter) lose(loss Loss) error {
+// foresee tells what lose would do, for each Loss.
+func (p *platter) foresee(visit func(loss Loss, name string, mode fs.FileMode, content []byte)) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	root, err := p.remains(loss)
+	cached, err := p.cached()
 	if err != nil {
 		return err
+	}
+	var walk func(loss Loss, dir string, n *inode)
+	walk = func(loss Loss, dir string, n *inode) {
+		for _, name := range slices.Sorted(maps.Keys(n.entries)) {
+			child := n.entries[name]
+			visit(loss, dir+"/"+name, child.mode, child.after(loss))
+			walk(loss, dir+"/"+name, child)
+		}
+	}
+	for loss, root := range map[Loss]*inode{LoseUnsynced: p.root, LoseNothing: cached, EmptyUnsynced: cached, TearUnsynced: cached} {
+		walk(loss, "", root)
+	}
+	return nil
+}
+
+// lose replaces the machine's directory by what a power cut leaves of it.
+func (p *platter) lose(loss Loss) (err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	root := p.root
+	if loss != LoseUnsynced {
+		if root, err = p.cached(); err != nil {
+			return err
+		}
 	}
 	if _, err := p.children(p.dir, func(child string) (*inode, error) { return nil, os.RemoveAll(child) }); err != nil {
 		return err
 	}
-	return root.restoreEntries(p.dir, map[*inode]string{})
+	return root.restoreEntries(p.dir, loss, map[*inode]string{})
 }
 
-func (n *inode) restoreEntries(dir string, restored map[*inode]string) error {
+func (n *inode) restoreEntries(dir string, loss Loss, restored map[*inode]string) error {
 	for name, child := range n.entries {
-		if err := child.restore(filepath.Join(dir, name), restored); err != nil {
+		if err := child.restore(filepath.Join(dir, name), loss, restored); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (n *inode) restore(file string, restored map[*inode]string) (err error) {
+func (n *inode) restore(file string, loss Loss, restored map[*inode]string) (err error) {
 	switch {
 	case n.mode&fs.ModeSymlink != 0:
 		return os.Symlink(string(n.content), file)
 	case n.mode.IsDir():
 		if err = os.Mkdir(file, 0o700); err == nil {
-			err = n.restoreEntries(file, restored)
+			err = n.restoreEntries(file, loss, restored)
 		}
 	case restored[n] != "":
 		return os.Link(restored[n], file)
 	default:
-		restored[n], err = file, os.WriteFile(file, n.content, 0o600)
+		restored[n], err = file, os.WriteFile(file, n.after(loss), 0o600)
 	}
 	if err == nil {
 		err = os.Chmod(file, n.mode)

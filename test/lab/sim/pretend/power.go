@@ -1,6 +1,7 @@
 package pretend
 
 import (
+	"io/fs"
 	"maps"
 	"slices"
 
@@ -47,6 +48,11 @@ func (m *Machine) PowerCut(loss Loss) error {
 	}
 	m.locked(func() { m.halted = false })
 	return m.Reboot()
+}
+
+// ForeseePowerCut visits all that a power cut would leave on the disk now, in order of names, for each Loss.
+func (m *Machine) ForeseePowerCut(visit func(loss Loss, name string, mode fs.FileMode, content []byte)) error {
+	return errors.Wrapf(m.platter.foresee(visit), "failed to read the disk of %s", m.options.Name)
 }
 
 // halt kills every process and lets no other start. It returns those that may have yet to exit.
