@@ -81,14 +81,22 @@ func (s *search) manifests(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		// An upgrade that stopped half-way leaves such a manifest, and so does a rollback that keeps the new etcd.
-		if had, wanted := imageMinor(component, have), imageMinor(component, want); had != "" && wanted != "" && had != wanted {
+		if had, wanted := imageVersion(component, have), imageVersion(component, want); fromAnotherKubeadm(component, had, wanted) {
 			s.skip("in %s: it is for %s %s, and kubeadm %s writes one for %s", file, component, had, s.version, wanted)
 			continue
 		}
 		s.add(file, compareManifests(component, have, want))
 	}
 	return nil
+}
+
+// fromAnotherKubeadm is true after an upgrade that stopped half-way, and after a rollback that kept the new etcd.
+// kubeadm also leaves an etcd alone that is newer than its own, so that its manifest is an earlier minor's.
+func fromAnotherKubeadm(component string, had, wanted version.Version) bool {
+	if had.IsZero() || wanted.IsZero() {
+		return false
+	}
+	return !had.SameMinor(wanted) || (component == "etcd" && had.Compare(wanted) > 0)
 }
 
 func (s *search) kubeletConfig(ctx context.Context) error {

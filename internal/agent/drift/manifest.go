@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
 // entryKeys name the field by which each list of a Pod knows its entries.
@@ -31,8 +33,8 @@ var authorityDirs = []string{
 }
 
 var (
-	// imageName matches a repository, the minor and the patch in its tag, a build number as etcd has, and the rest.
-	imageName     = regexp.MustCompile(`^([^@]+):v?(\d+\.\d+)(\.\d+)(?:-\d+\b)?([^/]*)$`)
+	// imageName matches a repository, the version in its tag, a build number as etcd has, and the rest.
+	imageName     = regexp.MustCompile(`^([^@]+):v?(\d+\.\d+\.\d+)(?:-\d+\b)?([^/]*)$`)
 	proxyVariable = regexp.MustCompile(`(?i)\.env\[[^\]]*_proxy\](\.value)?$`)
 	quantity      = regexp.MustCompile(`^([0-9.]+)(m|k|M|G|T|Ki|Mi|Gi|Ti)?$`)
 	units         = map[string]float64{"": 1e3, "m": 1, "k": 1e6, "M": 1e9, "G": 1e12, "T": 1e15, "Ki": 1e3 * (1 << 10), "Mi": 1e3 * (1 << 20), "Gi": 1e3 * (1 << 30), "Ti": 1e3 * (1 << 40)}
@@ -89,12 +91,12 @@ func takeCommandLine(component string, pod object) []string {
 	return words
 }
 
-// imageMinor returns such as "3.6", or "" if the component's image has no version for a tag.
-func imageMinor(component string, pod object) string {
+// imageVersion is zero if the component's image has no version for a tag.
+func imageVersion(component string, pod object) (v version.Version) {
 	if match := imageName.FindStringSubmatch(text(container(component, keyed(pod))["image"])); match != nil {
-		return match[2]
+		v, _ = version.Parse(match[2])
 	}
-	return ""
+	return v
 }
 
 type podSchema struct{}
@@ -131,7 +133,7 @@ func (podSchema) same(setting, have, want string) bool {
 // sameImage overlooks the version, since to change that is what an upgrade is for. A vendor's suffix moves with it.
 func sameImage(have, want string) bool {
 	a, b := imageName.FindStringSubmatch(have), imageName.FindStringSubmatch(want)
-	return a != nil && b != nil && a[1] == b[1] && (a[4] == b[4] || a[2]+a[3] != b[2]+b[3])
+	return a != nil && b != nil && a[1] == b[1] && (a[2] != b[2] || a[3] == b[3])
 }
 
 func thousandths(amount string) (int64, bool) {
