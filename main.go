@@ -234,10 +234,11 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, o *options) error {
 		}
 	}
 
-	workloads, err := workload.NewConnector(ctx, mgr, live, o.watchFilter, each())
+	connections, err := workload.SetupCache(ctx, mgr, live, o.watchFilter, each())
 	if err != nil {
 		return err
 	}
+	workloads := workload.NewConnector(live, connections)
 	lists, err := source.NewLists(o.allowedSources)
 	if err != nil {
 		return errors.Wrap(err, "--allowed-sources")
@@ -247,9 +248,13 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, o *options) error {
 			return errors.Errorf("--version-annotations: %q is not the name of an annotation: %s", annotation, problems[0])
 		}
 	}
+	pool := ssh.NewPool()
 	policies := &policy.Resolver{
-		Client: live, Workloads: workloads, Lists: lists, SSHPool: ssh.NewPool(),
-		Namespace: o.policyNamespace, Agents: transport.Agents(o.agentDir), AgentImage: o.agentImage,
+		Client: live, Workloads: workloads, Lists: lists, Namespace: o.policyNamespace, AgentImage: o.agentImage,
+		SSH: func(config ssh.Config) transport.Transport {
+			config.Agents, config.Pool = transport.Agents(o.agentDir), pool
+			return ssh.New(config)
+		},
 	}
 	for _, reconciler := range []interface {
 		SetupWithManager(ctrl.Manager, controller.Options) error

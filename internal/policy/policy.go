@@ -26,12 +26,13 @@ type Resolver struct {
 	Client    client.Client
 	Workloads *workload.Connector
 	Lists     *source.Lists
-	SSHPool   *ssh.Pool
+
+	// SSH returns the transport to the node that a policy describes. The agents and the pool are its own to add.
+	SSH func(ssh.Config) transport.Transport
 
 	// Namespace holds the policies and catalogs that serve every namespace. It may be empty.
 	Namespace string
 
-	Agents     transport.Agents
 	AgentImage string
 }
 

@@ -39,7 +39,7 @@ func (p *Policy) sshAccess(ctx context.Context, keys *keyring) (*sshAccess, erro
 		return nil, err
 	}
 	a := &sshAccess{policy: p, spec: spec, secretID: secret.id, hostKeys: map[string][]gossh.PublicKey{}, config: ssh.Config{
-		SudoPassword: cmp.Or(secret.line(sudoPasswordKey), secret.line(passwordKey)), Agents: p.resolver.Agents, Pool: p.resolver.SSHPool,
+		SudoPassword: cmp.Or(secret.line(sudoPasswordKey), secret.line(passwordKey)),
 	}}
 	if a.config.Host, err = secret.login(spec.User); err != nil {
 		return nil, err
@@ -92,7 +92,7 @@ func (a *sshAccess) Transport(_ context.Context, machine *clusterv1.Machine, _ s
 	config.Pin = func(ctx context.Context, key gossh.PublicKey) error {
 		return capi.PinHostKey(ctx, a.policy.resolver.Client, name, strings.TrimSpace(string(gossh.MarshalAuthorizedKey(key))))
 	}
-	return ssh.New(config), nil
+	return a.policy.resolver.SSH(config), nil
 }
 
 // listsNodes reports whether the policy says which keys nodes have, so that none is pinned.

@@ -31,15 +31,20 @@ type Connector struct {
 	cache      clustercache.ClusterCache
 }
 
-// NewConnector adds a ClusterCache to the manager that connects only to the clusters being upgraded.
-func NewConnector(ctx context.Context, mgr ctrl.Manager, management client.Client, watchFilter string, options controller.Options) (*Connector, error) {
+// NewConnector returns a Connector that uses the cache's connections where it has any.
+func NewConnector(management client.Client, cache clustercache.ClusterCache) *Connector {
+	return &Connector{management: management, cache: cache}
+}
+
+// SetupCache adds a ClusterCache to the manager that connects only to the clusters being upgraded.
+func SetupCache(ctx context.Context, mgr ctrl.Manager, management client.Client, watchFilter string, options controller.Options) (clustercache.ClusterCache, error) {
 	cache, err := clustercache.SetupWithManager(ctx, mgr, clustercache.Options{
 		SecretClient:     selfContained{management},
 		WatchFilterValue: watchFilter,
 		ClusterFilter:    func(cluster *clusterv1.Cluster) bool { return capi.Claimant(cluster) != "" },
 		Client:           clustercache.ClientOptions{UserAgent: remote.DefaultClusterAPIUserAgent(userAgent), Timeout: requestTimeout},
 	}, options)
-	return &Connector{management: management, cache: cache}, errors.Wrap(err, "setting up the ClusterCache")
+	return cache, errors.Wrap(err, "setting up the ClusterCache")
 }
 
 // Cluster is a connection to one workload cluster. Its reads are live: no cache can vouch for health.
