@@ -28,6 +28,7 @@ func TestDisturbances(t *testing.T) {
 		run     func(*cluster)
 	}{
 		{"a killed manager is succeeded by one that finishes", 1, killTheManager},
+		{"a manager that fails at sampled writes replaces nothing", 1, failAtSampledWrites},
 		{"a late cache of MachineSets replaces nothing", 3, delayMachineSets},
 		{"and starts a rollout in the obvious order", 1, delayMachineSetsInTheObviousOrder},
 		{"a late cache of Machines in KCP replaces nothing", 3, delayMachinesInKCP},

@@ -45,6 +45,7 @@ const (
 type manager struct {
 	dir        Dir
 	management client.Client
+	proxy      *managerProxy
 
 	mu       sync.Mutex
 	current  *process.Process
@@ -73,10 +74,14 @@ func (l *Lab) startManager(ctx context.Context) error {
 	if err := l.Client.SubResource("token").Create(ctx, account, token); err != nil {
 		return errors.Wrapf(err, "requesting a token for %s", describe(account))
 	}
-	if err := l.management.writeKubeconfig(l.Dir.state("manager.kubeconfig"), apiServerURL, token.Status.Token); err != nil {
+	proxy, server, err := l.startManagerProxy()
+	if err != nil {
 		return err
 	}
-	l.manager = &manager{management: l.Client, dir: l.Dir}
+	if err := l.management.writeKubeconfig(l.Dir.state("manager.kubeconfig"), server, token.Status.Token); err != nil {
+		return err
+	}
+	l.manager = &manager{management: l.Client, dir: l.Dir, proxy: proxy}
 	go func() { l.fail(l.manager.supervise()) }()
 	return l.awaitHealthy(ctx, http.DefaultClient, "http://"+managerHealthAddress+"/readyz")
 }
