@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/pkg/errors"
 )
@@ -20,9 +21,9 @@ const (
 	seedVariable  = "CRASH_SEED"
 	sampledPoints = 12
 
-	// leastChanges is how many writes an upgrade of three control-plane machines and a worker makes to the
-	// management cluster, not counting reports of status, whose number depends on timing.
-	leastChanges = 58
+	// leastChanges is how many writes, other than reports of status, an upgrade of three control-plane machines and
+	// a worker must make to the management cluster. Renewals of the hold may add a few, depending on timing.
+	leastChanges = 54
 )
 
 type fault string
@@ -115,16 +116,17 @@ func failAtSampledWrites(c *cluster) {
 	seed, err := strconv.ParseUint(cmp.Or(os.Getenv(seedVariable), "1"), 10, 64)
 	c.must(errors.Wrap(err, seedVariable))
 	s := &saboteur{namespace: c.Namespace, pending: samplePoints(seed)}
+	start := time.Now()
 	c.t.Cleanup(rig.InterceptManagerWrites(s.intercept))
 	c.t.Cleanup(func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		c.t.Logf("%s=%d, %d changes:\n%s", seedVariable, seed, s.changes, strings.Join(s.struck, "\n"))
+		c.t.Logf("%s=%d, %d changes in %s:\n%s", seedVariable, seed, s.changes, time.Since(start).Round(time.Second), strings.Join(s.struck, "\n"))
 		if len(s.pending) > 0 {
 			c.t.Errorf("these points were never reached: %q", s.pending)
 		}
 		if s.changes > leastChanges*5/4 {
-			c.t.Errorf("the sample leaves out the end of the upgrade; raise leastChanges")
+			c.t.Error("the sample leaves out the end of the upgrade; raise leastChanges")
 		}
 	})
 
