@@ -23,7 +23,9 @@ import (
 // It returns what it still waits for, or "" once the node is drained; call it again until then.
 //
 // A pod with nowhere to go stays: evicting it would turn a possible restart into a certain outage.
-func (w *Cluster) Drain(ctx context.Context, machine *clusterv1.Machine, nodeName string, since metav1.Time) (string, error) {
+//
+// stillDue must fail if the decision to drain is out of date.
+func (w *Cluster) Drain(ctx context.Context, machine *clusterv1.Machine, nodeName string, since metav1.Time, stillDue func() error) (string, error) {
 	if _, excluded := machine.Annotations[clusterv1.ExcludeNodeDrainingAnnotation]; excluded {
 		return "", nil
 	}
@@ -37,7 +39,7 @@ func (w *Cluster) Drain(ctx context.Context, machine *clusterv1.Machine, nodeNam
 	if len(others) == 0 {
 		return "", nil
 	}
-	if err := w.cordon(ctx, nodeName); err != nil {
+	if err := w.cordon(ctx, nodeName, stillDue); err != nil {
 		return "", err
 	}
 
@@ -50,9 +52,14 @@ func (w *Cluster) Drain(ctx context.Context, machine *clusterv1.Machine, nodeNam
 }
 
 // cordon writes the cordon and the note that it is ours at once, which Cluster API's CordonNode cannot.
-func (w *Cluster) cordon(ctx context.Context, name string) error {
+func (w *Cluster) cordon(ctx context.Context, name string, stillDue func() error) error {
 	node, err := w.node(ctx, name)
-	if err != nil || node.Spec.Unschedulable {
+	if err != nil {
+		return err
+	}
+	// Another manager may have finished the node, and would never lift this cordon. If it did so before the
+	// Node was read, stillDue shows it; if since, the Node's resource version does.
+	if err := stillDue(); err != nil || node.Spec.Unschedulable {
 		return err
 	}
 	ctrl.LoggerFrom(ctx).Info("Cordoning Node", "Node", klog.KObj(node))

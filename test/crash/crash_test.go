@@ -56,9 +56,9 @@ func TestManagerMayFailAtEveryWrite(t *testing.T) {
 func discover(t *testing.T, s scenario) (points []point) {
 	synctest.Test(t, func(t *testing.T) {
 		r := begin(t, s)
-		saved, departed := r.copy(), s.departs == nil
+		saved := r.copy()
 		m := startManager(t.Context(), r.world, func(write string, send func() error) error {
-			if departed = departed || s.departs(r.world); departed && write != "" {
+			if write != "" && (s.departs == nil || s.departs(r.world)) {
 				points = append(points, point{index: len(r.writes), reads: r.reads, write: write, from: saved})
 			}
 			return r.send(write, send)

@@ -31,7 +31,7 @@ type scenario struct {
 	controlPlanes, workers int32
 	flaws                  map[string]flaw
 
-	// departs says from when the writes are not simply those of a plain upgrade. Without it, all of them are points.
+	// departs says at which writes the scenario is not a plain upgrade. Without it, every write is a point.
 	departs func(*world) bool
 
 	// user is what the user does after asking for the upgrade, in order.

@@ -18,7 +18,7 @@ var scenarios = map[string]scenario{
 
 	"cancel among the workers": {
 		controlPlanes: 1, workers: 2,
-		departs: cordoned("w2"),
+		departs: func(w *world) bool { return w.machineUpgrade("w1").Status.Phase == inplacev1.MachineUpgradeSucceeded },
 		user:    []reaction{{when: cordoned("w2"), do: func(w *world) { w.annotate(nil) }}},
 
 		phase: inplacev1.ClusterUpgradeCancelled, reason: "Cancelled",
