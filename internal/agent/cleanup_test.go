@@ -13,7 +13,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 )
 
-func TestCleanUpLeavesOnlyTheAgentAndItsJournals(t *testing.T) {
+func TestCleanUpLeavesOnlyTheAgentItsJournalsAndTheLastBackup(t *testing.T) {
 	r := newRig(t, job.ControlPlane)
 	r.succeeds(r.staged())
 	r.write("/usr/bin/.kubelet.inplace", "left by a crash")
@@ -24,12 +24,12 @@ func TestCleanUpLeavesOnlyTheAgentAndItsJournals(t *testing.T) {
 	r.Expect(journal.Changed).To(BeFalse())
 	r.Expect(journal.Facts.Versions).To(HaveEach(newVersion))
 	r.Eventually(r.Busy).Should(BeFalse())
-	r.Expect(r.list(wire.StateDir)).To(ConsistOf("admission.lock", "agents", "jobs", "work.lock"))
+	r.Expect(r.list(wire.StateDir)).To(ConsistOf("admission.lock", "agents", "backup", "jobs", "snapshots", "work.lock"))
 	r.Expect(r.list(wire.AgentsDir)).To(ConsistOf("current"))
 	r.Expect(r.list(wire.StateDir + "/jobs")).To(HaveLen(3))
 	r.Expect(r.list("/usr/bin")).To(ConsistOf(binaryNames))
 	r.Expect(r.list("/etc/systemd/system")).To(ConsistOf("multi-user.target.wants"))
-	r.Expect(r.list("/etc/kubernetes/tmp")).To(HaveLen(1))
+	r.Expect(r.list("/etc/kubernetes/tmp")).To(ConsistOf(HavePrefix("kubeadm-backup-etcd"), HavePrefix("kubeadm-backup-manifests")))
 	r.isUpgraded()
 }
 

@@ -21,6 +21,7 @@ const usage = `inplace-agent upgrades this Kubernetes node on behalf of Cluster 
 
   inplace-agent status [JOB]   list this node's jobs, or show the steps of one
   inplace-agent logs [JOB]     print the log of a job, by default the newest
+  inplace-agent rollback       return the node to its state before the current or last upgrade
   inplace-agent version        print the version of this agent
 
 Called by the manager and by systemd:
@@ -64,6 +65,8 @@ func Main(ctx context.Context, h host.Host, args []string, streams Streams) int 
 		err = a.status(streams.Out, id)
 	case command == "logs":
 		err = a.logs(streams.Out, id)
+	case command == "rollback" && id == "":
+		err = a.rollback(ctx, streams.Out)
 	case command == "version" && id == "":
 		_, err = fmt.Fprintln(streams.Out, build.Version())
 	case command == "help" || command == "--help" || command == "-h":

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -9,19 +10,24 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/backup"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/store"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 )
 
 // status lists the node's jobs and describes one of them, by default the newest.
 func (a agent) status(out io.Writer, id string) error {
-	records, err := a.store.List()
+	records, damaged, err := a.store.Salvage()
 	if err != nil {
 		return err
 	}
+	var damage error
+	if len(damaged) > 0 {
+		damage = damaged[0]
+	}
 	chosen, err := choose(records, id)
 	if err != nil {
-		return err
+		return cmp.Or(damage, err)
 	}
 	if id != "" {
 		records = []store.Record{chosen}
@@ -30,16 +36,54 @@ func (a agent) status(out io.Writer, id string) error {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(table, "JOB\tKIND\tVERSION\tSTATE\tCHANGED THE NODE")
 	for _, r := range records {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%t\n", r.Job.ID, r.Job.Kind, r.Job.Version, r.Journal.State, r.Journal.Changed)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%t\n", r.Job.ID, r.Job.Kind, r.Job.Version, state(r.Journal), r.Journal.Changed)
 	}
 	fmt.Fprintf(table, "\nSTEP OF %s\tSTARTED\tTOOK\n", chosen.Job.ID)
 	for _, step := range chosen.Journal.Steps {
 		fmt.Fprintf(table, "%s\t%s\t%s\n", step.Name, step.StartedAt.Format(time.RFC3339), took(step))
 	}
-	if f := chosen.Journal.Failure; f != nil {
-		fmt.Fprintf(table, "\n%s: %s\n", f.Reason, f.Message)
+	if err := table.Flush(); err != nil {
+		return err
 	}
-	return table.Flush()
+	describeEnd(out, chosen.Journal)
+	return cmp.Or(damage, a.describeBackup(out))
+}
+
+func state(journal job.Journal) string {
+	switch {
+	case journal.State == job.Running && journal.Failure != nil:
+		return "Rolling back"
+	case journal.State == job.Failed && journal.RolledBack:
+		return "Failed, rolled back"
+	default:
+		return string(journal.State)
+	}
+}
+
+func describeEnd(out io.Writer, journal job.Journal) {
+	if f := journal.Failure; f != nil {
+		fmt.Fprintf(out, "\n%s: %s\n", f.Reason, f.Message)
+		for _, line := range f.Log {
+			fmt.Fprintln(out, ">", line)
+		}
+	}
+	if f := journal.RollbackFailure; f != nil {
+		fmt.Fprintf(out, "\nThe rollback failed too. %s: %s\n", f.Reason, f.Message)
+	}
+}
+
+func (a agent) describeBackup(out io.Writer) error {
+	b, err := backup.Open(a.host)
+	switch {
+	case b == nil || !b.Used():
+	case b.Unfinished:
+		fmt.Fprintf(out, "\nThe node is between %s and %s. \"inplace-agent rollback\" returns it to %[1]s.\n", b.Kubelet, b.Target)
+	case b.RolledBack:
+		fmt.Fprintf(out, "\nThe node was rolled back from %s to %s.\n", b.Target, b.Kubelet)
+	default:
+		fmt.Fprintf(out, "\nThe node was upgraded to %s. \"inplace-agent rollback\" returns it to %s.\n", b.Target, b.Kubelet)
+	}
+	return err
 }
 
 func took(step job.Step) string {
@@ -51,17 +95,19 @@ func took(step job.Step) string {
 
 // logs prints the log of a job, by default the newest.
 func (a agent) logs(out io.Writer, id string) error {
-	// A named job's log must stay within reach when some record is damaged.
 	if id == "" {
-		records, err := a.store.List()
+		records, damaged, err := a.store.Salvage()
 		if err != nil {
 			return err
 		}
-		newest, err := choose(records, "")
-		if err != nil {
+		// No job is taken after a damaged one, which is therefore the one of interest.
+		if len(damaged) > 0 {
+			id = damaged[0].ID
+		} else if newest, err := choose(records, ""); err != nil {
 			return err
+		} else {
+			id = newest.Job.ID
 		}
-		id = newest.Job.ID
 	}
 	log, err := a.store.ReadLog(id)
 	if err != nil {

@@ -20,8 +20,8 @@ const (
 	maxRevivals = 3
 )
 
-// follow reports a job's journal whenever it changes, until the job ends.
-func (a agent) follow(ctx context.Context, id string, out io.Writer) error {
+// follow reports a job's journal whenever it changes, until the job ends, and writes an empty line now and then.
+func (a agent) follow(ctx context.Context, id string, changed func(job.Journal) error, heartbeats io.Writer) error {
 	var (
 		reported  job.Journal
 		heartbeat time.Time
@@ -39,7 +39,7 @@ func (a agent) follow(ctx context.Context, id string, out io.Writer) error {
 			}
 		}
 		if !reflect.DeepEqual(journal, reported) {
-			if err := report(out, journal); err != nil {
+			if err := changed(journal); err != nil {
 				return err
 			}
 			reported = journal
@@ -51,7 +51,7 @@ func (a agent) follow(ctx context.Context, id string, out io.Writer) error {
 		if now := a.host.Now(); now.Sub(heartbeat) >= wire.HeartbeatInterval {
 			heartbeat = now
 			// Writing is also how this process learns that nobody listens any more.
-			if _, err := io.WriteString(out, "\n"); err != nil {
+			if _, err := io.WriteString(heartbeats, "\n"); err != nil {
 				return err
 			}
 			revived, err := a.revive(ctx, id)

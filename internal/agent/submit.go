@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"io"
-	"slices"
 
 	"github.com/pkg/errors"
 
@@ -33,12 +32,13 @@ func (a agent) submit(ctx context.Context, in io.Reader, out io.Writer) error {
 
 	if err := a.admit(ctx, j); err != nil {
 		// Any other error may have come after the job was recorded, and must not pass for its end.
-		if slices.Contains([]job.Reason{job.NodeBusy, job.UnsupportedHost}, failure.Of(err).Reason) {
+		known, doubt := a.store.Has(j.ID)
+		if reason := failure.Of(err).Reason; reason == job.NodeBusy || reason == job.UnsupportedHost || (reason == job.DiskFull && !known && doubt == nil) {
 			return refuse(out, j.ID, err)
 		}
 		return err
 	}
-	return a.follow(ctx, j.ID, out)
+	return a.follow(ctx, j.ID, func(journal job.Journal) error { return report(out, journal) }, out)
 }
 
 // refuse answers with a journal that is never stored, so that the same ID can be delivered again.
@@ -62,6 +62,11 @@ func (a agent) admit(ctx context.Context, j job.Job) error {
 	} else if known {
 		return a.resupply(j)
 	}
+	return a.create(ctx, j)
+}
+
+// create records and starts a job that the node does not know. The caller holds the admission lock.
+func (a agent) create(ctx context.Context, j job.Job) error {
 	records, err := a.store.List()
 	if err != nil {
 		return err
@@ -140,7 +145,7 @@ func (a agent) makeWay(ctx context.Context, other job.Job) error {
 	if err != nil || journal.State != job.Running {
 		return err
 	}
-	if journal.Changed {
+	if journal.Changed || other.Kind == job.Rollback {
 		if err := a.start(ctx, other.ID); err != nil {
 			return err
 		}

@@ -102,7 +102,7 @@ func TestUpgradeFailsBeforeAnyChangeOn(t *testing.T) {
 			}
 			return nil
 		})
-		r.failsHarmlessly(j, job.StepFailed, "no space left")
+		r.failsHarmlessly(j, job.DiskFull, "no space left")
 	})
 	t.Run("kubeadm's checks", func(t *testing.T) {
 		r := newRig(t, job.ControlPlane)

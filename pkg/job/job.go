@@ -113,6 +113,9 @@ type Kubeadm struct {
 	SkipCoreDNS   bool `json:"skipCoreDNS,omitempty"`
 	SkipKubeProxy bool `json:"skipKubeProxy,omitempty"`
 
+	// OverwriteLocalChanges turns a Stage job's failure LocalChanges into a warning.
+	OverwriteLocalChanges bool `json:"overwriteLocalChanges,omitempty"`
+
 	// Images are pulled by a Stage job, besides those that kubeadm lists for a control-plane node.
 	// For a worker this is kube-proxy's image.
 	Images []string `json:"images,omitempty"`

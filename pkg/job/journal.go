@@ -142,6 +142,7 @@ const (
 	// PackageDatabaseBehind comes from an Upgrade job: a deb or rpm of another version owns a binary that it replaced.
 	PackageDatabaseBehind = "PackageDatabaseBehind"
 	// LocalChanges comes from a Stage job: settings were changed by hand, and kubeadm would overwrite them.
+	// Unless the job allows that, it is the Reason of a Failure instead.
 	LocalChanges = "LocalChanges"
 	// EtcdPointOfNoReturn comes from a Stage job: the upgrade takes etcd to a minor from which there is no way back.
 	EtcdPointOfNoReturn = "EtcdPointOfNoReturn"

@@ -3,6 +3,7 @@ package failure
 
 import (
 	"strings"
+	"syscall"
 
 	"github.com/pkg/errors"
 
@@ -36,6 +37,9 @@ func Classify(reason job.Reason, err error) error {
 func Of(err error) *job.Failure {
 	found := classified{reason: job.StepFailed}
 	errors.As(err, &found)
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		found.reason = job.DiskFull
+	}
 
 	message := strings.Join(strings.Fields(err.Error()), " ")
 	if len(message) > maxMessageBytes {

@@ -1,12 +1,15 @@
 package host
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/pkg/errors"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
@@ -17,6 +20,9 @@ const (
 	criQueryTimeout = 30 * time.Second
 	// criMaxMessageBytes is the kubelet's own limit.
 	criMaxMessageBytes = 16 << 20
+
+	podNamespaceLabel = "io.kubernetes.pod.namespace"
+	podNameLabel      = "io.kubernetes.pod.name"
 )
 
 // Runtime speaks CRI itself, as kubeadm has done since 1.31, because a host need not have crictl.
@@ -73,10 +79,45 @@ func (r criRuntime) Containers(ctx context.Context) ([]Container, error) {
 			ID:           c.GetId(),
 			Name:         c.GetMetadata().GetName(),
 			Image:        c.GetImageRef(),
-			PodNamespace: c.GetLabels()["io.kubernetes.pod.namespace"],
-			PodName:      c.GetLabels()["io.kubernetes.pod.name"],
+			PodNamespace: c.GetLabels()[podNamespaceLabel],
+			PodName:      c.GetLabels()[podNameLabel],
 			PodUID:       c.GetLabels()["io.kubernetes.pod.uid"],
 		})
 	}
 	return containers, nil
+}
+
+func (r criRuntime) Stop(ctx context.Context, id string, grace time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, grace+criQueryTimeout)
+	defer cancel()
+	_, err := cri.NewRuntimeServiceClient(r).StopContainer(ctx, &cri.StopContainerRequest{ContainerId: id, Timeout: int64(grace.Seconds())})
+	if err != nil && status.Code(err) != codes.NotFound {
+		return errors.Errorf("the container runtime failed to stop container %s: %s", id, status.Convert(err).Message())
+	}
+	return nil
+}
+
+func (r criRuntime) LastRun(ctx context.Context, podNamespace, podName, container string) (*Run, error) {
+	ctx, cancel := context.WithTimeout(ctx, criQueryTimeout)
+	defer cancel()
+	service := cri.NewRuntimeServiceClient(r)
+	list, err := service.ListContainers(ctx, &cri.ListContainersRequest{Filter: &cri.ContainerFilter{LabelSelector: map[string]string{
+		podNamespaceLabel: podNamespace, podNameLabel: podName, "io.kubernetes.container.name": container,
+	}}})
+	if err != nil {
+		return nil, errors.Errorf("the container runtime failed to list containers: %s", status.Convert(err).Message())
+	}
+	if len(list.GetContainers()) == 0 {
+		return nil, nil
+	}
+	newest := slices.MaxFunc(list.GetContainers(), func(a, b *cri.Container) int { return cmp.Compare(a.GetCreatedAt(), b.GetCreatedAt()) })
+	details, err := service.ContainerStatus(ctx, &cri.ContainerStatusRequest{ContainerId: newest.GetId()})
+	if err != nil {
+		return nil, errors.Errorf("the container runtime failed to describe %s: %s", container, status.Convert(err).Message())
+	}
+	return &Run{
+		Restarts: int(newest.GetMetadata().GetAttempt()),
+		LogFile:  details.GetStatus().GetLogPath(),
+		Message:  details.GetStatus().GetMessage(),
+	}, nil
 }

@@ -71,22 +71,62 @@ func WriteStream(files Files, name string, mode fs.FileMode, content io.Reader) 
 	return hex.EncodeToString(hash.Sum(nil)), file.Close()
 }
 
+// Beside returns the name under which a file's replacement is prepared. It is in the same directory, because a
+// rename is atomic only within one file system, and hidden, so that the kubelet takes it for no manifest.
+func Beside(name string) string { return path.Join(path.Dir(name), "."+path.Base(name)+".inplace") }
+
+// Copy streams one file into a new one with the same owner, mode and label, and returns the checksum. The copy
+// is not yet durable. After an error there is none.
+func Copy(files Files, from, to string) (string, error) {
+	source, err := files.OpenFile(from, os.O_RDONLY, 0)
+	if err != nil {
+		return "", err
+	}
+	defer source.Close()
+	checksum, err := WriteStream(files, to, 0o600, source)
+	if err == nil {
+		err = files.CopyAttributes(from, to)
+	}
+	if err != nil {
+		_ = files.RemoveAll(to) // It may be what has filled the disk.
+	}
+	return checksum, err
+}
+
+// Remove removes a file or directory durably. It does not touch a file system on which there is none, since
+// that fails where it is read-only.
+func Remove(files Files, name string) error {
+	if exists, err := Exists(files, name); !exists {
+		return err
+	}
+	if err := files.RemoveAll(name); err != nil {
+		return err
+	}
+	return files.Sync(path.Dir(name))
+}
+
+// Move renames a file or directory durably, within its directory.
+func Move(files Files, from, to string) error {
+	if err := files.Rename(from, to); err != nil {
+		return err
+	}
+	return files.Sync(path.Dir(to))
+}
+
 // Commit puts a finished file in the place of another in the same directory. Whenever the power fails, that
 // place holds either all of the old file or all of the new one.
 func Commit(files Files, finished, name string) error {
 	if err := files.Sync(finished); err != nil {
 		return err
 	}
-	if err := files.Rename(finished, name); err != nil {
-		return err
-	}
-	return files.Sync(path.Dir(name))
+	return Move(files, finished, name)
 }
 
 // WriteFile replaces a small file atomically and durably.
 func WriteFile(files Files, name string, mode fs.FileMode, data []byte) error {
-	pending := name + ".new"
+	pending := Beside(name)
 	if _, err := WriteStream(files, pending, mode, bytes.NewReader(data)); err != nil {
+		_ = files.RemoveAll(pending) // The next attempt removes it too.
 		return err
 	}
 	return Commit(files, pending, name)

@@ -32,6 +32,10 @@ type Host interface {
 	HTTP(options HTTPOptions) http.RoundTripper
 	// Runtime connects to the container runtime at a CRI endpoint.
 	Runtime(endpoint string) (Runtime, error)
+	// Etcd connects to one member of etcd, at a host and port.
+	Etcd(address string, config *tls.Config) (Etcd, error)
+	// HasAddress reports whether a host name or IP address leads to one of the node's network interfaces.
+	HasAddress(ctx context.Context, name string) (bool, error)
 }
 
 // Files is a node's disk. Nothing is durable until it has been synced.
@@ -42,6 +46,8 @@ type Files interface {
 	ReadDir(path string) ([]fs.DirEntry, error)
 	// Resolve follows symbolic links.
 	Resolve(path string) (string, error)
+	// Free returns how many bytes are left on the file system that holds a path.
+	Free(path string) (int64, error)
 
 	// MkdirAll creates directories that only their owner may enter.
 	MkdirAll(path string) error
@@ -97,6 +103,20 @@ type Runtime interface {
 	Pull(ctx context.Context, name string) error
 	// Containers lists those that are running.
 	Containers(ctx context.Context) ([]Container, error)
+	// Stop returns once a container has ended. It is killed if it takes longer than grace.
+	Stop(ctx context.Context, id string, grace time.Duration) error
+	// LastRun describes the newest container of that name in a pod, running or not. It returns nil if there is none.
+	LastRun(ctx context.Context, podNamespace, podName, container string) (*Run, error)
+}
+
+// Run is one start of a container.
+type Run struct {
+	// Restarts is how many came before it in the same pod.
+	Restarts int
+	// LogFile is in the format of the CRI.
+	LogFile string
+	// Message is the runtime's explanation if the container could not be started.
+	Message string
 }
 
 // Image is an image on the node.
@@ -114,4 +134,14 @@ type Container struct {
 	Image string
 
 	PodNamespace, PodName, PodUID string
+}
+
+// Etcd is a member of etcd.
+type Etcd interface {
+	io.Closer
+
+	// Peers returns a client URL of each other member that has a vote, or "" for one that has never started.
+	Peers(ctx context.Context) ([]string, error)
+	// Snapshot streams the member's database, followed by its SHA-256 checksum.
+	Snapshot(ctx context.Context) (io.Reader, error)
 }

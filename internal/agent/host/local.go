@@ -4,10 +4,12 @@ import (
 	"context"
 	"io"
 	"io/fs"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"syscall"
 	"time"
 
@@ -82,6 +84,26 @@ func (local) CopyAttributes(from, to string) error {
 		}
 	}
 	return nil
+}
+
+func (local) Free(path string) (int64, error) {
+	var stat unix.Statfs_t
+	if err := unix.Statfs(path, &stat); err != nil {
+		return 0, &fs.PathError{Op: "statfs", Path: path, Err: err}
+	}
+	return int64(stat.Bavail) * int64(stat.Bsize), nil //nolint:gosec,unconvert // No disk has 2^63 bytes, and the types differ by platform.
+}
+
+func (local) HasAddress(ctx context.Context, name string) (bool, error) {
+	addresses, err := net.DefaultResolver.LookupIP(ctx, "ip", name)
+	if err != nil {
+		return false, err
+	}
+	own, err := net.InterfaceAddrs()
+	return slices.ContainsFunc(own, func(address net.Addr) bool {
+		network, ok := address.(*net.IPNet)
+		return ok && !network.IP.IsLoopback() && slices.ContainsFunc(addresses, network.IP.Equal)
+	}), err
 }
 
 func (local) Sync(path string) error {

@@ -47,16 +47,22 @@ func (n Node) ConfigMap(ctx context.Context, name string) (map[string]string, er
 }
 
 func (n Node) getObject(ctx context.Context, kubeconfig, resource string, into any) error {
-	c, err := n.loadKubeconfig(kubeconfig)
+	server, options, err := n.cluster(kubeconfig)
 	if err != nil {
 		return err
 	}
-	return n.get(ctx, strings.TrimSuffix(c.server, "/")+resource, host.HTTPOptions{UseProxy: true, TLS: &tls.Config{
+	return n.get(ctx, server+resource, options, into)
+}
+
+// cluster returns how to reach the API server of a kubeconfig.
+func (n Node) cluster(kubeconfig string) (server string, _ host.HTTPOptions, _ error) {
+	c, err := n.loadKubeconfig(kubeconfig)
+	return strings.TrimSuffix(c.server, "/"), host.HTTPOptions{UseProxy: true, TLS: &tls.Config{
 		MinVersion:   tls.VersionTLS12,
 		ServerName:   c.serverName,
 		RootCAs:      c.authorities,
 		Certificates: []tls.Certificate{c.certificate},
-	}}, into)
+	}}, err
 }
 
 // getLocal asks one of the node's own servers. Like the kubelet's probes it does not verify their certificates,
@@ -66,12 +72,17 @@ func (n Node) getLocal(ctx context.Context, url string, into any, certificates .
 	return n.get(ctx, url, host.HTTPOptions{TLS: config}, into)
 }
 
-// get fails unless the answer is 200. It decodes a JSON body unless into is nil.
 func (n Node) get(ctx context.Context, url string, options host.HTTPOptions, into any) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, http.NoBody)
 	if err != nil {
 		return err
 	}
+	return n.send(request, options, into)
+}
+
+// send fails unless the answer is 200. It decodes a JSON body unless into is nil.
+func (n Node) send(request *http.Request, options host.HTTPOptions, into any) error {
+	url := request.URL.String()
 	options.StallTimeout = requestTimeout
 	response, err := (&http.Client{Transport: n.Host.HTTP(options)}).Do(request)
 	if err != nil {

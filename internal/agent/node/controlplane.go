@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
@@ -17,13 +18,20 @@ import (
 
 // kubeadm gives a component's manifest, pod and container the same name.
 const (
-	etcd              = "etcd"
-	apiServer         = "kube-apiserver"
-	controllerManager = "kube-controller-manager"
-	scheduler         = "kube-scheduler"
+	Etcd      = "etcd"
+	APIServer = "kube-apiserver"
 )
 
-func manifestPath(component string) string { return "/etc/kubernetes/manifests/" + component + ".yaml" }
+// Components are the static pods that kubeadm writes, each before those that depend on it.
+var Components = []string{Etcd, APIServer, "kube-controller-manager", "kube-scheduler"}
+
+const (
+	manifestsDir    = "/etc/kubernetes/manifests"
+	systemNamespace = "kube-system"
+)
+
+// ManifestPath returns the file of one of the Components.
+func ManifestPath(component string) string { return manifestsDir + "/" + component + ".yaml" }
 
 // component is a running part of the control plane.
 type component struct {
@@ -50,10 +58,10 @@ func (n Node) controlPlane(ctx context.Context, kubelet kubelet) ([]component, e
 	}
 
 	var components []component
-	for _, name := range []string{etcd, apiServer, controllerManager, scheduler} {
+	for _, name := range Components {
 		c := component{name: name}
 		c.manifest, err = n.manifest(name)
-		if name == etcd && errors.Is(err, fs.ErrNotExist) {
+		if name == Etcd && errors.Is(err, fs.ErrNotExist) {
 			continue // etcd is external.
 		}
 		if err != nil {
@@ -72,7 +80,7 @@ func (n Node) controlPlane(ctx context.Context, kubelet kubelet) ([]component, e
 
 func (n Node) manifest(component string) (containerSpec, error) {
 	var manifest pod
-	if err := n.readYAML(manifestPath(component), &manifest); err != nil {
+	if err := n.readYAML(ManifestPath(component), &manifest); err != nil {
 		return containerSpec{}, err
 	}
 	for _, container := range manifest.Spec.Containers {
@@ -80,16 +88,11 @@ func (n Node) manifest(component string) (containerSpec, error) {
 			return container, nil
 		}
 	}
-	return containerSpec{}, errors.Errorf("%s has no container named %s", manifestPath(component), component)
+	return containerSpec{}, errors.Errorf("%s has no container named %s", ManifestPath(component), component)
 }
 
 func (n Node) soleContainer(containers []host.Container, component string) (host.Container, error) {
-	var found []host.Container
-	for _, c := range containers {
-		if c.PodNamespace == "kube-system" && c.PodName == component+"-"+n.Name && c.Name == component {
-			found = append(found, c)
-		}
-	}
+	found := n.ContainersOf(containers, component)
 	switch len(found) {
 	case 0:
 		return host.Container{}, failure.Errorf(job.Unhealthy, "%s is not running", component)
@@ -114,15 +117,23 @@ func (c *component) identifyImage(ctx context.Context, runtime host.Runtime) err
 		names = append([]string{c.manifest.Image}, names...)
 	}
 	for _, name := range names {
-		name, _, _ = strings.Cut(name, "@")
-		// A tag cannot hold the "+" of a build suffix, so kubeadm writes "_".
-		tag := strings.ReplaceAll(name[strings.LastIndex(name, ":")+1:], "_", "+")
-		if v, err := version.Parse(tag); err == nil {
-			c.version = v
+		if c.version = imageVersion(name); !c.version.IsZero() {
 			break
 		}
 	}
 	return nil
+}
+
+// imageVersion returns the zero Version unless the image's tag is one of Kubernetes.
+func imageVersion(image string) version.Version {
+	// A tag cannot hold the "+" of a build suffix, so kubeadm writes "_".
+	v, _ := version.Parse(strings.ReplaceAll(imageTag(image), "_", "+"))
+	return v
+}
+
+func imageTag(image string) string {
+	name, _, _ := strings.Cut(image, "@")
+	return name[strings.LastIndex(name, ":")+1:]
 }
 
 // pod is what the agent reads of a Pod.
@@ -131,7 +142,14 @@ type pod struct {
 		Name, Namespace, UID string
 		Annotations          map[string]string
 	}
-	Spec   struct{ Containers []containerSpec }
+	Spec struct {
+		Containers    []containerSpec
+		RestartPolicy string
+		Volumes       []struct {
+			Name     string
+			HostPath struct{ Path string }
+		}
+	}
 	Status struct {
 		ContainerStatuses []struct {
 			ContainerID string
@@ -141,8 +159,9 @@ type pod struct {
 }
 
 type containerSpec struct {
-	Name, Image string
-	Ports       []struct {
+	Name, Image   string
+	Command, Args []string
+	Ports         []struct {
 		Name          string
 		ContainerPort int
 	}
@@ -153,6 +172,10 @@ type containerSpec struct {
 			Port any
 		}
 	}
+}
+
+func (c containerSpec) flag(name string) string {
+	return flags(slices.Concat(c.Command, c.Args)).get(name)
 }
 
 // healthURL returns where the kubelet probes the container, or "" if a patch has it use other means.

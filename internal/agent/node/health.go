@@ -15,9 +15,17 @@ import (
 // Incarnation identifies the processes that were seen. It changes when any of them restarts.
 type Incarnation string
 
-// Wanted is a version to run. A vendor's kubelet may name it differently than the tags of the images do.
+// Wanted is what a node is to run.
 type Wanted struct {
+	// A vendor's kubelet may name a version differently than the tags of the images do. If Images is zero,
+	// the control plane may run whatever its manifests say.
 	Kubelet, Images version.Version
+
+	// StaticPods are those of other people that must be running, as far as their manifests are still there.
+	StaticPods []string
+
+	// Alone lets a node pass that cannot reach its cluster.
+	Alone bool
 }
 
 // CheckHealth fails, naming the first obstacle, unless the node runs the wanted version and is healthy.
@@ -33,10 +41,8 @@ func (n Node) CheckHealth(ctx context.Context, want Wanted) (Incarnation, error)
 	if !running.Satisfies(want.Kubelet) {
 		return "", errors.Errorf("the running kubelet is %s, not %s", running, want.Kubelet)
 	}
-	if kubelet.healthzAddress != "" {
-		if err := n.getLocal(ctx, "http://"+kubelet.healthzAddress+"/healthz", nil); err != nil {
-			return "", errors.Wrap(err, "the kubelet is not healthy")
-		}
+	if err := n.checkKubelet(ctx, kubelet); err != nil {
+		return "", err
 	}
 
 	processes := []string{strconv.Itoa(kubelet.pid)}
@@ -47,7 +53,24 @@ func (n Node) CheckHealth(ctx context.Context, want Wanted) (Incarnation, error)
 		}
 		processes = append(processes, containers...)
 	}
-	return Incarnation(strings.Join(processes, " ")), n.checkNodeObject(ctx, running)
+	if err := n.CheckStaticPods(ctx, want.StaticPods); err != nil {
+		return "", err
+	}
+
+	status, err := n.nodeStatus(ctx)
+	if err == nil {
+		err = n.checkNodeObject(status, running)
+	} else if want.Alone && ctx.Err() == nil {
+		err = nil
+	}
+	return Incarnation(strings.Join(processes, " ")), err
+}
+
+func (n Node) checkKubelet(ctx context.Context, kubelet kubelet) error {
+	if kubelet.healthzAddress == "" {
+		return nil
+	}
+	return errors.Wrap(n.getLocal(ctx, "http://"+kubelet.healthzAddress+"/healthz", nil), "the kubelet is not healthy")
 }
 
 // CheckObservable fails if CheckHealth would lack the means to look, so that this shows before an upgrade
@@ -77,7 +100,7 @@ func (n Node) checkControlPlane(ctx context.Context, kubelet kubelet, want versi
 		return nil, err
 	}
 	for _, c := range components {
-		if c.name != etcd && !c.version.Satisfies(want) {
+		if c.name != Etcd && !want.IsZero() && !c.version.Satisfies(want) {
 			return nil, errors.Errorf("the running %s is %s, not %s", c.name, c.version, want)
 		}
 		if !c.current {
@@ -144,11 +167,7 @@ func (n Node) nodeStatus(ctx context.Context) (nodeStatus, error) {
 }
 
 // checkNodeObject shows that the running kubelet reaches the cluster: only it can have reported its version.
-func (n Node) checkNodeObject(ctx context.Context, running version.Version) error {
-	status, err := n.nodeStatus(ctx)
-	if err != nil {
-		return err
-	}
+func (n Node) checkNodeObject(status nodeStatus, running version.Version) error {
 	if reported := status.NodeInfo.KubeletVersion; reported != running.String() {
 		return errors.Errorf("Node %s still reports kubelet %s", n.Name, reported)
 	}

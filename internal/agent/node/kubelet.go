@@ -15,6 +15,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/systemd"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
+	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
 // KubeletUnit is the kubelet's systemd service.
@@ -113,4 +114,13 @@ func (n Node) readYAML(file string, into any) error {
 		return err
 	}
 	return errors.Wrapf(yaml.Unmarshal(data, into), "failed to read %s", file)
+}
+
+// RunningKubelet returns the version of the kubelet's process, which may not be that of its file.
+func (n Node) RunningKubelet(ctx context.Context) (version.Version, error) {
+	kubelet, err := n.kubelet(ctx)
+	if err != nil {
+		return version.Version{}, err
+	}
+	return Kubelet.Version(ctx, n.Host, kubelet.executable())
 }

@@ -1,9 +1,10 @@
 // Package node observes a kubeadm node: where its binaries are, what it runs, and whether that is healthy.
-// It changes nothing and remembers nothing, so every answer is as of now.
+// It remembers nothing, so every answer is as of now, and it changes nothing on the node.
 package node
 
 import (
 	"context"
+	"net/url"
 	"strings"
 
 	"github.com/pkg/errors"
@@ -38,7 +39,7 @@ func (n Node) CheckIdentity() error {
 		return failure.Errorf(job.InvalidJob, "the job is for node %s, but this host is node %s", n.Name, name)
 	}
 
-	manifest := manifestPath(apiServer)
+	manifest := ManifestPath(APIServer)
 	switch isControlPlane, err := host.Exists(n.Host, manifest); {
 	case err != nil:
 		return err
@@ -79,7 +80,7 @@ func (n Node) Facts(ctx context.Context) (*job.Facts, error) {
 		return nil, err
 	}
 	for _, c := range components {
-		if c.name == etcd {
+		if c.name == Etcd {
 			continue
 		}
 		if c.version.IsZero() {
@@ -87,5 +88,20 @@ func (n Node) Facts(ctx context.Context) (*job.Facts, error) {
 		}
 		facts.Versions[c.name] = c.version.String()
 	}
+	facts.HoldsVirtualIP = n.holdsEndpoint(ctx)
 	return facts, nil
+}
+
+// holdsEndpoint only decides on an order, so a name that cannot be looked up is no error.
+func (n Node) holdsEndpoint(ctx context.Context) bool {
+	admin, err := n.loadKubeconfig(AdminKubeconfig)
+	if err != nil {
+		return false
+	}
+	endpoint, err := url.Parse(admin.server)
+	if err != nil {
+		return false
+	}
+	held, _ := n.Host.HasAddress(ctx, endpoint.Hostname())
+	return held
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"path"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/pkg/errors"
@@ -52,8 +53,10 @@ func (w *Work) checkDestinations(ctx context.Context) error {
 		if !ok {
 			continue
 		}
-		probe := preparedPath(destination)
-		if _, err := host.WriteStream(w.host, probe, 0o600, strings.NewReader("")); err != nil {
+		probe := host.Beside(destination)
+		if _, err := host.WriteStream(w.host, probe, 0o600, strings.NewReader("")); errors.Is(err, syscall.ENOSPC) {
+			return err
+		} else if err != nil {
 			return failure.Errorf(job.UnsupportedHost, "%s cannot be replaced, because %s cannot be written to: %v", binary, path.Dir(destination), err)
 		}
 		if err := w.host.RemoveAll(probe); err != nil {

@@ -27,7 +27,7 @@ func (w *Work) cleanUp() []Step {
 		{Name: "CheckIdentity", Run: func(context.Context) error { return w.node.CheckIdentity() }},
 		{Name: "RemoveBinaries", Run: w.removeBinaries},
 		{Name: "RemoveOldAgents", Run: w.removeOldAgents},
-		{Name: "RemoveOldBackups", Run: w.removeOldBackups},
+		{Name: "RemoveOldBackups", Run: func(context.Context) error { return w.pruneKubeadmBackups(true) }},
 		{Name: "Observe", Run: w.observe},
 	}
 }
@@ -81,8 +81,9 @@ func (w *Work) removeOldAgents(context.Context) error {
 	return nil
 }
 
-// removeOldBackups keeps the newest backup of each kind, since not every upgrade makes one of etcd.
-func (w *Work) removeOldBackups(context.Context) error {
+// pruneKubeadmBackups may keep the newest of each kind, since not every upgrade makes one of etcd. The copies
+// from before the upgrade are the agent's own.
+func (w *Work) pruneKubeadmBackups(keepNewest bool) error {
 	entries, err := host.List(w.host, kubeadmTempDir)
 	if err != nil {
 		return err
@@ -98,7 +99,7 @@ func (w *Work) removeOldBackups(context.Context) error {
 			return err
 		}
 		// An attempt that found nothing to do leaves an empty directory, which must not displace a backup.
-		if kind := kubeadmLeftover.FindStringSubmatch(entry.Name())[1]; !satisfied[kind] && len(content) > 0 {
+		if kind := kubeadmLeftover.FindStringSubmatch(entry.Name())[1]; keepNewest && !satisfied[kind] && len(content) > 0 {
 			satisfied[kind] = true
 		} else if err := w.remove(kubeadmTempDir, entry.Name()); err != nil {
 			return err

@@ -14,11 +14,6 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 )
 
-// preparedPath is beside the destination, because a rename is atomic only within one file system.
-func preparedPath(destination string) string {
-	return path.Join(path.Dir(destination), "."+path.Base(destination)+".inplace")
-}
-
 // prepareBinaries verifies the staged binaries and copies each beside the one that it replaces. A full disk
 // thus shows before anything has changed, and installing needs no space.
 func (w *Work) prepareBinaries(ctx context.Context) error {
@@ -47,7 +42,7 @@ func (w *Work) prepare(binary node.Binary, destination string) error {
 	}
 	defer staged.Close()
 
-	prepared := preparedPath(destination)
+	prepared := host.Beside(destination)
 	got, err := host.WriteStream(w.host, prepared, 0o700, staged)
 	if err != nil {
 		return errors.Wrapf(err, "failed to copy the new %s to %s", binary, path.Dir(destination))
@@ -85,7 +80,7 @@ func (w *Work) swap(binary node.Binary, destination string) error {
 		return err
 	}
 	// After an interruption the copy may already have been renamed, or lost with the power.
-	prepared := preparedPath(destination)
+	prepared := host.Beside(destination)
 	if got, err := host.Checksum(w.host, prepared); err != nil || got != want {
 		if err := w.prepare(binary, destination); err != nil {
 			return err
@@ -105,17 +100,20 @@ func (w *Work) discardPrepared(ctx context.Context) error {
 		return err
 	}
 	for _, destination := range installed {
-		// On a file system that has been made read-only again, removing fails even where there is nothing to remove.
-		prepared := preparedPath(destination)
-		exists, err := host.Exists(w.host, prepared)
-		if exists {
-			err = w.host.RemoveAll(prepared)
-		}
-		if err != nil {
+		if err := host.Remove(w.host, host.Beside(destination)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// installKubelet waits for the quorum, because from here on a reboot would start the new kubelet, and a kubelet
+// of a new minor may restart etcd.
+func (w *Work) installKubelet(ctx context.Context) error {
+	if err := w.withBackup(w.awaitQuorum)(ctx); err != nil {
+		return err
+	}
+	return w.install(node.Kubelet, node.Kubectl)(ctx)
 }
 
 func (w *Work) restartKubelet(ctx context.Context) error {

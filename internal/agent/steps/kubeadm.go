@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -84,13 +85,34 @@ func (w *Work) runKubeadm(ctx context.Context) error {
 		args = append(args, "--skip-phases=addon/"+strings.Join(addons, ",addon/"))
 	}
 
-	return failure.Classify(job.KubeadmFailed, w.retry(ctx, upgradeRetries, func() error {
-		// Attempts are too few to spend on an API that is away, as it is after a reboot or a failed attempt.
-		if err := w.await(ctx, func() error { _, err := w.clusterConfiguration(ctx); return err }); err != nil {
+	b, err := w.backup()
+	if err != nil {
+		return err
+	}
+	whileItMayPass := upgradeRetries
+	whileItMayPass.when = func(error) (time.Duration, bool) { return 0, w.suspect == nil || w.suspect.Restarts < crashLoop }
+	err = w.retry(ctx, whileItMayPass, func() error {
+		if err := w.prepareAttempt(ctx); err != nil {
 			return err
 		}
-		return w.kubeadm(ctx, installed[node.Kubeadm], args)
-	}))
+		return w.witness(ctx, b, func() error { return w.kubeadm(ctx, installed[node.Kubeadm], args) })
+	})
+	if err != nil {
+		return failure.Classify(job.KubeadmFailed, err)
+	}
+	return w.withBackup(w.syncFiles)(ctx)
+}
+
+// prepareAttempt clears up after an earlier one, which may have been cut short.
+func (w *Work) prepareAttempt(ctx context.Context) error {
+	if err := cmp.Or(w.withBackup(w.mendFiles)(ctx), w.pruneKubeadmBackups(true)); err != nil {
+		return err
+	}
+	// Attempts are too few to spend on an API that is away, as it is after a reboot or a failed attempt.
+	if err := w.await(ctx, func() error { _, err := w.clusterConfiguration(ctx); return err }); err != nil {
+		return err
+	}
+	return w.withBackup(w.awaitQuorum)(ctx)
 }
 
 // applyArgs are common to "upgrade apply" and its preflight. The exact version keeps kubeadm off the internet.

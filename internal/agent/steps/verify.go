@@ -15,14 +15,50 @@ import (
 // The restart of the static pods is not waited out, but observed: see node.CheckHealth.
 const steadyFor = 3 * time.Second
 
-// verify waits until the node is seen running the new version, healthy and steady, and gathers the facts.
+// verify waits until the node is seen running the new version, and gathers the facts.
 func (w *Work) verify(ctx context.Context) error {
+	b, err := w.backup()
+	if err != nil {
+		return err
+	}
+	want := node.Wanted{Kubelet: w.reported, Images: w.target}
+	if b != nil {
+		want.StaticPods = b.StaticPods
+	}
+	if err := w.checkInstalled(ctx); err != nil {
+		return err
+	}
+	if err := w.awaitHealthy(ctx, want); err != nil {
+		return err
+	}
+	if err := w.await(ctx, func() error { return w.gatherFacts(ctx) }); err != nil || b == nil {
+		return err
+	}
+	b.Unfinished, b.Upgraded = false, true
+	return b.Save(w.store)
+}
+
+func (w *Work) checkInstalled(ctx context.Context) error {
+	installed, err := w.node.Binaries(ctx)
+	if err != nil {
+		return err
+	}
+	for binary, file := range installed {
+		if err := w.checkReported(ctx, binary, file, file); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// awaitHealthy waits until the node runs what is wanted, healthy and steady.
+func (w *Work) awaitHealthy(ctx context.Context, want node.Wanted) error {
 	var (
 		seen  node.Incarnation
 		since time.Time
 	)
 	return failure.Classify(job.Unhealthy, w.await(ctx, func() error {
-		current, err := w.node.CheckHealth(ctx, node.Wanted{Kubelet: w.reported, Images: w.target})
+		current, err := w.node.CheckHealth(ctx, want)
 		if err != nil {
 			seen = ""
 			return err
@@ -33,6 +69,6 @@ func (w *Work) verify(ctx context.Context) error {
 		if w.host.Now().Sub(since) < steadyFor {
 			return errors.Errorf("the node is healthy, but has yet to stay so for %s without a restart", steadyFor)
 		}
-		return w.gatherFacts(ctx)
+		return nil
 	}))
 }

@@ -52,7 +52,7 @@ func (s Store) DropCredentials() error {
 		return err
 	}
 	for _, entry := range entries {
-		id, _, _ := strings.Cut(entry.Name(), ".")
+		id, _, _ := strings.Cut(strings.TrimPrefix(entry.Name(), "."), ".")
 		if journal, err := s.Journal(id); err == nil && journal.State == job.Running {
 			continue
 		}

@@ -3,7 +3,7 @@ package store
 
 import (
 	"cmp"
-	"encoding/json"
+	"fmt"
 	"io/fs"
 	"path"
 	"slices"
@@ -23,6 +23,8 @@ const (
 	jobFile     = "job.json"
 	journalFile = "journal.json"
 	logFile     = "log"
+
+	rollbackMark = "rollback-requested"
 	// sequenceFile orders the jobs. Times would not do: machines without a battery boot in the past.
 	sequenceFile = "sequence"
 )
@@ -87,12 +89,21 @@ func (s Store) Save(journal job.Journal) error {
 	return s.write(journal.JobID, journalFile, journal)
 }
 
-func (s Store) write(id, name string, value any) error {
-	data, err := json.MarshalIndent(value, "", "  ")
-	if err == nil {
-		err = host.WriteFile(s.Files, file(id, name), 0o600, append(data, '\n'))
-	}
-	return errors.Wrapf(err, "failed to write %s", file(id, name))
+func (s Store) write(id, name string, value any) error { return s.WriteJSON(file(id, name), value) }
+
+// RequestRollback leaves word for the next agent that takes up a running upgrade.
+func (s Store) RequestRollback(id string) error { return s.write(id, rollbackMark, true) }
+
+// RollbackRequested reports whether there is such word.
+func (s Store) RollbackRequested(id string) bool {
+	requested, _ := host.Exists(s.Files, file(id, rollbackMark))
+	return requested
+}
+
+// ReplaceDamaged gives a job a new journal, and keeps what is left of the old one for people.
+func (s Store) ReplaceDamaged(journal job.Journal) error {
+	_, _ = host.Copy(s.Files, file(journal.JobID, journalFile), file(journal.JobID, journalFile+".damaged")) // There may be no room.
+	return s.Save(journal)
 }
 
 // Has reports whether the node knows a job.
@@ -128,29 +139,61 @@ func read[T any](files host.Files, name string, parse func([]byte) (T, error)) (
 	return value, errors.Wrap(err, name)
 }
 
-// List returns every job, the oldest first. It fails on a damaged record that may be an upgrade's, since only
-// a person can tell what state that left the node in.
+// ChangesNode reports whether jobs of a kind may change what runs.
+func ChangesNode(kind job.Kind) bool { return kind == job.Upgrade || kind == job.Rollback }
+
+// Damaged is a record that cannot be read, of a job that may have changed the node.
+type Damaged struct {
+	ID    string
+	Cause error
+}
+
+func (d Damaged) Error() string {
+	return fmt.Sprintf("the record of job %s cannot be read (%v): run \"inplace-agent rollback\", or check the node, then remove %s", d.ID, d.Cause, path.Join(jobsDir, d.ID))
+}
+
+// List returns every job, the oldest first. It fails if one is Damaged, since only a person can tell what state
+// that left the node in.
 func (s Store) List() ([]Record, error) {
+	records, damaged, err := s.Salvage()
+	if len(damaged) > 0 {
+		return nil, damaged[0]
+	}
+	return records, err
+}
+
+// Salvage is like List, but returns what can be read beside what cannot.
+func (s Store) Salvage() (records []Record, damaged []Damaged, _ error) {
 	ids, err := s.directories()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var records []Record
 	for _, id := range ids {
 		if known, err := s.Has(id); err != nil {
-			return nil, err
+			return nil, nil, err
 		} else if !known {
 			continue
 		}
 		switch record, err := s.Get(id); {
 		case err == nil:
 			records = append(records, record)
-		case record.Job.Kind == "" || record.Job.Kind == job.Upgrade:
-			return nil, errors.Wrapf(err, "the record of job %s cannot be read; check the node, then remove %s", id, path.Join(jobsDir, id))
+		case record.Job.Kind == "" || ChangesNode(record.Job.Kind):
+			damaged = append(damaged, Damaged{id, err})
 		}
 	}
 	slices.SortFunc(records, func(a, b Record) int { return cmp.Compare(a.sequence, b.sequence) })
-	return records, nil
+	return records, damaged, nil
+}
+
+// Bury replaces a Damaged record with that of a job which has failed, so that its ID stays used up.
+func (s Store) Bury(j job.Job, cause *job.Failure) error {
+	if err := s.write(j.ID, sequenceFile, 0); err != nil {
+		return err
+	}
+	if err := s.write(j.ID, jobFile, j); err != nil {
+		return err
+	}
+	return s.ReplaceDamaged(job.Journal{Format: job.Format, JobID: j.ID, State: job.Failed, Changed: true, Failure: cause})
 }
 
 func (s Store) directories() ([]string, error) {
@@ -178,7 +221,7 @@ func (s Store) Prune(currentAgent string) error {
 	upgrades, others := keptUpgrades, keptOtherJobs
 	for _, record := range slices.Backward(records) {
 		room := &others
-		if record.Job.Kind == job.Upgrade {
+		if ChangesNode(record.Job.Kind) {
 			room = &upgrades
 		}
 		kept[record.Job.ID] = *room > 0

@@ -66,10 +66,29 @@ func Show(ctx context.Context, h host.Host, unit string) (Service, error) {
 	return service, nil
 }
 
-// Restart restarts a service.
+// Restart restarts a service, even one that systemd has given up.
 func Restart(ctx context.Context, h host.Host, unit string) error {
+	_, _ = host.Output(ctx, h, "systemctl", "reset-failed", unit) // If it mattered, the restart says so.
 	_, err := host.Output(ctx, h, "systemctl", "restart", unit)
 	return err
+}
+
+// Stop stops a service, if it is active.
+func Stop(ctx context.Context, h host.Host, unit string) error {
+	if service, err := Show(ctx, h, unit); err != nil || !service.Active {
+		return err
+	}
+	_, err := host.Output(ctx, h, "systemctl", "stop", unit)
+	return err
+}
+
+// LastWords returns the end of what a service has printed in this boot, without systemd's remarks on it.
+func LastWords(ctx context.Context, h host.Host, unit string, lines int) ([]string, error) {
+	out, err := host.Output(ctx, h, "journalctl", "--boot", "--quiet", "--no-pager", "--output=cat", "--lines="+strconv.Itoa(lines), "_SYSTEMD_UNIT="+unit)
+	if out == "" {
+		return nil, err
+	}
+	return strings.Split(out, "\n"), nil
 }
 
 // Supervise runs a command as a transient service, which is restarted a few times if it fails. When its main
@@ -118,5 +137,8 @@ func RemoveFromBoot(h host.Host, unit string) error {
 	if err := h.RemoveAll(unitDir + "multi-user.target.wants/" + unit); err != nil {
 		return err
 	}
-	return h.RemoveAll(unitDir + unit)
+	if err := h.Sync(unitDir + "multi-user.target.wants"); err != nil {
+		return err
+	}
+	return host.Remove(h, unitDir+unit)
 }

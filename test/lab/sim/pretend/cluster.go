@@ -3,7 +3,6 @@ package pretend
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"strings"
 	"sync"
 
@@ -135,8 +134,7 @@ func (c clusterConfiguration) staticPodImages() map[string]string {
 		images[name] = c.kubernetesImage(name)
 	}
 	if c.Etcd.External == nil {
-		// A made-up tag that changes with each minor, as the real one mostly does.
-		images["etcd"] = c.image("etcd", c.Etcd.Local, fmt.Sprintf("3.5.%d-0", version.MustParse(c.KubernetesVersion).Minor()))
+		images["etcd"] = c.image("etcd", c.Etcd.Local, etcdTag(c.KubernetesVersion))
 	}
 	return images
 }

@@ -127,6 +127,11 @@ const (
 	BeforeChange
 	// AfterChange fails the upgrade after it has replaced the control plane's static pods.
 	AfterChange
+	// DoesNothing has the upgrade exit with 0 before it writes anything.
+	DoesNothing
+	// RevertsManifests has an upgrade whose component does not start wait until the agent has read its log, and
+	// then put the old manifests back.
+	RevertsManifests
 )
 
 // Always is a number of times that never runs out.
@@ -141,14 +146,42 @@ func (m *Machine) FailKubeadm(at KubeadmFault, times int) {
 // not succeed while it is false.
 func (m *Machine) SetNodeReady(ready bool) error {
 	m.locked(func() { m.kubelet.notReady = !ready })
-	return m.report()
+	return m.settle()
 }
 
 // SetComponentHealthy sets the health of a static pod such as "kube-scheduler", at its own endpoint and in its
 // mirror pod. It stays so across upgrades.
 func (m *Machine) SetComponentHealthy(component string, healthy bool) error {
 	m.locked(func() { m.kubelet.unhealthy[component] = !healthy })
-	return m.report()
+	return m.settle()
+}
+
+// BreakVersion keeps the kubelet, or a static pod such as "etcd", from starting at a version of Kubernetes.
+// "" repairs it.
+func (m *Machine) BreakVersion(component, version string) {
+	m.locked(func() {
+		if m.kubelet.broken == nil {
+			m.kubelet.broken = map[string]string{}
+		}
+		m.kubelet.broken[component] = version
+	})
+}
+
+// SetAPIAway cuts the agent off from the control plane's endpoint.
+func (m *Machine) SetAPIAway(away bool) { m.locked(func() { m.kubelet.apiAway = away }) }
+
+// HoldVirtualIP gives the machine the address of the control plane's endpoint.
+func (m *Machine) HoldVirtualIP(hold bool) { m.locked(func() { m.kubelet.hasAddress = hold }) }
+
+// ContainerOf returns the ID of the container that a static pod runs, or "".
+func (m *Machine) ContainerOf(pod string) (id string) {
+	_ = m.settle() // A failure to report leaves the container as it is.
+	m.locked(func() {
+		if p := m.kubelet.pods[pod]; p != nil {
+			id = p.container
+		}
+	})
+	return id
 }
 
 // Settled reports whether the kubelet has no restart of the static pods still to come.

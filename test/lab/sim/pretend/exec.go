@@ -53,6 +53,8 @@ func (m *Machine) exec(ctx context.Context, argv []string, streams agent.Streams
 		}
 	case program == "systemctl":
 		err = m.systemctl(args, streams.Out)
+	case program == "journalctl":
+		m.locked(func() { _, err = fmt.Fprintln(streams.Out, m.kubelet.lastWords) })
 	case program == "systemd-run":
 		err = m.systemdRun(args)
 	case program == string(Deb) || program == string(RPM):

@@ -1,6 +1,7 @@
 package pretend
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -22,6 +23,8 @@ type kubeadmState struct {
 	gate            *Gate
 	fault           KubeadmFault
 	faultsLeft      int
+	// logWasRead is true once the agent has looked at a container's log.
+	logWasRead bool
 }
 
 // kubeadm is one run of it.
@@ -132,8 +135,10 @@ func (k *kubeadm) preflight(ctx context.Context, target string) (clusterConfigur
 		return config, nil
 	}
 
-	to, from := version.MustParse(config.KubernetesVersion), version.MustParse(m.Running()["kube-apiserver"])
-	switch {
+	to := version.MustParse(config.KubernetesVersion)
+	switch from, err := version.Parse(m.Running()["kube-apiserver"]); {
+	case err != nil:
+		return config, errors.New("[ERROR StaticPodManifest]: the node runs no API server")
 	case to.Minor() > from.Minor()+1:
 		return config, errors.Errorf("version %s is too high; kubeadm can upgrade only 1 minor version at a time", to)
 	case target != "" && (!k.version.SameMinor(to) || k.version.Compare(to) < 0):
@@ -168,18 +173,19 @@ func (k *kubeadm) upgrade(ctx context.Context, target string) error {
 		return errors.New("error execution phase control-plane: could not create the backup directory")
 	}
 
+	if k.failsAt(DoesNothing) {
+		return nil
+	}
+
 	m.locked(func() { m.changed = true })
 	if m.options.ControlPlane {
 		fmt.Fprintf(k.out, "[upgrade/control-plane] Upgrading your static Pod-hosted control plane to version %q\n", config.KubernetesVersion)
-		if err := m.backUpManifests(); err != nil {
+		if err := k.upgradeControlPlane(ctx, config); err != nil {
 			return err
 		}
-		if err := m.writeManifests(config); err != nil {
-			return err
-		}
-		if err := m.syncStaticPods(); err != nil {
-			return err
-		}
+	}
+	if err := m.WriteFile(kubeletConfigFile, fmt.Appendf(nil, "%s# Written by kubeadm %s.\n", kubeletConfig, k.version)); err != nil {
+		return err
 	}
 	if k.failsAt(AfterChange) {
 		return errors.New("error execution phase post-upgrade: context deadline exceeded")
@@ -267,45 +273,58 @@ func (k *kubeadm) failsAt(point KubeadmFault) bool {
 	return true
 }
 
-// backUpManifests leaves a directory behind, as every run of the real kubeadm does.
-func (m *Machine) backUpManifests() error {
-	content, err := m.ReadFile(manifestsDir + "kube-apiserver.yaml")
-	if err != nil {
+// upgradeControlPlane replaces the static pods one after another. If one does not come up it puts back all but
+// an etcd that did, as the real kubeadm does.
+func (k *kubeadm) upgradeControlPlane(ctx context.Context, config clusterConfiguration) error {
+	m := k.machine
+	// A second for each run keeps the names apart at any speed.
+	now := time.Now().Add(time.Duration(len(m.KubeadmUpgrades())) * time.Second).Format("2006-01-02-15-04-05")
+	if database, err := m.ReadFile(etcdDatabase); err == nil {
+		if err := m.WriteFile("/etc/kubernetes/tmp/kubeadm-backup-etcd-"+now+"/member/snap/db", database); err != nil {
+			return err
+		}
+	}
+	if err := m.renewCertificates(); err != nil {
 		return err
 	}
-	// A second for each run keeps the names apart at any speed.
-	now := time.Now().Add(time.Duration(len(m.KubeadmUpgrades())) * time.Second)
-	return m.WriteFile("/etc/kubernetes/tmp/kubeadm-backup-manifests-"+now.Format("2006-01-02-15-04-05")+"/kube-apiserver.yaml", content)
-}
 
-// kubeletConfig is the kubelet's configuration as kubeadm writes it.
-const kubeletConfig = "kind: KubeletConfiguration\nhealthzPort: 10248\n"
-
-func (m *Machine) writeManifests(config clusterConfiguration) error {
-	for name, content := range m.manifests(config) {
-		if err := m.WriteFile(manifestsDir+name+".yaml", content); err != nil {
+	manifests, replaced := m.manifests(config), map[string][]byte{}
+	for _, name := range slices.Sorted(maps.Keys(manifests)) {
+		old, err := m.ReadFile(manifestsDir + name + ".yaml")
+		if err != nil {
 			return err
+		}
+		if err := cmp.Or(m.WriteFile("/etc/kubernetes/tmp/kubeadm-backup-manifests-"+now+"/"+name+".yaml", old), m.replaceManifest(name, manifests[name]), m.settle()); err != nil {
+			return err
+		}
+		var running bool
+		if m.locked(func() { running = m.kubelet.running(name) }); !running || name != "etcd" {
+			replaced[name] = old
+		}
+		if !running {
+			return errors.Wrapf(k.giveUp(ctx, replaced), "static Pod hash for component %s did not change after 5m0s", name)
 		}
 	}
 	return nil
 }
 
-// manifests returns the static pods that kubeadm writes, by component.
-func (m *Machine) manifests(config clusterConfiguration) map[string][]byte {
-	const template = `apiVersion: v1
-kind: Pod
-metadata: {name: %[1]s, namespace: kube-system, annotations: {kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint: "192.0.2.1:6443"}}
-spec:
-  containers:
-  - name: %[1]s
-    image: %[2]s
-    ports: [{name: probe-port, containerPort: %[3]s}]
-    livenessProbe:
-      httpGet: {scheme: HTTPS, host: 127.0.0.1, port: probe-port, path: /livez}
-`
-	manifests := map[string][]byte{}
-	for name, image := range config.staticPodImages() {
-		manifests[name] = fmt.Appendf(nil, template, name, image, componentPorts[name])
+var errGaveUp = errors.New("timed out waiting for the condition")
+
+// giveUp takes no time and leaves the manifests, as if the job's timeout came first, unless a test asks for more.
+func (k *kubeadm) giveUp(ctx context.Context, old map[string][]byte) error {
+	m := k.machine
+	if !k.failsAt(RevertsManifests) {
+		return errGaveUp
 	}
-	return manifests
+	for read := false; !read; m.locked(func() { read = m.kubeadm.logWasRead }) {
+		if err := disk.Sleep(ctx, 10*time.Millisecond); err != nil {
+			return err
+		}
+	}
+	for name, content := range old {
+		if err := m.replaceManifest(name, content); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(m.settle(), errGaveUp)
 }

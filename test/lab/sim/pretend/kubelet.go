@@ -1,18 +1,15 @@
 package pretend
 
 import (
-	"context"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
-	"sigs.k8s.io/yaml"
 
-	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
@@ -25,34 +22,84 @@ const (
 	staticPodLag = 8
 )
 
-var componentPorts = map[string]string{"etcd": "2381", "kube-apiserver": "6443", "kube-controller-manager": "10257", "kube-scheduler": "10259"}
-
 type kubeletState struct {
-	pid     int
-	version version.Version
-	// containers maps each running component to its container.
-	containers map[string]host.Container
-	lag        int
+	// pid is 0 while it does not run, and stopped is true if systemd does not try to start it.
+	pid, starts int
+	stopped     bool
+	version     version.Version
+	lastWords   string
+
+	pods map[string]*staticPod
+	lag  int
+	etcd etcdState
 
 	notReady  bool
 	unhealthy map[string]bool
+	// broken maps components to the version at which they cannot start.
+	broken     map[string]string
+	apiAway    bool
+	hasAddress bool
+
 	// reported is what the cluster last took from the kubelet.
 	reported Status
 }
 
-// podUID depends on the kubelet's minor, as the real hash of a decoded manifest does.
-func (k *kubeletState) podUID(image string) string {
-	return fmt.Sprintf("%s-as-read-by-%d", image, k.version.Minor())
+func (m *Machine) stopKubelet() {
+	m.locked(func() { m.kubelet.pid, m.kubelet.stopped, m.changed = 0, true, true })
 }
 
 func (m *Machine) restartKubelet() error {
+	m.locked(func() { m.kubelet.pid, m.kubelet.stopped, m.changed = 0, false, m.kubelet.starts > 0 })
+	return m.settle()
+}
+
+// settle does what systemd and the kubelet do all the time: start what should run, and report on it. The machine
+// calls it whenever somebody looks.
+func (m *Machine) settle() error {
+	m.reporting.Lock()
+	defer m.reporting.Unlock()
+	var err error
+	m.locked(func() {
+		if k := &m.kubelet; k.pid == 0 && !k.stopped && !m.halted {
+			if err := m.startKubelet(); err != nil {
+				k.lastWords = "command failed: " + strings.ReplaceAll(err.Error(), m.options.Dir, "")
+			}
+		}
+		if m.kubelet.pid != 0 && !m.halted {
+			err = m.syncStaticPods()
+		}
+	})
+	if err != nil {
+		return err
+	}
+
+	status, reported := m.status(), Status{}
+	if m.locked(func() { reported = m.kubelet.reported }); reflect.DeepEqual(status, reported) {
+		return nil
+	}
+	if err := m.options.Cluster.Report(m.power, status); err != nil {
+		return errors.Wrapf(err, "failed to report the status of %s", m.options.Name)
+	}
+	m.locked(func() { m.kubelet.reported = status })
+	return nil
+}
+
+// startKubelet is called with mu held.
+func (m *Machine) startKubelet() error {
+	k := &m.kubelet
 	_, v, err := m.identify(m.binary("kubelet"))
 	if err != nil {
 		return err
 	}
-	var pid int
-	m.locked(func() { pid = m.kubelet.pid + 1 })
-	proc := fmt.Sprintf("/proc/%d/", pid)
+	if config, _ := m.ReadFile(kubeletConfigFile); !strings.Contains(string(config), "kind: KubeletConfiguration") {
+		return errors.Errorf("failed to load kubelet config file %s", kubeletConfigFile)
+	}
+	if k.broken["kubelet"] == v.String() {
+		return errors.New("failed to parse kubelet flag: unknown flag: --retired")
+	}
+
+	k.starts++
+	proc := fmt.Sprintf("/proc/%d/", k.starts)
 	if err := m.WriteFile(proc+"cmdline", []byte(m.binary("kubelet")+"\x00--config="+kubeletConfigFile+"\x00")); err != nil {
 		return err
 	}
@@ -63,85 +110,42 @@ func (m *Machine) restartKubelet() error {
 	if err := os.Link(program, m.Path(proc+"exe")); err != nil {
 		return err
 	}
-
-	firstBoot := pid == 1
-	m.locked(func() {
-		k := &m.kubelet
-		if len(k.containers) > 0 && !v.SameMinor(k.version) {
-			k.lag = staticPodLag
-		}
-		k.pid, k.version = pid, v
-		m.changed = m.changed || !firstBoot
-	})
-	if firstBoot {
-		return m.syncStaticPods()
+	if len(k.pods) > 0 && !v.SameMinor(k.version) {
+		k.lag = staticPodLag
 	}
-	return m.report()
-}
-
-// probeKubelet is a request for its health.
-func (m *Machine) probeKubelet() error {
-	var due bool
-	m.locked(func() {
-		due = m.kubelet.lag == 1
-		m.kubelet.lag = max(0, m.kubelet.lag-1)
-	})
-	if due {
-		return m.syncStaticPods()
-	}
+	k.pid, k.version = k.starts, v
 	return nil
 }
 
-// syncStaticPods runs what the manifests say.
-func (m *Machine) syncStaticPods() error {
-	images := map[string]string{}
-	for name := range componentPorts {
-		content, err := m.ReadFile(manifestsDir + name + ".yaml")
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		var pod struct {
-			Spec struct{ Containers []struct{ Image string } }
-		}
-		if err != nil || yaml.Unmarshal(content, &pod) != nil || len(pod.Spec.Containers) == 0 {
-			return errors.Errorf("the manifest of %s cannot be read", name)
-		}
-		images[name] = pod.Spec.Containers[0].Image
-	}
-
+// probeKubelet is a request for its health.
+func (m *Machine) probeKubelet() (running bool) {
 	m.locked(func() {
-		m.kubelet.containers = map[string]host.Container{}
-		for name, image := range images {
-			uid := m.kubelet.podUID(image)
-			m.kubelet.containers[name] = host.Container{
-				ID: "container-of-" + uid, Name: name, Image: image,
-				PodNamespace: "kube-system", PodName: name + "-" + m.options.Name, PodUID: uid,
-			}
+		if running = m.kubelet.pid != 0; running {
+			m.kubelet.lag = max(0, m.kubelet.lag-1)
 		}
 	})
-	return m.report()
+	return running
 }
 
 func (m *Machine) status() Status {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	k := &m.kubelet
-	status := Status{Name: m.options.Name, KubeletVersion: k.version.String(), Ready: !k.notReady}
-	for _, name := range slices.Sorted(maps.Keys(k.containers)) {
-		status.Components = append(status.Components, Component{Name: name, Image: k.containers[name].Image, Ready: !k.unhealthy[name]})
+	status := Status{Name: m.options.Name, KubeletVersion: k.version.String(), Ready: !k.notReady && (k.pid != 0 || k.stopped)}
+	for _, name := range slices.Sorted(maps.Keys(k.pods)) {
+		if componentPorts[name] != "" {
+			status.Components = append(status.Components, Component{Name: name, Image: k.pods[name].image, Ready: k.healthy(name)})
+		}
 	}
 	return status
 }
 
-func (m *Machine) report() error {
-	m.reporting.Lock()
-	defer m.reporting.Unlock()
-	status := m.status()
-	if err := m.options.Cluster.Report(m.power, status); err != nil {
-		return errors.Wrapf(err, "failed to report the status of %s", m.options.Name)
-	}
-	m.locked(func() { m.kubelet.reported = status })
-	return nil
+func (k *kubeletState) healthy(component string) bool {
+	return k.running(component) && !k.unhealthy[component]
+}
+
+func (k *kubeletState) running(component string) bool {
+	return k.pods[component] != nil && k.pods[component].container != ""
 }
 
 // kubeletPods is the kubelet's list of the pods that it wants. Those that it has yet to start have no status.
@@ -149,46 +153,13 @@ func (m *Machine) kubeletPods() object {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	var pods []object
-	for name, container := range m.kubelet.containers {
-		uid := m.kubelet.podUID(container.Image)
+	for name, p := range m.kubelet.pods {
+		uid := m.kubelet.podUID(p.image)
 		pod := object{"metadata": object{"uid": uid, "annotations": object{"kubernetes.io/config.source": "file"}}}
-		if uid == container.PodUID {
-			pod["status"] = object{"containerStatuses": []object{{"containerID": "pretend://" + container.ID, "ready": !m.kubelet.unhealthy[name]}}}
+		if uid == p.uid {
+			pod["status"] = object{"containerStatuses": []object{{"containerID": "pretend://" + p.container, "ready": m.kubelet.healthy(name)}}}
 		}
 		pods = append(pods, pod)
 	}
 	return object{"items": pods}
-}
-
-// containerRuntime knows an image by its name alone, and has a registry with every image there is.
-type containerRuntime struct{ *Machine }
-
-func (containerRuntime) Close() error { return nil }
-
-func (r containerRuntime) Image(_ context.Context, name string) (image *host.Image, _ error) {
-	r.locked(func() {
-		if r.images[name] {
-			image = &host.Image{ID: name, Names: []string{name}}
-		}
-	})
-	return image, nil
-}
-
-func (r containerRuntime) Pull(ctx context.Context, name string) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	if r.withheld != "" && strings.Contains(name, r.withheld) {
-		return errors.Errorf("failed to pull %s: not found", name)
-	}
-	r.images[name], r.pulled = true, append(r.pulled, name)
-	return nil
-}
-
-func (r containerRuntime) Containers(context.Context) ([]host.Container, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.Collect(maps.Values(r.kubelet.containers)), nil
 }

@@ -1,6 +1,7 @@
 package pretend
 
 import (
+	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -62,36 +63,76 @@ func (n network) RoundTrip(request *http.Request) (*http.Response, error) {
 	return recorder.Result(), nil
 }
 
+func refused(address string) error { return fmt.Errorf("dial tcp %s: connection refused", address) }
+
+func (p *process) HasAddress(context.Context, string) (has bool, _ error) {
+	p.machine.locked(func() { has = p.machine.kubelet.hasAddress })
+	return has, nil
+}
+
 func (m *Machine) serve(request *http.Request, user string) (code int, body object, err error) {
+	if err := m.settle(); err != nil {
+		return 0, nil, err
+	}
 	switch url := request.URL; {
 	case url.Host == apiEndpoint:
 		return m.serveAPI(request)
-	case url.String() == "http://127.0.0.1:10248/healthz":
-		return http.StatusOK, nil, m.probeKubelet()
+	case url.Port() == "2379":
+		return m.serveEtcd(request)
+	case url.String() == "http://127.0.0.1:10248/healthz" && m.probeKubelet():
+		return http.StatusOK, nil, nil
 	case url.String() == "https://127.0.0.1:10250/pods" && user != adminName:
 		return http.StatusForbidden, nil, nil
 	case url.String() == "https://127.0.0.1:10250/pods":
 		return http.StatusOK, m.kubeletPods(), nil
 	}
-	for _, component := range m.status().Components {
-		if request.URL.String() != "https://127.0.0.1:"+componentPorts[component.Name]+"/livez" {
-			continue
-		}
-		if !component.Ready {
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for component, port := range componentPorts {
+		switch {
+		case request.URL.String() != "https://127.0.0.1:"+port+"/livez":
+		case m.kubelet.healthy(component):
+			return http.StatusOK, nil, nil
+		case m.kubelet.running(component):
 			return http.StatusInternalServerError, nil, nil
 		}
-		return http.StatusOK, nil, nil
 	}
-	return 0, nil, fmt.Errorf("dial tcp %s: connection refused", request.URL.Host)
+	return 0, nil, refused(request.URL.Host)
+}
+
+// serveConfigMap understands only a patch that replaces all data.
+func (m *Machine) serveConfigMap(request *http.Request, name string) (code int, body object, err error) {
+	if request.Method == http.MethodPatch {
+		var patch []struct {
+			Op, Path string
+			Value    map[string]string
+		}
+		if json.NewDecoder(request.Body).Decode(&patch) != nil || len(patch) != 1 || patch[0].Op != "replace" || patch[0].Path != "/data" {
+			return http.StatusBadRequest, nil, nil
+		}
+		return http.StatusOK, nil, m.options.Cluster.SetConfigMap(request.Context(), name, patch[0].Value)
+	}
+	data, err := m.options.Cluster.ConfigMap(request.Context(), name)
+	if data == nil {
+		return http.StatusNotFound, nil, err
+	}
+	return http.StatusOK, object{"data": data}, nil
 }
 
 func (m *Machine) serveAPI(request *http.Request) (code int, body object, err error) {
+	var away bool
+	m.locked(func() {
+		// A node with etcd's only member has the only API server too.
+		k := &m.kubelet
+		_, hasEtcd := m.readEtcd()
+		away = k.apiAway || (hasEtcd == nil && len(k.etcd.peers) == 0 && (!k.running("etcd") || !k.running("kube-apiserver")))
+	})
+	if away {
+		return 0, nil, refused(apiEndpoint)
+	}
 	if name, ok := strings.CutPrefix(request.URL.Path, "/api/v1/namespaces/kube-system/configmaps/"); ok {
-		data, err := m.options.Cluster.ConfigMap(request.Context(), name)
-		if data == nil {
-			return http.StatusNotFound, nil, err
-		}
-		return http.StatusOK, object{"data": data}, nil
+		return m.serveConfigMap(request, name)
 	}
 	if request.URL.Path != "/api/v1/nodes/"+m.options.Name {
 		return http.StatusNotFound, nil, nil
@@ -105,27 +146,29 @@ func (m *Machine) serveAPI(request *http.Request) (code int, body object, err er
 	return http.StatusOK, object{"status": object{"nodeInfo": object{"kubeletVersion": reported.KubeletVersion}, "conditions": []object{ready}}}, nil
 }
 
-// newKubeconfig returns a kubeconfig with a self-signed certificate, which the agent parses like a real one.
+// newCertificate returns a self-signed certificate and its key, which the agent parses like real ones.
+func newCertificate(name string) (certificate, key []byte, err error) {
+	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, nil, err
+	}
+	template := &x509.Certificate{Subject: pkix.Name{CommonName: name}, NotAfter: time.Now().AddDate(1, 0, 0)}
+	if certificate, err = x509.CreateCertificate(rand.Reader, template, template, private.Public(), private); err != nil {
+		return nil, nil, err
+	}
+	key, err = x509.MarshalECPrivateKey(private)
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: key}), err
+}
+
 func newKubeconfig(user string) ([]byte, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	certificate, key, err := newCertificate(user)
 	if err != nil {
 		return nil, err
 	}
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: user}, NotAfter: time.Now().AddDate(1, 0, 0)}
-	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	if err != nil {
-		return nil, err
-	}
-	keyDER, err := x509.MarshalECPrivateKey(key)
-	if err != nil {
-		return nil, err
-	}
-	encode := func(kind string, der []byte) string {
-		return base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
-	}
+	encode := base64.StdEncoding.EncodeToString
 	return fmt.Appendf(nil, `current-context: default
 contexts: [{name: default, context: {cluster: default, user: default}}]
 clusters: [{name: default, cluster: {server: "https://%s", certificate-authority-data: %s}}]
 users: [{name: default, user: {client-certificate-data: %[2]s, client-key-data: %s}}]
-`, apiEndpoint, encode("CERTIFICATE", certificate), encode("EC PRIVATE KEY", keyDER)), nil
+`, apiEndpoint, encode(certificate), encode(key)), nil
 }

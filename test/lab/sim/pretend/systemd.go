@@ -38,11 +38,17 @@ func (m *Machine) systemctl(args []string, out io.Writer) error {
 	name := strings.TrimSuffix(args[len(args)-1], ".service") + ".service"
 	switch verb := args[0]; {
 	case verb == "show":
+		if name == "kubelet.service" {
+			if err := m.settle(); err != nil {
+				return err
+			}
+		}
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		switch {
 		case name == "kubelet.service":
-			fmt.Fprintf(out, "MainPID=%d\nExecStart={ path=%s ; argv[]=%[2]s $KUBELET_CONFIG_ARGS ; ignore_errors=no }\nLoadState=loaded\nActiveState=active\n", m.kubelet.pid, m.binary("kubelet"))
+			fmt.Fprintf(out, "MainPID=%d\nExecStart={ path=%s ; argv[]=%[2]s $KUBELET_CONFIG_ARGS ; ignore_errors=no }\nLoadState=loaded\nActiveState=%s\n",
+				m.kubelet.pid, m.binary("kubelet"), map[bool]string{false: "active", true: "inactive"}[m.kubelet.stopped])
 		case m.units[name] != nil:
 			fmt.Fprint(out, "LoadState=loaded\nActiveState=active\n")
 		default:
@@ -51,6 +57,12 @@ func (m *Machine) systemctl(args []string, out io.Writer) error {
 		return nil
 	case verb == "restart" && name == "kubelet.service":
 		return m.restartKubelet()
+	case verb == "stop" && name == "kubelet.service":
+		m.stopKubelet()
+		return nil
+	case verb == "stop":
+		m.stopUnits(func(unit string) bool { return unit == name })
+		return nil
 	case verb == "enable":
 		if err := os.Symlink("../"+name, m.Path(wantsDir+name)); !os.IsExist(err) {
 			return err
@@ -122,12 +134,16 @@ func (m *Machine) KillAgent() {
 }
 
 // StopAgent is like KillAgent, but systemd does not start it again.
-func (m *Machine) StopAgent() {
+func (m *Machine) StopAgent() { m.stopUnits(func(string) bool { return true }) }
+
+func (m *Machine) stopUnits(chosen func(name string) bool) {
 	var stopping []*unit
 	m.locked(func() {
-		for _, u := range m.units {
-			u.stop()
-			stopping = append(stopping, u)
+		for name, u := range m.units {
+			if chosen(name) {
+				u.stop()
+				stopping = append(stopping, u)
+			}
 		}
 	})
 	for _, u := range stopping {
@@ -144,6 +160,7 @@ func (m *Machine) Reboot() error {
 	if err := os.RemoveAll(m.Path(wire.RunDir)); err != nil {
 		return err
 	}
+	m.locked(func() { m.kubelet.pods, m.kubelet.lag = nil, 0 })
 	if err := m.restartKubelet(); err != nil {
 		return err
 	}

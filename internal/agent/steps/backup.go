@@ -1,0 +1,205 @@
+package steps
+
+import (
+	"context"
+	"crypto/x509"
+	"encoding/pem"
+	"io/fs"
+	"path"
+
+	"github.com/pkg/errors"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/backup"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/wire"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
+)
+
+// spareBytes is what the agent leaves free on a disk, which etcd may share and must never find full.
+const spareBytes = 64 << 20
+
+func (w *Work) requireSpace(dir string, bytes int64, purpose string) error {
+	free, err := w.host.Free(dir)
+	if err == nil && free < bytes+spareBytes {
+		return failure.Errorf(job.DiskFull, "%s needs %d MiB in %s, which has %d MiB free", purpose, (bytes+spareBytes)>>20, dir, free>>20)
+	}
+	return err
+}
+
+// takeBackup is the last step before the first change.
+func (w *Work) takeBackup(ctx context.Context) error {
+	// A damaged backup is no use to anyone, and is replaced like any other.
+	if b, _ := backup.Open(w.host); b != nil && b.Unfinished && b.Target == w.job.Version {
+		w.log.Printf("Keeping the backup of job %s, which left the node between two versions", b.JobID)
+		b.JobID = w.job.ID
+		return b.Save(w.store)
+	}
+
+	b := &backup.Backup{JobID: w.job.ID, Target: w.job.Version, NodeName: w.job.NodeName, Role: w.job.Role}
+	for _, describe := range []func(context.Context, *backup.Backup) error{w.describeFiles, w.describeRuntime, w.describeCluster, w.describeEtcd} {
+		if err := w.retry(ctx, clusterRetries, func() error { return describe(ctx, b) }); err != nil {
+			return err
+		}
+	}
+	var bytes int64
+	for _, file := range b.Files {
+		if info, err := w.host.Stat(file.Path); err == nil {
+			bytes += info.Size()
+		}
+	}
+	if err := w.requireSpace(wire.StateDir, bytes, "the backup"); err != nil {
+		return err
+	}
+	w.log.Printf("Backing up %d MiB to %s", bytes>>20, backup.Dir)
+	return b.Create(w.store)
+}
+
+// describeFiles lists the files in the order in which they go back. Manifests are last, since a kubelet that a
+// reboot has started acts on them at once.
+func (w *Work) describeFiles(ctx context.Context, b *backup.Backup) error {
+	installed, err := w.node.Binaries(ctx)
+	if err != nil {
+		return err
+	}
+	kubelet, err := node.Kubelet.Version(ctx, w.host, installed[node.Kubelet])
+	if err != nil {
+		return err
+	}
+	credentials, authority, err := w.node.Credentials()
+	if err != nil {
+		return err
+	}
+	b.Kubelet, b.Files, b.Authority = kubelet.String(), nil, backup.File{Kind: backup.Credential, Path: authority}
+	if b.Authority.Checksum, err = host.Checksum(w.host, authority); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+
+	for _, binary := range binaries {
+		if file, ok := installed[binary]; ok {
+			b.Files = append(b.Files, backup.File{Kind: backup.Binary, Name: string(binary), Path: file})
+		}
+	}
+	for _, file := range node.KubeletFiles {
+		b.Files = append(b.Files, backup.File{Kind: backup.KubeletConfig, Path: file})
+	}
+	for _, file := range credentials {
+		b.Files = append(b.Files, backup.File{Kind: backup.Credential, Path: file})
+		if certificate := w.certificateIn(file); certificate != nil && (b.CredentialsExpire.IsZero() || certificate.NotAfter.Before(b.CredentialsExpire)) {
+			b.CredentialsExpire = certificate.NotAfter
+		}
+	}
+	if w.job.Role == job.ControlPlane {
+		for _, component := range node.Components {
+			b.Files = append(b.Files, backup.File{Kind: backup.Manifest, Name: component, Path: node.ManifestPath(component)})
+		}
+	}
+	return nil
+}
+
+// certificateIn returns nil for a file that holds none.
+func (w *Work) certificateIn(file string) *x509.Certificate {
+	if path.Ext(file) != ".crt" {
+		return nil
+	}
+	content, _ := host.ReadFile(w.host, file)
+	block, _ := pem.Decode(content)
+	if block == nil {
+		return nil
+	}
+	certificate, _ := x509.ParseCertificate(block.Bytes)
+	return certificate
+}
+
+func (w *Work) describeRuntime(ctx context.Context, b *backup.Backup) error {
+	runtime, endpoint, err := w.node.Runtime(ctx)
+	if err != nil {
+		return err
+	}
+	defer runtime.Close()
+	pods, err := w.node.OtherStaticPods(ctx)
+	b.RuntimeEndpoint, b.StaticPods = endpoint, nil
+	for _, pod := range pods {
+		if len(pod.Containers) > 0 {
+			b.StaticPods = append(b.StaticPods, pod.ID)
+		}
+	}
+	return err
+}
+
+func (w *Work) describeCluster(ctx context.Context, b *backup.Backup) (err error) {
+	if w.job.Role == job.ControlPlane {
+		b.Settings, err = w.node.Settings(ctx)
+	}
+	return err
+}
+
+// backup returns the one that goes with this job. An upgrade that a release without backups has begun has none.
+func (w *Work) backup() (*backup.Backup, error) {
+	b, err := backup.Open(w.host)
+	if b != nil && b.Target != w.job.Version {
+		return nil, nil
+	}
+	return b, err
+}
+
+// withBackup turns a function of the backup into a step, which does nothing if there is none.
+func (w *Work) withBackup(step func(context.Context, *backup.Backup) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		b, err := w.backup()
+		if b == nil {
+			return err
+		}
+		return step(ctx, b)
+	}
+}
+
+// installKubeadm is the first change, so the backup hears of it beforehand.
+func (w *Work) installKubeadm(ctx context.Context) error {
+	if err := w.withBackup(w.markUnfinished)(ctx); err != nil {
+		return err
+	}
+	return w.install(node.Kubeadm)(ctx)
+}
+
+func (w *Work) markUnfinished(_ context.Context, b *backup.Backup) error {
+	b.Unfinished, b.RolledBack = true, false
+	return b.Save(w.store)
+}
+
+// mendFiles puts back what an interrupted kubeadm has left missing or empty. It moves a manifest away before it
+// moves the new one in, and syncs nothing.
+func (w *Work) mendFiles(_ context.Context, b *backup.Backup) error {
+	for _, file := range b.Files {
+		info, err := w.host.Stat(file.Path)
+		if lost := errors.Is(err, fs.ErrNotExist) || (err == nil && info.Size() == 0); !lost || !file.Changed(w.host) {
+			continue
+		}
+		w.log.Printf("Replacing %s, which is missing or empty", file.Path)
+		if file.Name == node.Etcd && b.Etcd != nil && b.Etcd.NewManifest != "" {
+			err = w.writeNewEtcdManifest(b)
+		} else {
+			err = file.Restore(w.host)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// syncFiles makes durable what kubeadm has written.
+func (w *Work) syncFiles(_ context.Context, b *backup.Backup) error {
+	for _, file := range b.Files {
+		if file.Kind == backup.Binary {
+			continue
+		}
+		for _, name := range []string{file.Path, path.Dir(file.Path)} {
+			if err := w.host.Sync(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,225 @@
+package steps
+
+import (
+	"context"
+	"path"
+	"time"
+
+	"github.com/pkg/errors"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/backup"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/render"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/systemd"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
+)
+
+// How long a component gets to stop. An API server would use up any grace on its clients' watches.
+var stopGrace = map[string]time.Duration{node.APIServer: 5 * time.Second, node.Etcd: 30 * time.Second}
+
+// snapshotEtcd takes a snapshot for people. No rollback uses it: it lacks the writes that came after it.
+func (w *Work) snapshotEtcd(ctx context.Context) error {
+	member, err := w.node.EtcdMember()
+	if member == nil {
+		return err
+	}
+	if err := w.retry(ctx, clusterRetries, func() error { return w.node.CheckQuorum(ctx, member) }); err != nil {
+		return err
+	}
+	if err := host.MakeDir(w.host, backup.SnapshotsDir); err != nil {
+		return err
+	}
+	if err := w.requireEtcdSpace(backup.EtcdData{Files: w.host, Dir: member.DataDir}); err != nil {
+		return err
+	}
+
+	err = w.retry(ctx, clusterRetries, func() error {
+		etcd, err := w.node.ConnectToEtcd(member)
+		if err != nil {
+			return err
+		}
+		defer etcd.Close()
+		stream, err := etcd.Snapshot(ctx)
+		if err != nil {
+			return err
+		}
+		name, err := backup.SaveSnapshot(w.host, w.job.Version, stream)
+		if err == nil {
+			w.log.Printf("Saved and verified a snapshot of etcd as %s", name)
+		}
+		return err
+	})
+	if err != nil {
+		return errors.Wrap(err, "failed to take a snapshot of etcd")
+	}
+	return backup.PruneSnapshots(w.host, w.job.Version)
+}
+
+func (w *Work) requireEtcdSpace(data backup.EtcdData) error {
+	database, err := data.DatabaseBytes()
+	if err != nil {
+		return err
+	}
+	if err := w.requireSpace(backup.SnapshotsDir, database, "the snapshot of etcd"); err != nil {
+		return err
+	}
+	all, err := data.Bytes()
+	if err != nil {
+		return err
+	}
+	return w.requireSpace(path.Dir(kubeadmTempDir), all, "kubeadm's copy of etcd")
+}
+
+// describeEtcd finds out whether the upgrade leads towards etcd's point of no return.
+func (w *Work) describeEtcd(ctx context.Context, b *backup.Backup) error {
+	member, err := w.node.EtcdMember()
+	if member == nil {
+		return err
+	}
+	e := &backup.Etcd{Member: *member}
+	if e.Peers, err = w.node.EtcdPeers(ctx, member); err != nil {
+		return err
+	}
+	if e.From, _, err = w.node.EtcdVersions(ctx, member, member.URL); err != nil {
+		return err
+	}
+	kubeadm := render.Kubeadm{Node: w.node, Program: w.stagedPath(node.Kubeadm), PatchesDirectory: w.job.Kubeadm.PatchesDirectory}
+	manifests, err := kubeadm.Manifests(ctx, w.job.Version)
+	if err != nil {
+		return failure.Classify(job.KubeadmFailed, err)
+	}
+	b.Etcd = e
+	if !node.EtcdMinorOf(node.ImageIn(manifests[node.Etcd], node.Etcd)).After(e.From) {
+		return nil
+	}
+
+	e.NewManifest, e.Last = string(manifests[node.Etcd]), true
+	for _, peer := range e.Peers {
+		// One that does not answer may have the new minor.
+		if runs, _, err := w.node.EtcdVersions(ctx, member, peer); err == nil && !runs.After(e.From) {
+			e.Last = false
+		}
+	}
+	if !onTrial(b) {
+		return nil
+	}
+	bytes, err := w.etcdData(b).Bytes()
+	if err != nil {
+		return err
+	}
+	return w.requireSpace(member.DataDir, bytes, "the cold copy of etcd")
+}
+
+// onTrial reports whether the node has the only member, and its new minor has yet to serve.
+func onTrial(b *backup.Backup) bool {
+	return b.Etcd != nil && b.Etcd.NewManifest != "" && len(b.Etcd.Peers) == 0 && !b.Etcd.NoReturn
+}
+
+func (w *Work) etcdData(b *backup.Backup) backup.EtcdData {
+	return backup.EtcdData{Files: w.host, Dir: b.Etcd.Member.DataDir}
+}
+
+// tryEtcd starts a sole member's new minor while there is no API server to write to it. Such a member makes its
+// data unusable for the old minor as soon as it starts, whether or not it goes on to serve. Only a copy from
+// between the two holds every acknowledged write, and kubeadm leaves no moment to take one.
+func (w *Work) tryEtcd(ctx context.Context, b *backup.Backup) error {
+	if !onTrial(b) {
+		return nil
+	}
+	if err := w.copyEtcdCold(ctx, b); err != nil {
+		return err
+	}
+	if err := w.writeNewEtcdManifest(b); err != nil {
+		return err
+	}
+	if err := systemd.Restart(ctx, w.host, node.KubeletUnit); err != nil {
+		return err
+	}
+	if err := w.await(ctx, func() error { return w.checkNewEtcd(ctx, b.Etcd) }); err != nil {
+		return failure.Classify(job.Unhealthy, err)
+	}
+	w.log.Printf("The new etcd serves, which is its point of no return")
+	b.Etcd.NoReturn = true
+	return b.Save(w.store)
+}
+
+func (w *Work) copyEtcdCold(ctx context.Context, b *backup.Backup) error {
+	if done, err := w.etcdData(b).HasColdCopy(); done || err != nil {
+		return err
+	}
+	// The manifests go too, or a reboot would start both again.
+	if err := w.stopComponents(ctx, b, node.APIServer, node.Etcd); err != nil {
+		return err
+	}
+	w.log.Printf("Copying etcd's data")
+	return w.etcdData(b).CopyCold()
+}
+
+// stopComponents stops the kubelet, removes the components' manifests and ends their containers.
+func (w *Work) stopComponents(ctx context.Context, b *backup.Backup, components ...string) error {
+	if err := systemd.Stop(ctx, w.host, node.KubeletUnit); err != nil {
+		return err
+	}
+	runtime, err := w.host.Runtime(b.RuntimeEndpoint)
+	if err != nil {
+		return err
+	}
+	defer runtime.Close()
+	for _, component := range components {
+		w.log.Printf("Stopping %s", component)
+		if err := host.Remove(w.host, b.Find(component).Path); err != nil {
+			return err
+		}
+		// After a reboot the runtime may be slower than the agent.
+		if err := w.await(ctx, func() error { return w.stopContainers(ctx, runtime, component) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *Work) stopContainers(ctx context.Context, runtime host.Runtime, component string) error {
+	containers, err := runtime.Containers(ctx)
+	for _, container := range w.node.ContainersOf(containers, component) {
+		if err := runtime.Stop(ctx, container.ID, stopGrace[component]); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+func (w *Work) writeNewEtcdManifest(b *backup.Backup) error {
+	return host.WriteFile(w.host, b.Find(node.Etcd).Path, 0o600, []byte(b.Etcd.NewManifest))
+}
+
+func (w *Work) checkNewEtcd(ctx context.Context, e *backup.Etcd) error {
+	if err := w.node.CheckEtcd(ctx, &e.Member, e.Member.URL); err != nil {
+		return err
+	}
+	runs, _, err := w.node.EtcdVersions(ctx, &e.Member, e.Member.URL)
+	if err == nil && !runs.After(e.From) {
+		return errors.Errorf("etcd still runs %s", runs)
+	}
+	return err
+}
+
+// serveEtcd gives the new etcd its API server back.
+func (w *Work) serveEtcd(ctx context.Context, b *backup.Backup) error {
+	if b.Etcd == nil || !b.Etcd.NoReturn {
+		return nil
+	}
+	if err := w.mendFiles(ctx, b); err != nil {
+		return err
+	}
+	return w.etcdData(b).DropCold()
+}
+
+// awaitQuorum waits until the node's member may be restarted.
+func (w *Work) awaitQuorum(ctx context.Context, b *backup.Backup) error {
+	if b.Etcd == nil {
+		return nil
+	}
+	return w.await(ctx, func() error { return w.node.CheckQuorum(ctx, &b.Etcd.Member) })
+}

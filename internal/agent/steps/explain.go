@@ -1,0 +1,109 @@
+package steps
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/backup"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/store"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
+)
+
+const (
+	witnessInterval = 2 * time.Second
+	explainTimeout  = time.Minute
+
+	// crashLoop is how many restarts show that a component's trouble will not pass.
+	crashLoop = 3
+)
+
+// witness keeps an eye on the control plane while kubeadm runs. When kubeadm gives up on a component it puts
+// the old manifest back, and the kubelet then removes the log that says why.
+func (w *Work) witness(ctx context.Context, b *backup.Backup, kubeadm func() error) error {
+	if b == nil || w.job.Role != job.ControlPlane {
+		return kubeadm()
+	}
+	watching, stop := context.WithCancel(ctx)
+	suspect := make(chan *node.Trouble)
+	go func() {
+		var last *node.Trouble
+		for ticks := time.Tick(witnessInterval); ; {
+			select {
+			case <-watching.Done():
+				suspect <- last
+				return
+			case <-ticks:
+				last = w.suspectAmongReplaced(watching, b, last)
+			}
+		}
+	}()
+	err := kubeadm()
+	stop()
+	if w.suspect = <-suspect; err == nil {
+		w.suspect = nil
+	}
+	return err
+}
+
+// suspectAmongReplaced returns the first replaced component that is in trouble. The last suspect stays one if
+// its old manifest is back.
+func (w *Work) suspectAmongReplaced(ctx context.Context, b *backup.Backup, last *node.Trouble) *node.Trouble {
+	if last != nil && !b.Find(last.Component).Changed(w.host) {
+		return last
+	}
+	for _, component := range node.Components {
+		if b.Find(component).Changed(w.host) {
+			if trouble := w.node.ComponentTrouble(ctx, component); trouble != nil {
+				return trouble
+			}
+		}
+	}
+	if ctx.Err() != nil {
+		return last
+	}
+	return nil
+}
+
+// Explain describes why a job that has changed the node failed, with the last words of the component at fault.
+func (w *Work) Explain(ctx context.Context, cause error) *job.Failure {
+	ctx, cancel := context.WithTimeout(ctx, explainTimeout)
+	defer cancel()
+	explained := failure.Of(cause)
+	if explained.Reason != job.Unhealthy && explained.Reason != job.KubeadmFailed {
+		return explained
+	}
+	trouble := w.findTrouble(ctx)
+	w.suspect = nil // It says nothing of the rollback.
+	if trouble == nil {
+		return explained
+	}
+
+	verdict := trouble.Component + " does not work"
+	for _, line := range trouble.Log {
+		explained.Log = append(explained.Log, store.LogLine(line))
+	}
+	if n := len(explained.Log); n > 0 {
+		verdict += fmt.Sprintf(", and last said \"%s\"", strings.TrimSpace(explained.Log[n-1]))
+	}
+	explained.Reason, explained.Message = job.Unhealthy, failure.Of(fmt.Errorf("%s (%w)", verdict, cause)).Message
+	return explained
+}
+
+func (w *Work) findTrouble(ctx context.Context) *node.Trouble {
+	if trouble := w.node.KubeletTrouble(ctx); trouble != nil {
+		return trouble
+	}
+	if w.suspect != nil || w.job.Role != job.ControlPlane {
+		return w.suspect
+	}
+	for _, component := range node.Components {
+		if trouble := w.node.ComponentTrouble(ctx, component); trouble != nil {
+			return trouble
+		}
+	}
+	return nil
+}

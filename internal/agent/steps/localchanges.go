@@ -1,0 +1,50 @@
+package steps
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/pkg/errors"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/drift"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
+)
+
+// checkLocalChanges fails if kubeadm would overwrite what somebody has set by hand, unless the job allows that.
+func (w *Work) checkLocalChanges(ctx context.Context) ([]job.Warning, error) {
+	// What an upgrade of ours has left half done is nobody's setting.
+	if b, _ := w.backup(); b != nil && b.Unfinished {
+		return nil, nil
+	}
+	installed, err := w.node.Binaries(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var (
+		lost  []string
+		doubt error
+	)
+	err = w.retry(ctx, clusterRetries, func() (err error) {
+		if lost, err = drift.Find(ctx, w.node, installed[node.Kubeadm], w.job.Kubeadm.PatchesDirectory); errors.Is(err, drift.ErrCannotCompare) {
+			doubt, err = err, nil
+		}
+		return err
+	})
+
+	losses := "the upgrade would undo what was set by hand: " + strings.Join(lost, "; ")
+	switch {
+	case err != nil && !w.job.Kubeadm.OverwriteLocalChanges:
+		return nil, failure.Classify(job.LocalChanges, errors.Wrap(err, "failed to look for settings that were changed by hand"))
+	case err != nil || doubt != nil:
+		return []job.Warning{{Check: job.LocalChanges, Message: "settings that were changed by hand may be lost: " + failure.Of(cmp.Or(err, doubt)).Message}}, nil
+	case len(lost) == 0:
+		return nil, nil
+	case w.job.Kubeadm.OverwriteLocalChanges:
+		return []job.Warning{{Check: job.LocalChanges, Message: failure.Of(errors.New(losses)).Message}}, nil
+	default:
+		return nil, failure.Errorf(job.LocalChanges, "%s", losses)
+	}
+}

@@ -1,0 +1,88 @@
+package pretend
+
+import (
+	"fmt"
+	"os"
+)
+
+const (
+	apiServerCertificate = "/etc/kubernetes/pki/apiserver.crt"
+	etcdClientPair       = "/etc/kubernetes/pki/apiserver-etcd-client"
+
+	// kubeletConfig is the kubelet's configuration as kubeadm writes it.
+	kubeletConfig = "kind: KubeletConfiguration\nhealthzPort: 10248\n"
+)
+
+// writeManifests does for the control plane what "kubeadm init" does.
+func (m *Machine) writeManifests(config clusterConfiguration) error {
+	certificate, key, err := newCertificate("kube-apiserver-etcd-client")
+	if err != nil {
+		return err
+	}
+	files := map[string][]byte{
+		"/etc/kubernetes/pki/ca.crt": certificate, "/etc/kubernetes/pki/ca.key": key, "/etc/kubernetes/pki/etcd/ca.crt": certificate,
+		etcdClientPair + ".crt": certificate, etcdClientPair + ".key": key, apiServerCertificate: certificate,
+	}
+	for name, content := range m.manifests(config) {
+		files[manifestsDir+name+".yaml"] = content
+	}
+	if config.Etcd.External == nil {
+		files[etcdDatabase] = []byte("{}")
+	}
+	for name, content := range files {
+		if err := m.WriteFile(name, content); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// renewCertificates stands for all that kubeadm renews with one certificate and one kubeconfig.
+func (m *Machine) renewCertificates() error {
+	certificate, _, err := newCertificate("kube-apiserver")
+	if err != nil {
+		return err
+	}
+	kubeconfig, err := newKubeconfig(adminName)
+	if err != nil {
+		return err
+	}
+	if err := m.WriteFile(apiServerCertificate, certificate); err != nil {
+		return err
+	}
+	return m.WriteFile("/etc/kubernetes/admin.conf", kubeconfig)
+}
+
+// replaceManifest moves a file into place, so that the kubelet never sees half of it.
+func (m *Machine) replaceManifest(component string, content []byte) error {
+	const pending = "/etc/kubernetes/upgraded-manifest"
+	if err := m.WriteFile(pending, content); err != nil {
+		return err
+	}
+	return os.Rename(m.Path(pending), m.Path(manifestsDir+component+".yaml"))
+}
+
+// manifests returns the static pods that kubeadm writes, by component.
+func (m *Machine) manifests(config clusterConfiguration) map[string][]byte {
+	const template = `apiVersion: v1
+kind: Pod
+metadata: {name: %[1]s, namespace: kube-system, annotations: {kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint: "192.0.2.1:6443"}}
+spec:
+  containers:
+  - name: %[1]s
+    image: %[2]s
+%[4]s    ports: [{name: probe-port, containerPort: %[3]s}]
+    livenessProbe:
+      httpGet: {scheme: HTTPS, host: 127.0.0.1, port: probe-port, path: /livez}
+`
+	commands := map[string]string{
+		"etcd": "    command: [etcd, --data-dir=/var/lib/etcd, '--advertise-client-urls=https://" + etcdAddress + "']\n",
+		"kube-apiserver": "    command: [kube-apiserver, --etcd-cafile=/etc/kubernetes/pki/etcd/ca.crt, --etcd-certfile=" + etcdClientPair +
+			".crt, --etcd-keyfile=" + etcdClientPair + ".key]\n",
+	}
+	manifests := map[string][]byte{}
+	for name, image := range config.staticPodImages() {
+		manifests[name] = fmt.Appendf(nil, template, name, image, componentPorts[name], commands[name])
+	}
+	return manifests
+}
