@@ -13,6 +13,7 @@ import (
 
 func TestInspectReportsWhatRunsRatherThanWhatIsOnDisk(t *testing.T) {
 	r := newRig(t, job.ControlPlane)
+	r.FreezeStaticPods()
 	r.remove("/usr/bin/kubelet")
 	r.write("/usr/bin/kubelet", string(pretend.Binary("kubelet", newVersion)))
 	r.write("/etc/kubernetes/manifests/kube-scheduler.yaml", "spec: {containers: [{name: kube-scheduler, image: 'kube-scheduler:v1.34.3'}]}")

@@ -3,12 +3,18 @@ package node
 import (
 	"bufio"
 	"context"
+	"iter"
 	"os"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/systemd"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 )
+
+// journalLines reach back beyond a stack trace.
+const journalLines = 200
 
 // Trouble is a part of the node that does not work, in its own words.
 type Trouble struct {
@@ -24,8 +30,8 @@ func (n Node) KubeletTrouble(ctx context.Context) *Trouble {
 	if kubelet, err := n.kubelet(ctx); err == nil && n.checkKubelet(ctx, kubelet) == nil {
 		return nil
 	}
-	log, _ := systemd.LastWords(ctx, n.Host, KubeletUnit, job.MaxComponentLogLines) // It is worth naming even without.
-	return &Trouble{Component: string(Kubelet), Log: log}
+	log, _ := systemd.LastWords(ctx, n.Host, KubeletUnit, journalLines) // It is worth naming even without.
+	return &Trouble{Component: string(Kubelet), Log: lastWords(slices.Values(log))}
 }
 
 // ComponentTrouble returns nil if one of the Components answers its probe, or if that cannot be found out.
@@ -41,7 +47,7 @@ func (n Node) ComponentTrouble(ctx context.Context, component string) *Trouble {
 	}
 	defer runtime.Close()
 	if run, _ := runtime.LastRun(ctx, systemNamespace, component+"-"+n.Name, component); run != nil {
-		trouble.Restarts, trouble.Log = run.Restarts, n.lastLines(run.LogFile)
+		trouble.Restarts, trouble.Log = run.Restarts, n.readLog(run.LogFile)
 		if len(trouble.Log) == 0 && run.Message != "" {
 			trouble.Log = []string{run.Message}
 		}
@@ -49,18 +55,31 @@ func (n Node) ComponentTrouble(ctx context.Context, component string) *Trouble {
 	return trouble
 }
 
-// lastLines returns as much of the end of a container's log as can be read. The kubelet keeps such files small.
-func (n Node) lastLines(logFile string) []string {
+// readLog returns the last words in a container's log, as far as it can be read. The kubelet keeps such files small.
+func (n Node) readLog(logFile string) []string {
 	file, err := n.Host.OpenFile(logFile, os.O_RDONLY, 0)
 	if err != nil {
 		return nil
 	}
 	defer file.Close()
+	return lastWords(func(yield func(string) bool) {
+		for scanner := bufio.NewScanner(file); scanner.Scan(); {
+			// A time, a stream and a tag come before the text.
+			if fields := strings.SplitN(scanner.Text(), " ", 4); len(fields) == 4 && !yield(fields[3]) {
+				return
+			}
+		}
+	})
+}
+
+// stackTrace matches the lines that follow a Go program's panic, and would push the panic itself out of view.
+var stackTrace = regexp.MustCompile(`^(\s|$|goroutine \d+ |created by |[\w./*()\[\]@-]+\(.*\)$)`)
+
+func lastWords(log iter.Seq[string]) []string {
 	var lines []string
-	for scanner := bufio.NewScanner(file); scanner.Scan(); {
-		// A time, a stream and a tag come before the text.
-		if fields := strings.SplitN(scanner.Text(), " ", 4); len(fields) == 4 && strings.TrimSpace(fields[3]) != "" {
-			lines = append(lines[max(0, len(lines)+1-job.MaxComponentLogLines):], fields[3])
+	for line := range log {
+		if !stackTrace.MatchString(line) {
+			lines = append(lines[max(0, len(lines)+1-job.MaxComponentLogLines):], line)
 		}
 	}
 	return lines

@@ -113,7 +113,13 @@ func (s Store) Has(id string) (bool, error) {
 
 // Journal returns a job's journal.
 func (s Store) Journal(id string) (job.Journal, error) {
-	return read(s.Files, file(id, journalFile), job.ParseJournal)
+	return read(s.Files, file(id, journalFile), func(data []byte) (job.Journal, error) {
+		journal, err := job.ParseJournal(data)
+		if err == nil && journal.JobID != id {
+			return job.Journal{}, errors.Errorf("the journal is that of job %q", journal.JobID)
+		}
+		return journal, err
+	})
 }
 
 // Get returns a job with its journal.

@@ -167,6 +167,9 @@ func (m *Machine) BreakVersion(component, version string) {
 	})
 }
 
+// FreezeStaticPods has the kubelet leave them as they are, whatever their manifests say.
+func (m *Machine) FreezeStaticPods() { m.locked(func() { m.kubelet.frozen = true }) }
+
 // SetAPIAway cuts the agent off from the control plane's endpoint.
 func (m *Machine) SetAPIAway(away bool) { m.locked(func() { m.kubelet.apiAway = away }) }
 

@@ -184,6 +184,9 @@ func (k *kubeadm) upgrade(ctx context.Context, target string) error {
 			return err
 		}
 	}
+	if err := k.announce(ctx, "Writing the kubelet's configuration"); err != nil {
+		return err
+	}
 	if err := m.WriteFile(kubeletConfigFile, fmt.Appendf(nil, "%s# Written by kubeadm %s.\n", kubeletConfig, k.version)); err != nil {
 		return err
 	}
@@ -284,6 +287,9 @@ func (k *kubeadm) upgradeControlPlane(ctx context.Context, config clusterConfigu
 			return err
 		}
 	}
+	if err := k.announce(ctx, "Renewing certificates"); err != nil {
+		return err
+	}
 	if err := m.renewCertificates(); err != nil {
 		return err
 	}
@@ -294,7 +300,16 @@ func (k *kubeadm) upgradeControlPlane(ctx context.Context, config clusterConfigu
 		if err != nil {
 			return err
 		}
-		if err := cmp.Or(m.WriteFile("/etc/kubernetes/tmp/kubeadm-backup-manifests-"+now+"/"+name+".yaml", old), m.replaceManifest(name, manifests[name]), m.settle()); err != nil {
+		if err := k.announce(ctx, "Backing up the manifest of "+name); err != nil {
+			return err
+		}
+		if err := cmp.Or(m.WriteFile("/etc/kubernetes/tmp/kubeadm-backup-manifests-"+now+"/"+name+".yaml", old), os.Remove(m.Path(manifestsDir+name+".yaml"))); err != nil {
+			return err
+		}
+		if err := k.announce(ctx, "Moving the new manifest of "+name); err != nil {
+			return err
+		}
+		if err := cmp.Or(m.replaceManifest(name, manifests[name]), m.settle()); err != nil {
 			return err
 		}
 		var running bool
@@ -306,6 +321,12 @@ func (k *kubeadm) upgradeControlPlane(ctx context.Context, config clusterConfigu
 		}
 	}
 	return nil
+}
+
+// announce gives a test that kills the agent as it logs the line a way to kill kubeadm half-way.
+func (k *kubeadm) announce(ctx context.Context, what string) error {
+	fmt.Fprintln(k.out, "[upgrade]", what)
+	return ctx.Err()
 }
 
 var errGaveUp = errors.New("timed out waiting for the condition")

@@ -29,9 +29,10 @@ type kubeletState struct {
 	version     version.Version
 	lastWords   string
 
-	pods map[string]*staticPod
-	lag  int
-	etcd etcdState
+	pods   map[string]*staticPod
+	lag    int
+	frozen bool
+	etcd   etcdState
 
 	notReady  bool
 	unhealthy map[string]bool
@@ -65,7 +66,7 @@ func (m *Machine) settle() error {
 				k.lastWords = "command failed: " + strings.ReplaceAll(err.Error(), m.options.Dir, "")
 			}
 		}
-		if m.kubelet.pid != 0 && !m.halted {
+		if m.kubelet.pid != 0 && !m.kubelet.frozen && !m.halted {
 			err = m.syncStaticPods()
 		}
 	})
