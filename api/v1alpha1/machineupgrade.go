@@ -91,6 +91,9 @@ type KubeadmOptions struct {
 	// skipKubeProxy leaves kube-proxy as it is.
 	// +optional
 	SkipKubeProxy bool `json:"skipKubeProxy,omitempty"`
+	// overwriteLocalChanges lets staging pass a node on which kubeadm would undo settings that were made by hand.
+	// +optional
+	OverwriteLocalChanges bool `json:"overwriteLocalChanges,omitempty"`
 	// images are pulled while staging, besides those that kubeadm lists for a control-plane node.
 	// +optional
 	// +listType=atomic

@@ -40,7 +40,7 @@ spec:
     - expression: request.operation == 'UPDATE' || (request.operation == 'DELETE' && variables.deletionIsExempt)
       reason: Forbidden
       messageExpression: >-
-        variables.held + ', and keeps its Machines until the hold ends; "kubectl get clusterupgrades" says what it waits for'
+        variables.held + ', and keeps its Machines until the hold ends; "kubectl get clusterupgrades" says what it waits for, and how to abandon it'
     - expression: >-
         request.operation != 'UPDATE'
         || oldObject.spec.?version.orValue('none') != variables.heldVersion

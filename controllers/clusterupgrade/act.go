@@ -1,7 +1,6 @@
 package clusterupgrade
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -64,7 +63,9 @@ func (r *Reconciler) act(ctx context.Context, s *scope, next decision) (decision
 	case retreat:
 		err = r.retreat(ctx, s)
 	case stop:
-		err = r.stop(ctx, s, next.machines)
+		err = r.setGoal(ctx, s, next.machines, inplacev1.GoalStop)
+	case abandonMachines:
+		err = r.setGoal(ctx, s, next.machines, inplacev1.GoalAbandon)
 	case succeed, cancel:
 		err = r.finish(ctx, s, next.Succeeded)
 	}
@@ -134,8 +135,8 @@ func (s *scope) featureGates() (before, after map[string]bool) {
 
 func (r *Reconciler) record(ctx context.Context, s *scope, next decision) (decision, error) {
 	held := s.pools[s.hold.Pool]
-	if held.controlPlane {
-		// Both are done already, unless every node came to the version in some other way.
+	if held.controlPlane && s.planned && len(held.remaining) == 0 {
+		// Both are done already, unless every node came to the version in some other way. Before a rollout, KCP does them.
 		if err := s.prepareKubeadm(ctx); err != nil {
 			return next, err
 		}
@@ -164,9 +165,18 @@ func refused(next decision, pool string, err error) (decision, error) {
 
 // retreat gives up a control-plane hop in which no machine has changed.
 func (r *Reconciler) retreat(ctx context.Context, s *scope) error {
-	before, after := s.featureGates()
-	if err := s.workload.ChangeFeatureGates(ctx, after, before); err != nil {
-		return err
+	// Only an abandon gets here without the workload cluster.
+	if s.planned {
+		before, after := s.featureGates()
+		if err := s.workload.ChangeFeatureGates(ctx, after, before); err != nil {
+			return err
+		}
+	}
+	// A node that has rolled back puts this back itself, unless it could not reach the cluster.
+	if s.state.ConfiguredVersion.Equal(s.target) {
+		if err := s.workload.SetConfiguredVersion(ctx, declared(s.snapshot.ControlPlane.Spec.Version)); err != nil {
+			return err
+		}
 	}
 	return capi.Release(ctx, r.Client, s.cluster)
 }
@@ -180,10 +190,10 @@ func (r *Reconciler) discard(ctx context.Context, s *scope, names []string) erro
 	return nil
 }
 
-func (r *Reconciler) stop(ctx context.Context, s *scope, names []string) error {
+func (r *Reconciler) setGoal(ctx context.Context, s *scope, names []string, goal inplacev1.MachineUpgradeGoal) error {
 	for _, name := range names {
 		spec := s.machines[name].Spec
-		spec.Goal = inplacev1.GoalStop
+		spec.Goal = goal
 		if err := r.updateMachineUpgrade(ctx, s.machines[name], spec); err != nil {
 			return err
 		}
@@ -201,16 +211,22 @@ func (r *Reconciler) cleanWorkload(ctx context.Context, s *scope) error {
 	if err := r.Client.List(ctx, &machines, client.InNamespace(s.cluster.Namespace), client.MatchingLabels{clusterv1.ClusterNameLabel: s.cluster.Name}); err != nil {
 		return errors.Wrap(err, "listing Machines")
 	}
-	cluster, err := r.Workloads.Connect(ctx, s.cluster)
-	if err != nil {
-		return err
-	}
+	cluster, away := r.Workloads.Connect(ctx, s.cluster)
 	for i := range machines.Items {
 		if machine := &machines.Items[i]; capi.Marked(machine) {
-			if err := cmp.Or(cluster.Uncordon(ctx, machine.Status.NodeRef.Name), capi.Unmark(ctx, r.Client, machine)); err != nil {
+			if away == nil {
+				away = cluster.Uncordon(ctx, machine.Status.NodeRef.Name)
+			}
+			// A shield that stayed would keep Cluster API from repairing the very Machine that needs it.
+			if apierrors.IsConflict(away) {
+				return away
+			} else if err := capi.Unmark(ctx, r.Client, machine); err != nil {
 				return err
 			}
 		}
+	}
+	if away != nil {
+		return away
 	}
 	ctx, cancel := context.WithTimeout(ctx, outcome.Later)
 	defer cancel()
@@ -226,7 +242,7 @@ func (r *Reconciler) finish(ctx context.Context, s *scope, succeeded bool) error
 		ctrl.LoggerFrom(ctx).Error(err, "Leaving our marks in the workload cluster")
 	}
 	for _, request := range s.requests {
-		if succeeded && s.asksForUs(request) {
+		if (succeeded || s.abandoned) && s.asksForUs(request) {
 			if err := request.Fulfil(ctx, r.Client); err != nil {
 				return err
 			}

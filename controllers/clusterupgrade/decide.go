@@ -24,12 +24,16 @@ func decide(s *situation) decision {
 	case s.clusterDeleted:
 		// A paused Cluster is never deleted, so there is no time to wind down.
 		return cancelled("the Cluster is being deleted")
-	case s.holdAbandoned:
+	case s.holdOrphaned:
 		return do(claim, inplacev1.ClusterUpgradeWaiting, "Claiming", "Taking over the hold on the Cluster.")
 	case s.holdBroken:
 		return do(restoreHold, inplacev1.ClusterUpgradeUpgrading, "Holding", "Putting back the pause and the guard, which someone has removed.")
+	case s.abandoned && len(s.machines.where(toLetGo)) > 0:
+		return letGo(s)
 	case len(flying) > 0:
 		return whileInFlight(s, s.machines[flying[0]])
+	case s.abandoned && s.hold.State == capi.Paused && s.pools[s.hold.Pool].controlPlane:
+		return abandonControlPlane(s)
 	case s.hold.State == capi.Armed:
 		return whileArmed(s)
 	case s.hold.State == capi.Paused:
@@ -102,7 +106,8 @@ func (s *situation) outdated(m *inplacev1.MachineUpgrade, needed []string) bool 
 	case m.Status.Phase == inplacev1.MachineUpgradeCancelled:
 		return slices.Contains(needed, m.Spec.MachineName)
 	default:
-		return !ended(m) && (m.Spec.Version != s.target.String() || m.Spec.Policy != s.policyRef || !equality.Semantic.DeepEqual(m.Spec.Artifacts, s.artifacts))
+		return !ended(m) && (m.Spec.Version != s.target.String() || m.Spec.Policy != s.policyRef ||
+			m.Spec.Kubeadm.OverwriteLocalChanges != s.overwriteLocalChanges || !equality.Semantic.DeepEqual(m.Spec.Artifacts, s.artifacts))
 	}
 }
 
@@ -119,7 +124,7 @@ func whileInFlight(s *situation, m *inplacev1.MachineUpgrade) decision {
 		case s.cancelled && (untouched || s.hold.State == capi.Unheld), untouched && (lost || (drained && found)):
 			return stopping(name)
 		case drained && found:
-			return blocked(finding)
+			return s.orAbandon(blocked(finding))
 		case drained:
 			return do(upgradeMachine, inplacev1.ClusterUpgradeUpgrading, "UpgradingMachine", progress.Message).on(name)
 		}
@@ -128,6 +133,9 @@ func whileInFlight(s *situation, m *inplacev1.MachineUpgrade) decision {
 	next := wait(inplacev1.ClusterUpgradeUpgrading, "UpgradingMachine", fmt.Sprintf("Machine/%s: starting.", name))
 	if progress.Stalled {
 		next.Outcome = outcome.Stalled(progress.Reason, progress.Message)
+		if s.hold.State == capi.Paused || committed(m) {
+			return s.orAbandon(next)
+		}
 	} else if progress.Reason != string(inplacev1.MachineUpgradeStaged) {
 		next.Message = progress.Message
 	}
@@ -152,7 +160,7 @@ func whilePaused(s *situation) decision {
 	}
 	if !s.planned {
 		finding, _ := s.blocker()
-		return blocked(finding)
+		return s.orAbandon(blocked(finding))
 	}
 	if s.awaitedPause != "" {
 		return s.awaitClusterAPI(holdPhase(held), "Holding", s.awaitedPause, "Check that Cluster API's controllers are running.")
@@ -163,6 +171,8 @@ func whilePaused(s *situation) decision {
 		switch {
 		case !held.touched && (pending || s.cancelled):
 			return do(retreat, inplacev1.ClusterUpgradeWaiting, "Releasing", "Releasing the Cluster, in which no machine has changed.")
+		case pending && next.action == nothing && next.phase == inplacev1.ClusterUpgradeWaiting:
+			return s.orAbandon(next)
 		case pending:
 			return next
 		default:
@@ -179,7 +189,7 @@ func whilePaused(s *situation) decision {
 		return blocked(finding)
 	case held.controlPlane && len(s.health) > 0 && !s.givenUp():
 		// Any node may have suffered from the API servers' restarts, and a MachineHealthCheck would now see it.
-		return blocked(s.health[0])
+		return s.orAbandon(blocked(s.health[0]))
 	default:
 		return do(release, inplacev1.ClusterUpgradeHandingBack, "HandingBack", fmt.Sprintf("Handing %s back to Cluster API.", s.hold.Pool))
 	}
@@ -191,7 +201,7 @@ func whileReleased(s *situation) decision {
 		return do(endHold, inplacev1.ClusterUpgradeHandingBack, "HandingBack", fmt.Sprintf("Cluster API has %s back.", s.hold.Pool))
 	}
 	if s.givenUp() {
-		return afterStopping(s, cancelled("the request was withdrawn before Cluster API had accepted "+s.hold.Pool))
+		return afterStopping(s, s.withdrawn(" before Cluster API had accepted "+s.hold.Pool))
 	}
 	return s.awaitClusterAPI(inplacev1.ClusterUpgradeHandingBack, "HandingBack", s.awaitedAcceptance,
 		"The guard keeps every Machine meanwhile. Check that object's conditions, or cancel the upgrade to let Cluster API act on them.")
@@ -199,13 +209,13 @@ func whileReleased(s *situation) decision {
 
 // windDown ends a cancelled upgrade, once Cluster API's objects say what the upgraded machines run.
 func windDown(s *situation) decision {
-	if finding, _ := s.blocker(); finding.Check == clusterUnreachable && len(s.machines.where(succeeded)) > 0 {
+	if finding, _ := s.blocker(); finding.Check == clusterUnreachable && len(s.machines.where(succeeded)) > 0 && !s.abandoned {
 		return blocked(finding)
 	}
 	if pool := s.toRecord(); pool != "" && s.claimed && s.started {
 		return holdFor(s, pool)
 	}
-	return cancelled("the request was withdrawn")
+	return s.withdrawn("")
 }
 
 // afterStopping puts off a decision until every MachineUpgrade is at rest.
@@ -214,7 +224,7 @@ func afterStopping(s *situation, next decision) decision {
 	if len(restless) == 0 {
 		return next
 	}
-	untold := slices.DeleteFunc(slices.Clone(restless), func(name string) bool { return s.machines[name].Spec.Goal == inplacev1.GoalStop })
+	untold := slices.DeleteFunc(slices.Clone(restless), func(name string) bool { return told(s.machines[name]) })
 	if len(untold) > 0 {
 		return stopping(untold...)
 	}

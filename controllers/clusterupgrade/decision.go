@@ -25,12 +25,13 @@ const (
 	endHold        action = "end hold"
 	succeed        action = "succeed"
 
-	nothing     action = ""
-	discard     action = "discard"
-	restoreHold action = "restore hold"
-	retreat     action = "retreat"
-	stop        action = "stop"
-	cancel      action = "cancel"
+	nothing         action = ""
+	discard         action = "discard"
+	restoreHold     action = "restore hold"
+	retreat         action = "retreat"
+	stop            action = "stop"
+	abandonMachines action = "abandon"
+	cancel          action = "cancel"
 )
 
 // decision is an action, and where the upgrade stands once it is taken.

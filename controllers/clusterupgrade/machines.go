@@ -43,6 +43,16 @@ func inFlight(m *inplacev1.MachineUpgrade) bool {
 	return committed(m) || ((m.Spec.Goal == inplacev1.GoalDrain || m.Spec.Goal == inplacev1.GoalUpgrade) && !ended(m))
 }
 
+// told reports whether the MachineUpgrade has been told to stop.
+func told(m *inplacev1.MachineUpgrade) bool {
+	return m.Spec.Goal == inplacev1.GoalStop || m.Spec.Goal == inplacev1.GoalAbandon
+}
+
+// leftChanged reports whether the MachineUpgrade has changed its node, and has neither finished nor undone that.
+func leftChanged(m *inplacev1.MachineUpgrade) bool {
+	return m.Status.NodeChanged && !m.Status.RolledBack && !succeeded(m)
+}
+
 // atRest reports whether the MachineUpgrade will do nothing more and has no mark left.
 func atRest(m *inplacev1.MachineUpgrade) bool { return ended(m) && !finalizer.On(m) }
 
@@ -67,7 +77,7 @@ func (all machineUpgrades) findings(names []string) []plan.Finding {
 		case result.Succeeded:
 			findings = append(findings, plan.Finding{
 				Severity: plan.Error, Check: "VersionReverted", Object: object,
-				Message: fmt.Sprintf("was upgraded, and no longer runs %s. Find out why, and delete MachineUpgrade/%s to upgrade it again.", m.Spec.Version, m.Name),
+				Message: fmt.Sprintf("was upgraded, and no longer runs %s, as after a rollback at its console. Find out why, and delete MachineUpgrade/%s to upgrade it again.", m.Spec.Version, m.Name),
 			})
 		}
 	}
@@ -136,6 +146,8 @@ func (s *scope) machineSpec(machine *clusterv1.Machine, goal inplacev1.MachineUp
 		Version: s.target.String(), Artifacts: s.artifacts, Policy: s.policyRef, Goal: goal,
 		Drain: slices.ContainsFunc(node.Running, func(v version.Version) bool { return !v.SameMinor(s.target) }),
 		Kubeadm: inplacev1.KubeadmOptions{
+			OverwriteLocalChanges: s.overwriteLocalChanges,
+
 			PatchesDirectory: s.snapshot.PatchesDirectory(machine.Name),
 			SkipCoreDNS:      s.state.CoreDNSImage == "" || metav1.HasAnnotation(kcp.ObjectMeta, controlplanev1.SkipCoreDNSAnnotation),
 			SkipKubeProxy:    s.state.KubeProxyImage == "" || metav1.HasAnnotation(kcp.ObjectMeta, controlplanev1.SkipKubeProxyAnnotation),

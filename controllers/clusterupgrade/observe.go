@@ -39,7 +39,10 @@ type scope struct {
 // observe fills in the situation.
 func (r *Reconciler) observe(ctx context.Context, s *scope) (err error) {
 	s.now = time.Now()
-	s.cancelled = !s.upgrade.DeletionTimestamp.IsZero()
+	s.abandoned = s.upgrade.Spec.Abandon != ""
+	s.cancelled = s.abandoned || !s.upgrade.DeletionTimestamp.IsZero()
+	s.howToAbandon = fmt.Sprintf("If that cannot be done, abandon the upgrade: set spec.abandon of ClusterUpgrade/%s to %q.", s.upgrade.Name, s.upgrade.Spec.ClusterName)
+	s.overwriteLocalChanges = slices.Contains(s.upgrade.Spec.IgnoreChecks, inplacev1.LocalChangesCheck)
 	s.started = metav1.HasAnnotation(s.upgrade.ObjectMeta, inplacev1.StartedVersionAnnotation)
 	if s.cluster == nil {
 		s.clusterDeleted = s.started
@@ -89,14 +92,18 @@ func (r *Reconciler) observeCluster(ctx context.Context, s *scope) (err error) {
 	}
 	if err != nil {
 		s.refuse(plan.Wait, clusterUnreachable, capi.ID(s.cluster), fmt.Sprintf("cannot be observed: %v. The upgrade goes on once its API server answers.", err))
+		if s.abandoned {
+			s.state = &workload.State{}
+			s.observePools(nil)
+		}
 		return nil
 	}
-	rollouts, err := s.snapshot.Rollouts(ctx, r.Client, s.target)
+	rollouts, err := s.snapshot.Rollouts(ctx, r.Client, capi.HandBackTo{Version: s.target, Downgrade: s.upgrade.Spec.AllowDowngrade})
 	if err != nil {
 		return err
 	}
 
-	way := plan.New(s.observePools(rollouts), s.target)
+	way := plan.Request{Target: s.target, AllowDowngrade: s.upgrade.Spec.AllowDowngrade}.Plan(s.observePools(rollouts))
 	s.planned, s.hops = true, way.Hops
 	if slices.ContainsFunc(way.Findings, plan.Finding.Blocks) {
 		s.refusals, way.Findings = append(s.refusals, way.Findings...), nil
@@ -109,14 +116,14 @@ func (r *Reconciler) observeCluster(ctx context.Context, s *scope) (err error) {
 	s.health = preflight.Healthy(s.snapshot, s.state)
 	s.findings = slices.Concat(
 		preflight.Unpaused(s.snapshot), busy, s.health,
-		preflight.Upgradable(s.snapshot, s.state, s.target), way.Findings,
+		preflight.Upgradable(s.snapshot, s.state, s.target), preflight.AddOns(s.state), way.Findings,
 	)
 	return s.observeAccess(ctx)
 }
 
 func (s *scope) mayHaveChanged(machine *clusterv1.Machine) bool {
 	m := s.machines[machine.Name]
-	return m == nil || m.Spec.Goal == inplacev1.GoalUpgrade || m.Status.NodeChanged || committed(m) || capi.Unfinished(machine)
+	return m == nil || capi.Unfinished(machine) || (!m.Status.RolledBack && (m.Spec.Goal == inplacev1.GoalUpgrade || m.Status.NodeChanged || committed(m)))
 }
 
 // observePools notes where each pool stands, and returns the pools as the plan takes them.
@@ -132,7 +139,7 @@ func (s *scope) observePools(rollouts map[string]string) []plan.Pool {
 		for _, object := range objects.Machines {
 			machine := plan.Machine{Name: object.Name, Declared: declared(object.Spec.Version), Running: s.running(object), Unfinished: capi.Unfinished(object)}
 			if m := s.machines[object.Name]; m != nil {
-				machine.Unfinished = machine.Unfinished || (m.Status.NodeChanged && !succeeded(m))
+				machine.Unfinished, machine.Last = machine.Unfinished || leftChanged(m), m.Status.HoldsVirtualIP
 				standing.touched = standing.touched || succeeded(m)
 			}
 			if !machine.Runs(s.target) {
@@ -150,6 +157,9 @@ func (s *scope) observePools(rollouts map[string]string) []plan.Pool {
 
 // running returns what the Machine's node runs, with a vendor's own spelling of the target turned into ours.
 func (s *scope) running(machine *clusterv1.Machine) []version.Version {
+	if m := s.machines[machine.Name]; s.state.Nodes == nil && m != nil && succeeded(m) {
+		return []version.Version{s.target} // Without the workload cluster, our record has to do.
+	}
 	running := slices.Clone(s.state.Nodes[machine.Status.NodeRef.Name].Running)
 	for i := range running {
 		if s.isTarget(running[i]) {
@@ -164,7 +174,10 @@ func (s *situation) isTarget(running version.Version) bool {
 }
 
 func (s *scope) handBack(objects *capi.Pool, except []string) *capi.HandBack {
-	return capi.NewHandBack(objects, capi.HandBackTo{Version: s.target, Except: except, CoreDNSTag: workload.ImageTag(s.state.CoreDNSImage)})
+	return capi.NewHandBack(objects, capi.HandBackTo{
+		Version: s.target, Downgrade: s.upgrade.Spec.AllowDowngrade, CoreDNSTag: workload.ImageTag(s.state.CoreDNSImage),
+		Except: except, ReplaceExcepted: s.abandoned && objects.IsControlPlane() && objects.ID == s.hold.Pool,
+	})
 }
 
 // observeAccess checks the policy and its Secrets, if any node is left to reach.

@@ -27,7 +27,9 @@ func (r *Reconciler) observeRequest(ctx context.Context, s *scope) (err error) {
 		ours := slices.IndexFunc(s.requests, s.asksForUs)
 		other := slices.IndexFunc(s.requests, func(request capi.Request) bool { return !s.asksForUs(request) })
 		if ours < 0 {
-			s.cancelled = true
+			if s.cancelled = true; other >= 0 {
+				s.successor = s.requests[other].Version
+			}
 		} else {
 			asked, field = capi.ID(s.requests[ours].On), "the annotation "+s.requests[ours].Annotation
 		}
@@ -130,7 +132,7 @@ func (r *Reconciler) observeTurn(ctx context.Context, s *scope) error {
 	if left := capi.HoldOn(s.cluster); left.State != capi.Unheld && !left.Version.Equal(s.target) {
 		s.refuse(plan.Error, "StillHeld", capi.ID(s.cluster), fmt.Sprintf("is still held for an upgrade to %s. Request that version first.", left.Version))
 	} else if left.State != capi.Unheld {
-		s.holdAbandoned = true
+		s.holdOrphaned = true
 	}
 	return nil
 }

@@ -22,13 +22,21 @@ type situation struct {
 	cancelled, started bool
 	clusterDeleted     bool
 
+	// abandoned is a cancel that does not wait for a hop or a lost machine. successor is the version that the
+	// annotation asks for instead of ours, if any.
+	abandoned bool
+	successor string
+
+	// howToAbandon is the last resort that a message can offer.
+	howToAbandon string
+
 	// claimed is true if the Cluster is ours. Only then is the hold ours, too.
 	claimed    bool
 	hold       capi.Hold
 	holdBroken bool
 
-	// holdAbandoned is true if the Cluster is held for our target by a ClusterUpgrade that is gone.
-	holdAbandoned bool
+	// holdOrphaned is true if the Cluster is held for our target by a ClusterUpgrade that is gone.
+	holdOrphaned bool
 
 	machines machineUpgrades
 
@@ -36,6 +44,8 @@ type situation struct {
 	policyRef    string
 	artifacts    inplacev1.Artifacts
 	policyUsable bool
+
+	overwriteLocalChanges bool
 
 	// refusals are the findings that leave no plan to make.
 	refusals []plan.Finding

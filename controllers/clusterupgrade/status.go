@@ -21,7 +21,13 @@ const maxFindings = 20
 // report writes the status and, if the upgrade has come to something new, an event on it and on its Cluster.
 func (r *Reconciler) report(ctx context.Context, s *scope, before *inplacev1.ClusterUpgradeStatus, next decision) error {
 	upgrade, status := s.upgrade, &s.upgrade.Status
-	if s.cancelled && !finished(upgrade) {
+	switch {
+	case finished(upgrade):
+	case s.abandoned:
+		next.Message = "Abandoning. " + next.Message
+	case s.successor != "":
+		next.Message = fmt.Sprintf("Cancelling, once that is safe. The request for %q starts afterwards. %s", s.successor, next.Message)
+	case s.cancelled:
 		next.Message = "Cancelling, once that is safe. " + next.Message
 	}
 	news := next.SetConditions(upgrade)

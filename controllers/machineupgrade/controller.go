@@ -56,11 +56,15 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Optio
 	return errors.Wrap(ctrl.NewControllerManagedBy(mgr).WithOptions(options).
 		For(&inplacev1.MachineUpgrade{}, newSpec).
 		Watches(&inplacev1.UpgradePolicy{}, r.wakeIf(r.Policies.Reach, func(upgrade *inplacev1.MachineUpgrade, changed client.Object) bool {
-			return upgrade.Spec.Policy == client.ObjectKeyFromObject(changed).String()
+			return !outcome.Of(upgrade).Succeeded && upgrade.Spec.Policy == client.ObjectKeyFromObject(changed).String()
 		}), newSpec).
 		WatchesMetadata(&clusterv1.Machine{}, r.wakeIf(client.Object.GetNamespace, func(upgrade *inplacev1.MachineUpgrade, machine client.Object) bool {
-			return upgrade.Spec.MachineName == machine.GetName()
+			return upgrade.Spec.MachineName == machine.GetName() && !outcome.Of(upgrade).Succeeded
 		}), builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
+		// A rollback at the console shows in the Machine's status.
+		WatchesMetadata(&clusterv1.Machine{}, r.wakeIf(client.Object.GetNamespace, func(upgrade *inplacev1.MachineUpgrade, machine client.Object) bool {
+			return upgrade.Spec.MachineName == machine.GetName() && outcome.Of(upgrade).Succeeded
+		}), builder.WithPredicates(predicate.ResourceVersionChangedPredicate{})).
 		WatchesRawSource(r.runner).
 		Complete(r), "setting up the MachineUpgrade controller")
 }
@@ -73,7 +77,7 @@ func (r *Reconciler) wakeIf(namespace func(client.Object) string, concerned func
 		}
 		var requests []ctrl.Request
 		for i := range upgrades.Items {
-			if upgrade := &upgrades.Items[i]; !outcome.Of(upgrade).Succeeded && concerned(upgrade, changed) {
+			if upgrade := &upgrades.Items[i]; concerned(upgrade, changed) {
 				requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(upgrade)})
 			}
 		}

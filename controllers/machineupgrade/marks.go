@@ -3,6 +3,8 @@ package machineupgrade
 import (
 	"context"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
@@ -16,14 +18,25 @@ func (r *Reconciler) leave(ctx context.Context, s *scope) error {
 	if !finalizer.On(s.upgrade) {
 		return nil
 	}
-	changed := s.upgrade.Status.NodeChanged && s.upgrade.Status.Phase != inplacev1.MachineUpgradeSucceeded
-	if s.leaving() || (!changed && !capi.Unfinished(s.machine)) {
+	if s.leaving() || !s.unfinished() {
 		return r.removeMarks(ctx, s)
 	}
 	if err := capi.MarkUnfinished(ctx, r.Client, s.machine, s.upgrade.Spec.Version); err != nil {
 		return err
 	}
 	return finalizer.Remove(ctx, r.Client, s.upgrade)
+}
+
+// unfinished reports whether the node may be between two versions.
+func (s *scope) unfinished() bool {
+	switch status := s.upgrade.Status; {
+	case status.RolledBack:
+		return false
+	case status.Phase == inplacev1.MachineUpgradeUpgrading:
+		return true // Abandoned, perhaps before there was word of a change.
+	default:
+		return (status.NodeChanged && status.Phase != inplacev1.MachineUpgradeSucceeded) || capi.Unfinished(s.machine)
+	}
 }
 
 // removeMarks lifts our shield and our cordon. The finalizer is there for as long as they are ours to lift.
@@ -37,11 +50,13 @@ func (r *Reconciler) removeMarks(ctx context.Context, s *scope) error {
 	// A node that is leaving stays cordoned, and its API server may be gone already.
 	if !s.leaving() {
 		cluster, err := r.Workloads.Connect(ctx, s.cluster)
-		if err != nil {
-			return err
+		if err == nil {
+			err = cluster.Uncordon(ctx, s.upgrade.Spec.NodeName)
 		}
-		if err := cluster.Uncordon(ctx, s.upgrade.Spec.NodeName); err != nil {
+		if err != nil && (s.upgrade.Spec.Goal != inplacev1.GoalAbandon || apierrors.IsConflict(err)) {
 			return err
+		} else if err != nil {
+			ctrl.LoggerFrom(ctx).Error(err, "Leaving the Node cordoned")
 		}
 	}
 	return finalizer.Remove(ctx, r.Client, s.upgrade)

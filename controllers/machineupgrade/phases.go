@@ -15,7 +15,6 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
-	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/release"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
@@ -27,24 +26,22 @@ const patience = 10 * time.Minute
 func (r *Reconciler) advance(ctx context.Context, s *scope) (outcome.Outcome, error) {
 	phase := s.upgrade.Status.Phase
 	stopping := s.upgrade.Spec.Goal == inplacev1.GoalStop || !s.upgrade.DeletionTimestamp.IsZero()
-	if ended(s.upgrade) {
-		r.runner.forget(client.ObjectKeyFromObject(s.upgrade))
-	}
-
 	switch {
 	case s.leaving():
 		return r.stop(ctx, s, "its Machine or Cluster is being deleted")
-	case phase == inplacev1.MachineUpgradeUpgrading:
-		return r.follow(ctx, s, job.Upgrade, inplacev1.MachineUpgradeVerifying) // A job that was started always ends.
 	case phase == inplacev1.MachineUpgradeCleaningUp:
 		return r.cleanUp(ctx, s), nil
+	case s.upgrade.Spec.Goal == inplacev1.GoalAbandon:
+		return r.stop(ctx, s, "the upgrade was abandoned")
+	case phase == inplacev1.MachineUpgradeUpgrading:
+		return r.follow(ctx, s, job.Upgrade, inplacev1.MachineUpgradeVerifying) // A job that was started always ends.
 	case stopping:
 		return r.stop(ctx, s, "the upgrade was cancelled")
 	case phase == "" && s.upgrade.Spec.Goal != inplacev1.GoalStage:
 		// A move or a restore has dropped the status. The goal was given for a moment that is long past.
 		return r.stop(ctx, s, "its status was lost")
 	case ended(s.upgrade):
-		return outcome.Of(s.upgrade), r.leave(ctx, s)
+		return r.afterTheEnd(ctx, s)
 	}
 
 	switch phase {
@@ -116,21 +113,13 @@ func (r *Reconciler) drain(ctx context.Context, s *scope) (outcome.Outcome, erro
 func (r *Reconciler) verify(ctx context.Context, s *scope) (outcome.Outcome, error) {
 	const remedy = "Check the kubelet's log. To upgrade the node again, delete its MachineUpgrade."
 	spec := s.upgrade.Spec
-	target, err := version.Parse(spec.Version)
-	if err != nil {
-		return outcome.Outcome{}, err
-	}
-	cluster, err := r.Workloads.Connect(ctx, s.cluster)
-	if err != nil {
-		return outcome.Outcome{}, err
-	}
-	node, err := cluster.ObserveNode(ctx, spec.NodeName, spec.ControlPlane)
+	node, err := r.observeNode(ctx, s)
 	switch {
 	case err != nil:
 		return s.await(fmt.Sprintf("cannot be observed: %v.", err), "NotVerified", remedy), nil
 	case node.Problem != "":
 		return s.await(node.Problem+".", "NotVerified", remedy), nil
-	case slices.ContainsFunc(node.Running, func(v version.Version) bool { return !release.Runs(v, target, spec.Artifacts) }):
+	case slices.ContainsFunc(node.Running, func(v version.Version) bool { return !s.isTarget(v) }):
 		return s.await(fmt.Sprintf("Node %s does not report %s throughout yet.", spec.NodeName, spec.Version), "NotVerified", remedy), nil
 	}
 
@@ -193,6 +182,9 @@ func (s *scope) working(lookAgain time.Duration) outcome.Outcome {
 		inplacev1.MachineUpgradeCleaningUp: "removing what the upgrade left on its disk",
 		inplacev1.MachineUpgradeSucceeded:  "runs " + target + " and is healthy",
 	}[status.Phase]
+	if strings.HasPrefix(status.Step, "Rollback") {
+		message = "being rolled back, since its upgrade has failed"
+	}
 	if status.Step != "" {
 		message += " (step " + status.Step + ")"
 	}

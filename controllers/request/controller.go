@@ -112,7 +112,7 @@ func answered(request capi.Request, cluster string, upgrades []inplacev1.Cluster
 			return false
 		}
 		// An applied annotation outlives its upgrade, and must not start one after another.
-		return upgrade.Status.FinishedAt.IsZero() || (request.Applied() && outcome.Of(&upgrade).Succeeded)
+		return upgrade.Status.FinishedAt.IsZero() || (request.Applied() && (outcome.Of(&upgrade).Succeeded || upgrade.Spec.Abandon != ""))
 	})
 }
 

@@ -38,12 +38,17 @@ func (s *Snapshot) AwaitedAcceptance(pool *Pool, target version.Version, isTarge
 	if pool == nil || pool.Version() != target.String() {
 		return "" // No template changed, so nothing can be found out of date.
 	}
+	// An abandoned pool never becomes up to date under the guard. Its upgraded Machines must be seen to be.
+	recorded := slices.DeleteFunc(slices.Clone(pool.Machines), func(machine *clusterv1.Machine) bool { return machine.Spec.Version != target.String() })
+	if pool.controlPlane != nil && len(recorded) < len(pool.Machines) {
+		return awaitedNoRollout(recorded)
+	}
 	reportsOtherwise := func(machine *clusterv1.Machine) bool {
 		kubelet, err := version.Parse(ptr.Deref(machine.Status.NodeInfo, corev1.NodeSystemInfo{}).KubeletVersion)
 		return err == nil && !kubelet.Equal(target) && isTarget(kubelet)
 	}
 	if (pool.controlPlane != nil || pool.deployment != nil) && slices.ContainsFunc(pool.Machines, reportsOtherwise) {
-		return awaitedVendorBuild(pool)
+		return awaitedNoRollout(pool.Machines)
 	}
 
 	var owner Object
@@ -72,10 +77,10 @@ func (s *Snapshot) AwaitedAcceptance(pool *Pool, target version.Version, isTarge
 	return await(owner, clusterv1.RollingOutCondition, metav1.ConditionFalse)
 }
 
-// awaitedVendorBuild is for kubelets that spell their version differently from the Machine's spec. Cluster API
+// awaitedNoRollout also suits kubelets that spell their version differently from the Machine's spec. Cluster API
 // never calls those up to date, but has one reason for "would be rolled out" and another for "only the kubelet differs".
-func awaitedVendorBuild(pool *Pool) string {
-	for _, machine := range pool.Machines {
+func awaitedNoRollout(machines []*clusterv1.Machine) string {
+	for _, machine := range machines {
 		condition := meta.FindStatusCondition(machine.Status.Conditions, clusterv1.MachineUpToDateCondition)
 		if condition == nil || condition.ObservedGeneration != machine.Generation ||
 			(condition.Status != metav1.ConditionTrue && condition.Reason != clusterv1.MachineUpToDateUpdatingReason) {

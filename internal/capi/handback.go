@@ -27,6 +27,12 @@ type HandBackTo struct {
 	// Except names the Machines that do not run the version. With any, the pool's templates stay as they are.
 	Except []string
 
+	// ReplaceExcepted has the templates written all the same, so that Cluster API replaces those Machines.
+	ReplaceExcepted bool
+
+	// Downgrade lets the version take the place of a later patch.
+	Downgrade bool
+
 	// CoreDNSTag is the image tag that CoreDNS runs, if known.
 	CoreDNSTag string
 }
@@ -52,17 +58,17 @@ func NewHandBack(pool *Pool, to HandBackTo) *HandBack {
 
 	for _, machine := range pool.Machines {
 		if !slices.Contains(to.Except, machine.Name) {
-			machine = edit(h, machine, func(m *clusterv1.Machine) { raise(&m.Spec.Version, to.Version) })
+			machine = edit(h, machine, func(m *clusterv1.Machine) { to.declare(&m.Spec.Version) })
 		}
 		h.result.Machines = append(h.result.Machines, machine)
 	}
 
 	switch {
-	case len(to.Except) > 0 && !halfWritten(pool, to.Version):
+	case len(to.Except) > 0 && !to.ReplaceExcepted && !halfWritten(pool, to):
 	case pool.controlPlane != nil:
 		h.controlPlane(pool, to)
 	default:
-		h.workers(pool, to.Version)
+		h.workers(pool, to)
 	}
 	return h
 }
@@ -79,7 +85,7 @@ func (h *HandBack) controlPlane(pool *Pool, to HandBackTo) {
 	}
 
 	h.result.controlPlane = edit(h, pool.controlPlane, func(kcp *controlplanev1.KubeadmControlPlane) {
-		raise(&kcp.Spec.Version, to.Version)
+		to.declare(&kcp.Spec.Version)
 		// KCP fails on every reconcile while its pinned tag is below the one that kubeadm installed.
 		if dns := &kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.DNS; olderTag(dns.ImageTag, to.CoreDNSTag) {
 			dns.ImageTag = to.CoreDNSTag
@@ -87,27 +93,27 @@ func (h *HandBack) controlPlane(pool *Pool, to HandBackTo) {
 	})
 }
 
-func (h *HandBack) workers(pool *Pool, target version.Version) {
-	if i := slices.Index(pool.sets, setToHandBack(pool, target)); i >= 0 {
-		h.result.sets[i] = edit(h, pool.sets[i], func(set *clusterv1.MachineSet) { raise(&set.Spec.Template.Spec.Version, target) })
+func (h *HandBack) workers(pool *Pool, to HandBackTo) {
+	if i := slices.Index(pool.sets, setToHandBack(pool, to)); i >= 0 {
+		h.result.sets[i] = edit(h, pool.sets[i], func(set *clusterv1.MachineSet) { to.declare(&set.Spec.Template.Spec.Version) })
 	}
 	if pool.deployment != nil {
-		h.result.deployment = edit(h, pool.deployment, func(d *clusterv1.MachineDeployment) { raise(&d.Spec.Template.Spec.Version, target) })
+		h.result.deployment = edit(h, pool.deployment, func(d *clusterv1.MachineDeployment) { to.declare(&d.Spec.Template.Spec.Version) })
 	}
 }
 
 // setToHandBack returns the MachineSet that is the pool's current revision, whether or not an earlier
 // attempt has already written it. It returns nil if there is none.
-func setToHandBack(pool *Pool, target version.Version) *clusterv1.MachineSet {
+func setToHandBack(pool *Pool, to HandBackTo) *clusterv1.MachineSet {
 	if pool.deployment == nil {
 		if len(pool.sets) == 0 {
 			return nil
 		}
 		return pool.sets[0]
 	}
-	raised := pool.deployment.DeepCopy()
-	raise(&raised.Spec.Template.Spec.Version, target)
-	written, unwritten := currentSet(raised, pool.sets), currentSet(pool.deployment, pool.sets)
+	handedBack := pool.deployment.DeepCopy()
+	to.declare(&handedBack.Spec.Template.Spec.Version)
+	written, unwritten := currentSet(handedBack, pool.sets), currentSet(pool.deployment, pool.sets)
 
 	// Either may be an empty earlier revision that happens to match.
 	if unwritten == nil || (written != nil && ptr.Deref(written.Spec.Replicas, 0) > 0) {
@@ -118,11 +124,11 @@ func setToHandBack(pool *Pool, target version.Version) *clusterv1.MachineSet {
 
 // halfWritten reports whether the pool's MachineSet has the version and its MachineDeployment not yet. That must
 // be finished come what may: a deployment that matches none of its sets replaces every Machine.
-func halfWritten(pool *Pool, target version.Version) bool {
+func halfWritten(pool *Pool, to HandBackTo) bool {
 	if pool.deployment == nil {
 		return false
 	}
-	set := setToHandBack(pool, target)
+	set := setToHandBack(pool, to)
 	return set != nil && set != currentSet(pool.deployment, pool.sets)
 }
 
@@ -161,10 +167,10 @@ func edit[T client.Object](h *HandBack, before T, change func(T)) T {
 	return after
 }
 
-// raise sets a declared version. It never lowers one, and leaves an object that declares none without.
-func raise(declared *string, target version.Version) {
-	if current, err := version.Parse(*declared); err == nil && current.Compare(target) <= 0 {
-		*declared = target.String()
+// declare sets a declared version. It lowers one only in a Downgrade, and leaves an object that declares none without.
+func (to HandBackTo) declare(declared *string) {
+	if current, err := version.Parse(*declared); err == nil && (current.Compare(to.Version) <= 0 || (to.Downgrade && current.SameMinor(to.Version))) {
+		*declared = to.Version.String()
 	}
 }
 

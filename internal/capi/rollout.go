@@ -12,20 +12,18 @@ import (
 	kcppkg "sigs.k8s.io/cluster-api/controlplane/kubeadm/pkg"
 	"sigs.k8s.io/cluster-api/core/reconcilers/machinedeployment/mdutil"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
 // Rollouts asks Cluster API's own comparisons which pools it would roll out, either as they are or once
-// handed back at the target. It returns the reasons by pool.
+// handed back. It returns the reasons by pool.
 //
 // Conditions cannot answer this: they are stale during a pause, and our own upgraded workers turn RollingOut
 // true until they are recorded.
-func (s *Snapshot) Rollouts(ctx context.Context, c client.Client, target version.Version) (map[string]string, error) {
+func (s *Snapshot) Rollouts(ctx context.Context, c client.Client, to HandBackTo) (map[string]string, error) {
 	hold := HoldOn(s.Cluster)
 	rollouts := map[string]string{}
 	for _, pool := range s.Pools {
-		views := []*Pool{pool, NewHandBack(pool, HandBackTo{Version: target}).result}
+		views := []*Pool{pool, NewHandBack(pool, to).result}
 		if hold.Pool == pool.ID && hold.State == Paused {
 			// A hand-back that was cut short looks like a rollout, and no controller acts on it.
 			views = views[1:]

@@ -71,6 +71,15 @@ func Upgradable(s *capi.Snapshot, state *workload.State, target version.Version)
 	return findings
 }
 
+// AddOns finds those that somebody has replaced.
+func AddOns(state *workload.State) []plan.Finding {
+	var findings findings
+	for _, id := range slices.Sorted(maps.Keys(state.ReplacedAddOns)) {
+		findings.add(plan.Warning, "AddOnReplaced", id, "runs %s, which is not the image that kubeadm installs, so kubeadm leaves it alone. Upgrade it yourself.", state.ReplacedAddOns[id])
+	}
+	return findings
+}
+
 func withoutMachine(s *capi.Snapshot, state *workload.State) []workload.Node {
 	nodes := maps.Clone(state.Nodes)
 	for _, machine := range s.Machines {

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"maps"
 
@@ -42,6 +43,25 @@ func (c *kubeadmConfig) version() version.Version {
 	text, _, _ := unstructured.NestedString(c.fields, "kubernetesVersion")
 	parsed, _ := version.Parse(text)
 	return parsed
+}
+
+const defaultImageRepository = "registry.k8s.io"
+
+func (c *kubeadmConfig) imageRepository() string {
+	configured, _, _ := unstructured.NestedString(c.fields, "imageRepository")
+	return cmp.Or(configured, defaultImageRepository)
+}
+
+func (c *kubeadmConfig) kubeProxyRepository() string { return c.imageRepository() + "/kube-proxy" }
+
+// coreDNSRepository follows kubeadm, for which the default registry alone has CoreDNS one level down.
+func (c *kubeadmConfig) coreDNSRepository() string {
+	own, _, _ := unstructured.NestedString(c.fields, "dns", "imageRepository")
+	repository := cmp.Or(own, c.imageRepository())
+	if repository == defaultImageRepository {
+		repository += "/coredns"
+	}
+	return repository + "/coredns"
 }
 
 func (w *Cluster) editKubeadmConfig(ctx context.Context, change func(fields map[string]any)) error {

@@ -27,8 +27,11 @@ type State struct {
 	// ConfiguredVersion is the version in kubeadm's ConfigMap.
 	ConfiguredVersion version.Version
 
-	// The add-ons' images are empty where an add-on is not installed.
+	// The add-ons' images are empty where an add-on is not installed, or is not kubeadm's.
 	KubeProxyImage, CoreDNSImage string
+
+	// ReplacedAddOns maps those that are not kubeadm's, as Kind/name, to their image.
+	ReplacedAddOns map[string]string
 }
 
 // Node is what one node runs.
@@ -50,7 +53,7 @@ func (w *Cluster) Observe(ctx context.Context, controlPlane map[string]bool) (*S
 	if err := w.client.List(ctx, &nodes); err != nil {
 		return nil, errors.Wrap(err, "listing Nodes")
 	}
-	state := &State{Nodes: map[string]Node{}}
+	state := &State{Nodes: map[string]Node{}, ReplacedAddOns: map[string]string{}}
 	for i := range nodes.Items {
 		node, err := w.describe(ctx, &nodes.Items[i], controlPlane[nodes.Items[i].Name])
 		if err != nil {
@@ -74,8 +77,15 @@ func (w *Cluster) Observe(ctx context.Context, controlPlane map[string]bool) (*S
 			return nil, errors.Wrapf(err, "reading the add-on %s", name)
 		}
 	}
-	state.KubeProxyImage = imageOf(kubeProxy.Spec.Template.Spec, "kube-proxy")
-	state.CoreDNSImage = imageOf(coreDNS.Spec.Template.Spec, "coredns")
+	ifKubeadms := func(id, image, repository string) string {
+		if image == "" || imageRepository(image) == repository {
+			return image
+		}
+		state.ReplacedAddOns[id] = image
+		return ""
+	}
+	state.KubeProxyImage = ifKubeadms("DaemonSet/kube-proxy", imageOf(kubeProxy.Spec.Template.Spec, "kube-proxy"), config.kubeProxyRepository())
+	state.CoreDNSImage = ifKubeadms("Deployment/coredns", imageOf(coreDNS.Spec.Template.Spec, "coredns"), config.coreDNSRepository())
 	return state, nil
 }
 
@@ -131,6 +141,15 @@ func (w *Cluster) node(ctx context.Context, name string) (*corev1.Node, error) {
 func ImageTag(image string) string {
 	parsed, _ := container.ImageFromString(image)
 	return parsed.Tag
+}
+
+// imageRepository returns the image as it is written, without tag and digest.
+func imageRepository(image string) string {
+	name, _, _ := strings.Cut(image, "@")
+	if i := strings.LastIndex(name, ":"); i > strings.LastIndex(name, "/") {
+		return name[:i]
+	}
+	return name
 }
 
 func imageOf(pod corev1.PodSpec, name string) string {

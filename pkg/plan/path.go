@@ -7,8 +7,10 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
-// checkPath finds the pools for which the target is neither a later patch nor the next minor.
-func checkPath(pools []Pool, target version.Version) []Finding {
+// checkPath finds the pools for which the target is neither a later patch nor the next minor, nor an earlier
+// patch that was asked for.
+func (r Request) checkPath(pools []Pool) []Finding {
+	target := r.Target
 	var findings []Finding
 	for _, pool := range pools {
 		versions := pool.versions()
@@ -19,7 +21,13 @@ func checkPath(pools []Pool, target version.Version) []Finding {
 		newest := slices.MaxFunc(versions, version.Version.Compare)
 
 		switch {
-		case newest.Compare(target) > 0:
+		case newest.Compare(target) > 0 && newest.SameMinor(target) && !r.AllowDowngrade:
+			findings = append(findings, Finding{
+				Severity: Error, Check: "Downgrade", Object: pool.ID,
+				Message: fmt.Sprintf("is at %s, so %s would be a downgrade. Request %s or later, or set spec.allowDowngrade of the ClusterUpgrade to go back to that patch.",
+					newest, target, newest),
+			})
+		case newest.Compare(target) > 0 && !newest.SameMinor(target):
 			findings = append(findings, Finding{
 				Severity: Error, Check: "Downgrade", Object: pool.ID,
 				Message: fmt.Sprintf("is at %s, so %s would be a downgrade, which is not supported. Request %s or later.",
@@ -27,6 +35,11 @@ func checkPath(pools []Pool, target version.Version) []Finding {
 			})
 		case len(pool.Machines) == 0:
 			// Only a template changes, and that may skip minors.
+		case oldest.Minor()+1 == newest.Minor() && newest.Minor() < target.Minor():
+			findings = append(findings, Finding{
+				Severity: Error, Check: "VersionSkew", Object: pool.ID,
+				Message: fmt.Sprintf("is half-way from %s to %s, so %s would skip a minor version. Request %[2]s first, to finish that hop.", oldest, newest, target),
+			})
 		case oldest.Major() != target.Major() || oldest.Minor()+1 < target.Minor():
 			findings = append(findings, Finding{
 				Severity: Error, Check: "VersionSkew", Object: pool.ID,

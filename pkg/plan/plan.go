@@ -42,6 +42,9 @@ type Machine struct {
 
 	// Unfinished is true if an upgrade of the machine has begun and was not seen to succeed.
 	Unfinished bool
+
+	// Last is true for a machine whose restart disturbs the others, such as the holder of a virtual IP.
+	Last bool
 }
 
 // Runs reports whether the machine is known to run the version throughout.
@@ -76,11 +79,23 @@ type Plan struct {
 
 // New plans the way to the target, which must be a later patch or the next minor for every machine.
 // If it is not, the plan has findings that say so and no hops.
-func New(pools []Pool, target version.Version) Plan {
+func New(pools []Pool, target version.Version) Plan { return Request{Target: target}.Plan(pools) }
+
+// Request is a target, and what may be done to reach it.
+type Request struct {
+	Target version.Version
+
+	// AllowDowngrade lets the target be an earlier patch of a minor that machines run.
+	AllowDowngrade bool
+}
+
+// Plan is like New.
+func (r Request) Plan(pools []Pool) Plan {
+	target := r.Target
 	pools = slices.SortedFunc(slices.Values(pools), func(a, b Pool) int {
 		return cmp.Or(trueFirst(a.Role == ControlPlane, b.Role == ControlPlane), cmp.Compare(a.ID, b.ID))
 	})
-	if findings := checkPath(pools, target); len(findings) > 0 {
+	if findings := r.checkPath(pools); len(findings) > 0 {
 		return Plan{Findings: findings}
 	}
 
@@ -99,7 +114,7 @@ func newHop(pool Pool, target version.Version) (hop Hop, needed bool) {
 
 	// A half-upgraded machine goes first, so that there is never a second one.
 	machines := slices.SortedFunc(slices.Values(pool.Machines), func(a, b Machine) int {
-		return cmp.Or(trueFirst(a.Touched(target), b.Touched(target)), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(trueFirst(a.Touched(target), b.Touched(target)), trueFirst(b.Last, a.Last), cmp.Compare(a.Name, b.Name))
 	})
 	for _, machine := range machines {
 		if !machine.Runs(target) {

@@ -130,6 +130,10 @@ spec:
                       type: string
                     type: array
                     x-kubernetes-list-type: atomic
+                  overwriteLocalChanges:
+                    description: overwriteLocalChanges lets staging pass a node on
+                      which kubeadm would undo settings that were made by hand.
+                    type: boolean
                   patchesDirectory:
                     description: patchesDirectory holds the kubeadm patches with which
                       the node was initialised or joined.

@@ -1,0 +1,63 @@
+package clusterupgrade
+
+import (
+	"fmt"
+
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
+)
+
+// toLetGo reports whether an abandon has yet to tell the MachineUpgrade to stop. A node that is at work and can
+// be heard is left to finish or roll back.
+func toLetGo(m *inplacev1.MachineUpgrade) bool {
+	return !atRest(m) && m.Spec.Goal != inplacev1.GoalAbandon && (!committed(m) || outcome.Of(m).Stalled)
+}
+
+func letGo(s *situation) decision {
+	names := s.machines.where(toLetGo)
+	return do(abandonMachines, inplacev1.ClusterUpgradeWaiting, "Stopping", "Letting go of "+describe(names)+".").on(names...)
+}
+
+// abandonControlPlane ends its hop where it stands. It asks nothing of the workload cluster, which may be why.
+func abandonControlPlane(s *situation) decision {
+	held := s.pools[s.hold.Pool]
+	var next decision
+	switch {
+	case s.awaitedPause != "" && held.touched:
+		next = s.awaitClusterAPI(inplacev1.ClusterUpgradeHandingBack, "Holding", s.awaitedPause, "Check that Cluster API's controllers are running.")
+	case !held.touched:
+		next = do(retreat, inplacev1.ClusterUpgradeWaiting, "Releasing", "Releasing the Cluster, in which no machine has changed.")
+	case held.unrecorded:
+		next = do(record, inplacev1.ClusterUpgradeHandingBack, "HandingBack", fmt.Sprintf("Writing %s to %s and its upgraded Machines.", s.target, s.hold.Pool))
+	default:
+		next = do(release, inplacev1.ClusterUpgradeHandingBack, "HandingBack", fmt.Sprintf("Leaving the rest of %s to Cluster API.", s.hold.Pool))
+	}
+	return afterStopping(s, next)
+}
+
+// orAbandon adds the last resort to the message of an obstacle that a cancel would not get past.
+func (s *situation) orAbandon(next decision) decision {
+	if !s.abandoned {
+		next.Message += " " + s.howToAbandon
+	}
+	return next
+}
+
+// withdrawn ends an upgrade that a person has stopped.
+func (s *situation) withdrawn(when string) decision {
+	switch {
+	case s.abandoned:
+		next := cancelled("the upgrade was abandoned" + when)
+		next.Reason = "Abandoned"
+		for _, p := range s.pools {
+			if p.controlPlane && p.touched && len(p.remaining) > 0 {
+				next.Message += fmt.Sprintf(" Cluster API now replaces %s. It waits for one that is dead, so delete that Machine unless a MachineHealthCheck does.", describe(p.remaining))
+			}
+		}
+		return next
+	case s.successor != "":
+		return cancelled(fmt.Sprintf("the request was withdrawn%s, in favour of one for %q", when, s.successor))
+	default:
+		return cancelled("the request was withdrawn" + when)
+	}
+}

@@ -1,0 +1,120 @@
+package machineupgrade
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pkg/errors"
+	"k8s.io/utils/ptr"
+
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/transport"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
+)
+
+func failureOf(journal *job.Journal) job.Failure {
+	if journal.Failure == nil || !isReason(journal.Failure.Reason) {
+		return job.Failure{Reason: job.StepFailed, Message: "the agent gave no cause that can be read"}
+	}
+	return *journal.Failure
+}
+
+// isReason reports whether text from a node will do as a condition's reason.
+func isReason(reason job.Reason) bool {
+	return reason != "" && len(reason) <= 64 && !strings.ContainsFunc(string(reason), func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z')
+	})
+}
+
+func (s *scope) record(journal job.Journal) {
+	status := &s.upgrade.Status
+	if len(journal.Steps) > 0 {
+		status.Step = journal.Steps[len(journal.Steps)-1].Name
+	}
+	status.NodeChanged = status.NodeChanged || journal.Changed
+	status.RolledBack = journal.RolledBack
+	if status.Phase != inplacev1.MachineUpgradeCleaningUp {
+		status.Log = journal.Log // It is the upgrade's log that is worth keeping.
+	}
+	if journal.Failure != nil {
+		status.ComponentLog = journal.Failure.Log[:min(len(journal.Failure.Log), job.MaxComponentLogLines)]
+	}
+	if journal.Facts != nil {
+		status.HoldsVirtualIP = journal.Facts.HoldsVirtualIP
+	}
+	for _, warning := range ptr.Deref(journal.Facts, job.Facts{}).Warnings {
+		s.warn(warning)
+	}
+}
+
+// maxWarnings is the CRD's bound.
+const maxWarnings = 10
+
+func (s *scope) warn(warning job.Warning) {
+	status := &s.upgrade.Status
+	found := inplacev1.Finding{
+		Severity: string(plan.Warning), Check: outcome.OneLine(warning.Check), Object: "Machine/" + s.upgrade.Spec.MachineName, Message: outcome.OneLine(warning.Message),
+	}
+	if len(status.Warnings) < maxWarnings && !slices.Contains(status.Warnings, found) {
+		status.Warnings = append(status.Warnings, found)
+	}
+}
+
+// running is the outcome while a job runs. After a setback the stall stands until it is seen to be over,
+// so that the condition does not flap with every attempt.
+func (s *scope) running(current run) outcome.Outcome {
+	reconnected := current.journal != nil && s.upgrade.Status.Phase == inplacev1.MachineUpgradeUpgrading
+	if before := outcome.Of(s.upgrade); before.Stalled && current.setbacks > 0 && !reconnected {
+		return before
+	}
+	return s.working(outcome.NoTimer)
+}
+
+// setback is the outcome of an attempt that will be repeated.
+func (s *scope) setback(current run, access policy.Access) outcome.Outcome {
+	if current.err != nil {
+		reason := transport.DeliveryFailed
+		if cause := (*transport.Error)(nil); errors.As(current.err, &cause) {
+			reason = cause.Reason
+		}
+		return outcome.Stalled(string(reason), s.about(fmt.Sprintf("%v. %s", current.err, access.Remedy(reason))))
+	}
+
+	failure := failureOf(current.journal)
+	remedy := map[job.Reason]string{
+		job.VersionNotFound:  "Publish that version at the source, or request one that it has.",
+		job.ChecksumMismatch: "Repair that file at the source, or its checksum there or in the ReleaseCatalog.",
+		job.DownloadFailed:   "Check that the node can reach the source in the UpgradePolicy.",
+		job.ImagePullFailed:  "Check that the registry has that image and that the node can reach it.",
+		job.NodeBusy:         "Let the other job end.",
+		job.DiskFull:         "Free space on the node.",
+		job.LocalChanges:     "Put those settings in the kubeadm configuration or its patches, undo them, or add LocalChanges to spec.ignoreChecks of the ClusterUpgrade.",
+	}[failure.Reason]
+	return outcome.Stalled(string(failure.Reason), s.about(fmt.Sprintf("%s. %s", failure.Message, cmp.Or(remedy, "Correct that on the node."))))
+}
+
+// failed is the outcome of a job that ended without success, and is not repeated.
+func (s *scope) failed(journal *job.Journal) outcome.Outcome {
+	failure, state, logs := failureOf(journal), "The node was not changed.", "status.log"
+	switch status := s.upgrade.Status; {
+	case status.RolledBack:
+		state = "The node was rolled back, and works."
+	case journal.RollbackFailure != nil:
+		state = fmt.Sprintf("The node may be partly upgraded, since its rollback failed too (%.150s).", journal.RollbackFailure.Message)
+	case status.NodeChanged:
+		state = "The node may be partly upgraded."
+	}
+	if len(failure.Log) > 0 {
+		logs = "status.componentLog"
+	}
+	result := outcome.Stalled(string(failure.Reason), s.about(fmt.Sprintf(
+		"%s. %s Read %s of MachineUpgrade/%s, correct the cause, and delete that MachineUpgrade to try again.",
+		failure.Message, state, logs, s.upgrade.Name)))
+	result.LookAgain = outcome.AtOnce // To deal with the marks.
+	return result
+}
