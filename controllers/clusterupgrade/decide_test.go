@@ -66,6 +66,16 @@ func lost(name string) change {
 	})
 }
 
+func silent(name string) change {
+	return all(in(inplacev1.MachineUpgradeUpgrading, inplacev1.GoalUpgrade, name), func(s *situation) {
+		outcome.Stalled("HostUnreachable", "").SetConditions(s.machines[name])
+	})
+}
+
+func letGoOf(names ...string) change {
+	return in(inplacev1.MachineUpgradeCancelled, inplacev1.GoalAbandon, names...)
+}
+
 func editPool(id string, edit func(*pool)) change {
 	return func(s *situation) {
 		p := s.pools[id]
@@ -93,6 +103,7 @@ func finds(severity plan.Severity, check string) change {
 var (
 	claimed   change = func(s *situation) { s.claimed = true }
 	withdrawn change = func(s *situation) { s.cancelled = true }
+	abandoned change = func(s *situation) { s.cancelled, s.abandoned = true, true }
 	overdue   change = func(s *situation) { s.now = s.now.Add(holdPatience + time.Second) }
 	unpaused  change = func(s *situation) { s.awaitedPause = "a Machine" }
 	doubted   change = func(s *situation) { s.awaitedAcceptance = "KCP" }
@@ -186,12 +197,44 @@ func TestDecisions(t *testing.T) {
 		{"it releases an unreachable cluster in which nothing has changed", given(pausedForCP, blind, withdrawn, func(s *situation) { s.heldInVain = true }), "release"},
 		{"and no other", given(midControlPlane, blind, withdrawn), "wait ClusterUnreachable"},
 		{"a Cluster that is being deleted is let go at once", given(midControlPlane, func(s *situation) { s.clusterDeleted = true }), "cancel"},
+
+		// Abandoning.
+		{"an abandon lets go of a machine that is lost in mid-upgrade", given(midControlPlane, silent("cp2"), abandoned), "abandon cp2 w1"},
+		{"which a cancel does not", given(midControlPlane, silent("cp2"), withdrawn), "stall HostUnreachable"},
+		{"it waits for one that is at work", given(midControlPlane, in(inplacev1.MachineUpgradeUpgrading, inplacev1.GoalUpgrade, "cp2"), letGoOf("w1"), abandoned), "wait UpgradingMachine"},
+		{"it writes the version, however unhealthy the cluster", given(midControlPlane, letGoOf("cp2", "w1"), unhealthy, abandoned), "record"},
+		{"or unreachable", given(midControlPlane, letGoOf("cp2", "w1"), abandoned, func(s *situation) { s.planned = false }), "record"},
+		{"and releases once that has been seen", given(midControlPlane, letGoOf("cp2", "w1"), recorded("cp"), unhealthy, abandoned), "release"},
+		{"and not before", given(midControlPlane, letGoOf("cp2", "w1"), recorded("cp"), unpaused, abandoned), "wait Holding"},
+		{"the guard keeps the upgraded machines until Cluster API accepts them", given(midControlPlane, letGoOf("cp2", "w1"), held(capi.Released, "cp"), doubted, abandoned), "wait HandingBack"},
+		{"then it ends", given(midControlPlane, letGoOf("cp2", "w1"), held(capi.Unheld, ""), abandoned), "cancel"},
+		{"it has nothing replaced in an untouched control plane", given(pausedForCP, letGoOf("cp1", "cp2", "w1"), editPool("cp", func(p *pool) { p.unrecorded = true }), abandoned), "retreat"},
+		{"and among the workers it is a cancel", given(workersRun, abandoned), "arm md"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			if next := decide(test.when); summary(next) != test.want {
 				t.Errorf("decided %q (%s), want %q", summary(next), next.Message, test.want)
 			}
 		})
+	}
+}
+
+func TestAnObstacleThatACancelCannotPassNamesTheWayOut(t *testing.T) {
+	const way = "Abandon it."
+	explained := func(s *situation) { s.howToAbandon = way }
+	for name, test := range map[string]struct {
+		when  *situation
+		names bool
+	}{
+		"a dead node inside the hop":       {given(midControlPlane, unhealthy, explained), true},
+		"a failure inside the hop":         {given(midControlPlane, in(inplacev1.MachineUpgradeFailed, inplacev1.GoalUpgrade, "cp2"), explained), true},
+		"an unreachable cluster inside it": {given(midControlPlane, blind, explained), true},
+		"a worker lost in mid-upgrade":     {given(controlPlaneBack, silent("w1"), explained), true},
+		"a dead node between workers":      {given(controlPlaneBack, unhealthy, explained), false},
+	} {
+		if message := decide(test.when).Message; strings.HasSuffix(message, way) != test.names {
+			t.Errorf("%s: the message is %q", name, message)
+		}
 	}
 }
 

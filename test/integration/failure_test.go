@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -51,7 +52,7 @@ func TestAFailureThatChangedNothingReleasesTheCluster(t *testing.T) {
 	c.expectUpgraded("v1.36.0")
 }
 
-func TestAFailureThatChangedANodeKeepsItsMarksUntilARetrySucceeds(t *testing.T) {
+func TestANodeThatCannotRollBackKeepsItsMarksUntilARetrySucceeds(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 3, 1)
 	nodes := c.nodes("cp")
@@ -66,8 +67,9 @@ func TestAFailureThatChangedANodeKeepsItsMarksUntilARetrySucceeds(t *testing.T) 
 
 	// No component reports the new version after this failure, so only our own record shows the change.
 	first.FailKubeadm(sim.BeforeChange, sim.Always)
+	mend := failRollback(first)
 	c.request(nextMinor)
-	c.expectStalled("KubeadmFailed", "Machine/"+c.machine(nodes[0]).Name, "may be partly upgraded")
+	c.expectStalled("KubeadmFailed", "Machine/"+c.machine(nodes[0]).Name, "may be partly upgraded", "rollback failed", "spec.abandon")
 	stillHeld()
 
 	first.StopListening()
@@ -77,6 +79,7 @@ func TestAFailureThatChangedANodeKeepsItsMarksUntilARetrySucceeds(t *testing.T) 
 
 	// What Cluster API has to do for other pools cannot happen under the hold, and must not keep it from ending.
 	c.must(rig.Client.Delete(c.ctx, c.Created.MachineDeployment))
+	mend()
 	first.FailKubeadm(sim.BeforeChange, 0)
 	c.must(first.ResumeListening())
 	c.expectSucceeded(nextMinor)
@@ -112,16 +115,20 @@ func TestAHostThatIsLostAfterStagingLeavesTheClusterUnheld(t *testing.T) {
 	}
 }
 
-func TestACancelInMidHopFinishesTheControlPlane(t *testing.T) {
+func TestAChangedOrWithdrawnRequestInMidHopFinishesTheControlPlane(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 3, 1)
 	reached, release := c.gate(c.nodes("cp")[0])
 	c.request(nextMinor)
 	reached()
 
+	c.request("nonsense")
+	c.expect(inplacev1.ClusterUpgradeUpgrading, "UpgradingMachine", "Cancelling", `request for "nonsense" starts afterwards`)
 	c.withdraw()
-	c.expect(inplacev1.ClusterUpgradeUpgrading, "UpgradingMachine", "Cancelling")
 	release()
+	c.until("both requests have ended", func() bool {
+		return !slices.ContainsFunc(c.upgrades(), func(u inplacev1.ClusterUpgrade) bool { return u.Status.Phase != inplacev1.ClusterUpgradeCancelled })
+	})
 	c.expect(inplacev1.ClusterUpgradeCancelled, "Cancelled", "withdrawn")
 	c.must(c.CheckNoMarks(c.ctx))
 	c.expectUnchanged("w1")

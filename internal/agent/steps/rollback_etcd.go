@@ -2,6 +2,7 @@ package steps
 
 import (
 	"context"
+	"strings"
 	"time"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/backup"
@@ -28,8 +29,7 @@ func (w *Work) chooseEtcd(ctx context.Context, b *backup.Backup) error {
 	e.NoReturn = e.Last && w.checkNewEtcd(ctx, e) == nil
 
 	if !e.NoReturn && len(e.Peers) > 0 {
-		manifest, _ := host.ReadFile(w.host, b.Find(node.Etcd).Path) // It may be gone.
-		if e.Last && node.EtcdMinorOf(node.ImageIn(manifest, node.Etcd)).After(e.From) {
+		if _, isNew := w.etcdManifest(b); e.Last && isNew {
 			// One that keeps failing may still show its version to the leader at any start.
 			if err := w.awaitQuorum(ctx, b); err != nil {
 				return err
@@ -72,8 +72,7 @@ func (w *Work) rollbackEtcd(ctx context.Context, b *backup.Backup) error {
 	}
 	data := w.etcdData(b)
 	if keepsEtcd(b) {
-		manifest, _ := host.ReadFile(w.host, b.Find(node.Etcd).Path) // It may be gone.
-		if !node.EtcdMinorOf(node.ImageIn(manifest, node.Etcd)).After(b.Etcd.From) {
+		if w.lacksNewEtcdManifest(b) {
 			if err := w.writeNewEtcdManifest(b); err != nil {
 				return err
 			}
@@ -92,4 +91,16 @@ func (w *Work) rollbackEtcd(ctx context.Context, b *backup.Backup) error {
 	}
 	w.log.Printf("Restoring etcd's data, since the new etcd never served")
 	return data.RestoreCold()
+}
+
+// etcdManifest returns the one on the disk, which may be gone, and whether it names the new minor.
+func (w *Work) etcdManifest(b *backup.Backup) (_ string, isNew bool) {
+	manifest, _ := host.ReadFile(w.host, b.Find(node.Etcd).Path)
+	return string(manifest), node.EtcdMinorOf(node.ImageIn(manifest, node.Etcd)).After(b.Etcd.From)
+}
+
+// lacksNewEtcdManifest also sees one that a power cut has torn, and that still names the new image.
+func (w *Work) lacksNewEtcdManifest(b *backup.Backup) bool {
+	manifest, isNew := w.etcdManifest(b)
+	return !isNew || (manifest != b.Etcd.NewManifest && strings.HasPrefix(b.Etcd.NewManifest, strings.TrimRight(manifest, "\x00")))
 }

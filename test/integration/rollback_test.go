@@ -1,0 +1,183 @@
+package integration
+
+import (
+	"slices"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab"
+	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/sim"
+	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/sim/pretend"
+)
+
+// failRollback lets the agent replace kubeadm once, and not put the old one back.
+func failRollback(host *sim.Host) (mend func()) {
+	var renames atomic.Int32
+	host.Intercept(func(op pretend.Operation) error {
+		if op.Name == "rename" && op.Path == "/usr/bin/kubeadm" && renames.Add(1) > 1 {
+			return syscall.EIO
+		}
+		return nil
+	})
+	return func() { host.Intercept(nil) }
+}
+
+func (c *cluster) rollBackAtTheConsole(node string) {
+	c.t.Helper()
+	var out strings.Builder
+	c.until("the agent is idle", func() bool { return !c.Host(node).Busy() })
+	if code := c.Host(node).Exec(c.ctx, []string{"inplace-agent", "rollback"}, nil, &out, &out); code != 0 {
+		c.t.Fatalf("the rollback exited with %d:\n%s", code, &out)
+	}
+}
+
+func (c *cluster) expectUnheldAndInService(node string) {
+	c.t.Helper()
+	c.until("the hold has ended", func() bool { return capi.HoldOn(read(c, c.object())).State == capi.Unheld })
+	c.until(node+" has no marks", func() bool { return !c.node(node).Spec.Unschedulable && !capi.Marked(c.machine(node)) })
+}
+
+func (c *cluster) current(version string) *inplacev1.ClusterUpgrade {
+	c.t.Helper()
+	upgrade, err := c.ClusterUpgrade(c.ctx, version)
+	c.must(err)
+	return upgrade
+}
+
+// One cluster goes through every kind of rollback, since making a cluster takes longer than all of them.
+func TestRollbacks(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1, 1, func(o *lab.Objects) { o.Policy.Spec.MachineTimeout = &metav1.Duration{Duration: 2 * time.Minute} })
+	controlPlane, worker := c.Host("cp1"), c.Host("w1")
+	step := func(name string, run func(c *cluster)) {
+		if !t.Failed() {
+			t.Run(name, func(t *testing.T) { run(c.within(t)) })
+		}
+	}
+
+	step("a first node that is rolled back releases the Cluster", func(c *cluster) {
+		controlPlane.BreakVersion("kubelet", nextMinor)
+		c.request(nextMinor)
+		c.expectStalled("Unhealthy", "kubelet does not work", "unknown flag: --retired", "was rolled back", "status.componentLog")
+		c.expectUnheldAndInService("cp1")
+		c.must(c.nodesAreAt(oldVersion))
+		c.expectUnchanged("w1")
+		if status := c.machineUpgrade("cp1").Status; !status.RolledBack || len(status.ComponentLog) == 0 {
+			c.t.Errorf("the MachineUpgrade has the status %+v", status)
+		}
+		controlPlane.BreakVersion("kubelet", "")
+	})
+
+	step("a rollback at the console mends a node that failed its own", func(c *cluster) {
+		worker.FailKubeadm(sim.BeforeChange, sim.Always)
+		mend := failRollback(worker)
+		c.retry("cp1")
+		c.expectStalled("KubeadmFailed", "Machine/"+c.machine("w1").Name, "rollback failed")
+		c.until("the node is marked", func() bool { return capi.Unfinished(c.machine("w1")) })
+
+		mend()
+		c.rollBackAtTheConsole("w1")
+		c.expectStalled("RolledBack", "at its console")
+		c.expectUnheldAndInService("w1")
+		worker.FailKubeadm(sim.BeforeChange, 0)
+		c.retry("w1")
+		c.expectUpgraded(nextMinor)
+	})
+
+	step("one after the end is noticed, and a new request undoes it", func(c *cluster) {
+		c.rollBackAtTheConsole("w1")
+		c.until("the MachineUpgrade warns of it", func() bool {
+			return slices.ContainsFunc(c.machineUpgrade("w1").Status.Warnings, func(f inplacev1.Finding) bool { return f.Check == "RolledBack" })
+		})
+		c.request(nextMinor)
+		c.until("the node is upgraded again", func() bool {
+			return len(c.upgrades()) == 2 && !slices.ContainsFunc(c.upgrades(), func(u inplacev1.ClusterUpgrade) bool { return u.Status.FinishedAt.IsZero() })
+		})
+		c.expectUpgraded(nextMinor)
+	})
+
+	step("an earlier patch needs an explicit request", func(c *cluster) {
+		const earlier = "v1.34.1"
+		c.request(earlier)
+		c.expectStalled("Downgrade", "spec.allowDowngrade")
+		c.patch(c.current(earlier), `{"spec": {"allowDowngrade": true}}`)
+		c.expectUpgraded(earlier)
+	})
+}
+
+func TestSettingsMadeByHandBlockUntilOverriddenAndTheVirtualIPGoesLast(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 3, 0)
+	nodes := c.nodes("cp")
+	c.Host(nodes[0]).HoldVirtualIP(true)
+	config, err := c.ReadFile(c.ctx, nodes[1], "/var/lib/kubelet/config.yaml")
+	c.must(err)
+	c.must(c.WriteFile(c.ctx, nodes[1], "/var/lib/kubelet/config.yaml", config+"maxPods: 250\n"))
+	reached, release := c.gate(nodes[2])
+
+	c.request(nextPatch)
+	c.expectStalled("LocalChanges", "Machine/"+c.machine(nodes[1]).Name, "maxPods", "spec.ignoreChecks")
+	c.expectUntouched()
+
+	c.patch(c.current(nextPatch), `{"spec": {"ignoreChecks": ["LocalChanges"]}}`)
+	reached()
+	c.expectUnchanged(nodes[0])
+	release()
+	if found := c.expectUpgraded(nextPatch).Status.Findings; len(found) != 1 || found[0].Check != "LocalChanges" {
+		t.Errorf("the record has the findings %+v", found)
+	}
+}
+
+func TestAbandoningAHopLeavesTheRestToClusterAPI(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 3, 0)
+	nodes := c.nodes("cp")
+	upgraded := c.machine(nodes[0])
+	reached, _ := c.gate(nodes[1])
+	c.request(nextMinor)
+	reached()
+	c.Host(nodes[1]).StopListening()
+	c.expectStalled("HostUnreachable", "spec.abandon")
+
+	upgrade := c.current(nextMinor)
+	if err := rig.Client.Patch(c.ctx, upgrade, mergePatch(`{"spec": {"abandon": "yes"}}`)); !apierrors.IsInvalid(err) {
+		t.Fatalf("an abandon needed no confirmation: %v", err)
+	}
+	c.patch(upgrade, `{"spec": {"abandon": %q}}`, c.Name)
+	c.expect(inplacev1.ClusterUpgradeCancelled, "Abandoned", "Cluster API now replaces")
+	c.expectUnchanged(nodes[2])
+
+	c.expectReplaced(2)
+	c.must(c.WaitSettled(c.ctx))
+	c.must(c.CheckVersion(c.ctx, nextMinor))
+	c.must(c.CheckNoMarks(c.ctx))
+	if read(c, upgraded).UID != upgraded.UID || len(c.upgrades()) != 1 {
+		t.Error("the upgraded Machine was replaced, or the request started again")
+	}
+}
+
+func TestAMachineThatIsDeletedInMidUpgradeIsLetGo(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1, 0)
+	machine, err := c.AddMachine(c.ctx, "demo-doomed", "v1.33.2")
+	c.must(err)
+	reached, _ := c.gate("w1")
+	c.request(oldVersion)
+	reached()
+
+	c.must(rig.Client.Delete(c.ctx, machine))
+	c.expectSucceeded(oldVersion)
+	c.until("the Machine is gone", func() bool {
+		return apierrors.IsNotFound(rig.Client.Get(c.ctx, client.ObjectKeyFromObject(machine), machine))
+	})
+	c.must(c.CheckNoMarks(c.ctx))
+}
