@@ -75,6 +75,7 @@ func TestHandBackWrites(t *testing.T) {
 			[]string{"MachineDeployment/md"},
 		},
 		"no version where there was none":  {deploymentPool("", workers(""), setAt("current", "", 2)), target, nil, nil},
+		"nor a lower patch unasked":        {deploymentPool("v1.34.4", nil, setAt("current", "v1.34.4", 0)), target, nil, nil},
 		"never a lower version":            {deploymentPool("v1.35.0", nil, setAt("current", "v1.35.0", 0)), target, nil, nil},
 		"no config while the gates remain": {controlPlanePool(old, localMode, ""), target, nil, []string{"Machine/cp1", "KubeadmControlPlane/cp"}},
 		"the gate that KCP adds": {

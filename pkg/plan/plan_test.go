@@ -114,6 +114,33 @@ func TestPlans(t *testing.T) {
 	}
 }
 
+func TestOnlyAnEarlierPatchIsADowngradeThatCanBeAllowed(t *testing.T) {
+	pools := []plan.Pool{controlPlane(at("1.33.4", "cp1")...)}
+	for target, want := range map[string]string{"1.33.2": "cp from v1.33.4: cp1", "1.32.9": "Error Downgrade cp"} {
+		if got := lines(plan.Request{Target: v(target), AllowDowngrade: true}.Plan(pools)); len(got) != 1 || got[0] != want {
+			t.Errorf("the plan to %s is %q, want %q", target, got, want)
+		}
+	}
+}
+
+func TestAHopThatSomebodyLeftOpenIsFinishedFirst(t *testing.T) {
+	pools := []plan.Pool{controlPlane(machine("cp1", "1.33.4", "1.33.4"), machine("cp2", "1.33.4", "1.33.4", "1.34.3"), machine("cp3", "1.33.4", "1.34.3"))}
+	if got := lines(plan.New(pools, v("1.34.3"))); !slices.Equal(got, []string{"cp from v1.33.4: cp2 cp1"}) {
+		t.Errorf("the plan is %q", got)
+	}
+	if found := plan.New(pools, v("1.35.0")).Findings; len(found) != 1 || !strings.Contains(found[0].Message, "Request v1.34.3 first") {
+		t.Errorf("a request beyond it finds %v", found)
+	}
+}
+
+func TestTheHolderOfAVirtualIPGoesLast(t *testing.T) {
+	machines := at("1.33.4", "cp1", "cp2", "cp3")
+	machines[0].Last = true
+	if got := lines(plan.New([]plan.Pool{controlPlane(machines...)}, v("1.34.3"))); !slices.Equal(got, []string{"cp from v1.33.4: cp2 cp3 cp1"}) {
+		t.Errorf("the plan is %q", got)
+	}
+}
+
 // A manager that has died plans again from what it sees, so that must be the rest of the first plan.
 func TestPlanningAgainGivesTheRest(t *testing.T) {
 	target := v("1.34.3")

@@ -105,11 +105,24 @@ func TestRollbacks(t *testing.T) {
 		c.expectUpgraded(nextMinor)
 	})
 
+	const earlier = "v1.34.1"
 	step("an earlier patch needs an explicit request", func(c *cluster) {
-		const earlier = "v1.34.1"
 		c.request(earlier)
 		c.expectStalled("Downgrade", "spec.allowDowngrade")
+		controlPlane.WithholdImages(earlier)
 		c.patch(c.current(earlier), `{"spec": {"allowDowngrade": true}}`)
+	})
+
+	step("a job that keeps failing is given up, until it is retried", func(c *cluster) {
+		c.expectStalled("ImagePullFailed", "Check that the registry")
+		upgrades, err := c.MachineUpgrades(c.ctx)
+		c.must(err)
+		failing := &upgrades[slices.IndexFunc(upgrades, func(m inplacev1.MachineUpgrade) bool { return m.Spec.Version == earlier && m.Spec.ControlPlane })]
+		c.must(rig.Client.Status().Patch(c.ctx, failing, mergePatch(`{"status": {"retries": 20}}`)))
+		c.expectStalled("ImagePullFailed", "was not changed", "delete that MachineUpgrade")
+
+		controlPlane.WithholdImages("")
+		c.must(rig.Client.Delete(c.ctx, failing))
 		c.expectUpgraded(earlier)
 	})
 }

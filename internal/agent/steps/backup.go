@@ -189,12 +189,9 @@ func (w *Work) mendFiles(_ context.Context, b *backup.Backup) error {
 	return nil
 }
 
-// syncFiles makes durable what kubeadm has written.
+// syncFiles makes durable what kubeadm has written, or an agent that died before it could sync.
 func (w *Work) syncFiles(_ context.Context, b *backup.Backup) error {
 	for _, file := range b.Files {
-		if file.Kind == backup.Binary {
-			continue
-		}
 		for _, name := range []string{file.Path, path.Dir(file.Path)} {
 			if err := w.host.Sync(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err
