@@ -125,7 +125,7 @@ func (s *scope) prepareKubeadm(ctx context.Context) error {
 		return err
 	}
 	before, after := s.featureGates()
-	return s.workload.ChangeFeatureGates(ctx, before, after)
+	return s.workload.ChangeFeatureGates(ctx, before, after, s.upgrade)
 }
 
 func (s *scope) featureGates() (before, after map[string]bool) {
@@ -140,7 +140,7 @@ func (r *Reconciler) record(ctx context.Context, s *scope, next decision) (decis
 		if err := s.prepareKubeadm(ctx); err != nil {
 			return next, err
 		}
-		if err := s.workload.SetConfiguredVersion(ctx, s.target); err != nil {
+		if err := s.workload.SetConfiguredVersion(ctx, s.target, s.upgrade); err != nil {
 			return next, err
 		}
 	}
@@ -168,13 +168,13 @@ func (r *Reconciler) retreat(ctx context.Context, s *scope) error {
 	// Only an abandon gets here without the workload cluster.
 	if s.planned {
 		before, after := s.featureGates()
-		if err := s.workload.ChangeFeatureGates(ctx, after, before); err != nil {
+		if err := s.workload.ChangeFeatureGates(ctx, after, before, s.upgrade); err != nil {
 			return err
 		}
 	}
 	// A node that has rolled back puts this back itself, unless it could not reach the cluster.
 	if s.state.ConfiguredVersion.Equal(s.target) {
-		if err := s.workload.SetConfiguredVersion(ctx, declared(s.snapshot.ControlPlane.Spec.Version)); err != nil {
+		if err := s.workload.SetConfiguredVersion(ctx, declared(s.snapshot.ControlPlane.Spec.Version), s.upgrade); err != nil {
 			return err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/fence"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/finalizer"
 )
 
@@ -17,6 +18,10 @@ import (
 func (r *Reconciler) leave(ctx context.Context, s *scope) error {
 	if !finalizer.On(s.upgrade) {
 		return nil
+	}
+	// The Machine was read after the MachineUpgrade, and another manager may have dealt with both in between.
+	if err := fence.Check(ctx, r.Client, s.upgrade); err != nil {
+		return err
 	}
 	if s.leaving() || !s.unfinished() {
 		return r.removeMarks(ctx, s)

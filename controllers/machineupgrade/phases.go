@@ -98,7 +98,7 @@ func (r *Reconciler) drain(ctx context.Context, s *scope) (outcome.Outcome, erro
 	if err != nil {
 		return outcome.Outcome{}, err
 	}
-	awaited, err := cluster.Drain(ctx, s.machine, s.upgrade.Spec.NodeName, s.upgrade.Status.PhaseSince, func() error { return r.unchanged(ctx, s.upgrade) })
+	awaited, err := cluster.Drain(ctx, s.machine, s.upgrade.Spec.NodeName, s.upgrade.Status.PhaseSince, s.upgrade)
 	switch {
 	case err != nil:
 		return outcome.Outcome{}, err

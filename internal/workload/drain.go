@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/fence"
 )
 
 // Drain cordons the Machine's Node and evicts the pods that another node can take, by Cluster API's rules.
@@ -24,8 +25,8 @@ import (
 //
 // A pod with nowhere to go stays: evicting it would turn a possible restart into a certain outage.
 //
-// stillDue must fail if the decision to drain is out of date.
-func (w *Cluster) Drain(ctx context.Context, machine *clusterv1.Machine, nodeName string, since metav1.Time, stillDue func() error) (string, error) {
+// It fails with a conflict if basis, the object that asks for the drain, has changed.
+func (w *Cluster) Drain(ctx context.Context, machine *clusterv1.Machine, nodeName string, since metav1.Time, basis client.Object) (string, error) {
 	if _, excluded := machine.Annotations[clusterv1.ExcludeNodeDrainingAnnotation]; excluded {
 		return "", nil
 	}
@@ -39,7 +40,7 @@ func (w *Cluster) Drain(ctx context.Context, machine *clusterv1.Machine, nodeNam
 	if len(others) == 0 {
 		return "", nil
 	}
-	if err := w.cordon(ctx, nodeName, stillDue); err != nil {
+	if err := w.cordon(ctx, nodeName, basis); err != nil {
 		return "", err
 	}
 
@@ -52,14 +53,13 @@ func (w *Cluster) Drain(ctx context.Context, machine *clusterv1.Machine, nodeNam
 }
 
 // cordon writes the cordon and the note that it is ours at once, which Cluster API's CordonNode cannot.
-func (w *Cluster) cordon(ctx context.Context, name string, stillDue func() error) error {
+func (w *Cluster) cordon(ctx context.Context, name string, basis client.Object) error {
 	node, err := w.node(ctx, name)
 	if err != nil {
 		return err
 	}
-	// Another manager may have finished the node, and would never lift this cordon. If it did so before the
-	// Node was read, stillDue shows it; if since, the Node's resource version does.
-	if err := stillDue(); err != nil || node.Spec.Unschedulable {
+	// Another manager may have finished the node, and would never lift this cordon.
+	if err := fence.Check(ctx, w.management, basis); err != nil || node.Spec.Unschedulable {
 		return err
 	}
 	ctrl.LoggerFrom(ctx).Info("Cordoning Node", "Node", klog.KObj(node))

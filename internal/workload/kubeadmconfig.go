@@ -10,9 +10,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kcppkg "sigs.k8s.io/cluster-api/controlplane/kubeadm/pkg"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/fence"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
@@ -64,7 +66,8 @@ func (c *kubeadmConfig) coreDNSRepository() string {
 	return repository + "/coredns"
 }
 
-func (w *Cluster) editKubeadmConfig(ctx context.Context, change func(fields map[string]any)) error {
+// editKubeadmConfig fails with a conflict if basis, the object that asks for the change, has changed.
+func (w *Cluster) editKubeadmConfig(ctx context.Context, basis client.Object, change func(fields map[string]any)) error {
 	config, err := w.readKubeadmConfig(ctx)
 	if err != nil {
 		return err
@@ -73,6 +76,9 @@ func (w *Cluster) editKubeadmConfig(ctx context.Context, change func(fields map[
 	change(fields)
 	if equality.Semantic.DeepEqual(fields, config.fields) {
 		return nil
+	}
+	if err := fence.Check(ctx, w.management, basis); err != nil {
+		return err
 	}
 	text, err := yaml.Marshal(fields)
 	if err != nil {
@@ -84,11 +90,11 @@ func (w *Cluster) editKubeadmConfig(ctx context.Context, change func(fields map[
 
 // ChangeFeatureGates applies the difference between two sets of kubeadm's feature gates to its ConfigMap, and
 // leaves all other gates alone. Swapping the arguments undoes it.
-func (w *Cluster) ChangeFeatureGates(ctx context.Context, from, to map[string]bool) error {
+func (w *Cluster) ChangeFeatureGates(ctx context.Context, from, to map[string]bool, basis client.Object) error {
 	if maps.Equal(from, to) {
 		return nil
 	}
-	return w.editKubeadmConfig(ctx, func(fields map[string]any) {
+	return w.editKubeadmConfig(ctx, basis, func(fields map[string]any) {
 		gates := map[string]any{}
 		if existing, ok := fields["featureGates"].(map[string]any); ok {
 			maps.Copy(gates, existing)
@@ -112,8 +118,8 @@ func (w *Cluster) ChangeFeatureGates(ctx context.Context, from, to map[string]bo
 
 // SetConfiguredVersion writes the version that machines joining later will use. kubeadm does so itself, but
 // not if every node was brought to the version in some other way.
-func (w *Cluster) SetConfiguredVersion(ctx context.Context, v version.Version) error {
-	return w.editKubeadmConfig(ctx, func(fields map[string]any) { fields["kubernetesVersion"] = v.String() })
+func (w *Cluster) SetConfiguredVersion(ctx context.Context, v version.Version, basis client.Object) error {
+	return w.editKubeadmConfig(ctx, basis, func(fields map[string]any) { fields["kubernetesVersion"] = v.String() })
 }
 
 // GrantKubeadmPermissions creates the role bindings that KCP would have created before a rollout to the version.

@@ -80,11 +80,7 @@ func discover(t *testing.T, s scenario) (points []point) {
 // strike plays the scenario with one fault.
 func strike(t *testing.T, s scenario, p point, f fault) {
 	r := resume(t, s, p.from)
-	t.Cleanup(func() {
-		if t.Failed() {
-			t.Logf("The fault was: %s, %s", f, p.write)
-		}
-	})
+	r.fault = fmt.Sprintf("%s: %s", f, p.write)
 	var struck, dead bool
 	m := startManager(t.Context(), r.world, func(write string, send func() error) error {
 		if dead {

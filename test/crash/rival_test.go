@@ -33,11 +33,10 @@ func TestOvertakenManagerDoesNoHarm(t *testing.T) {
 }
 
 func overtake(t *testing.T, s scenario, p point) {
-	t.Log("Overtaken before:", p.write)
 	r, overtaken := resume(t, s, p.from), false
 	m := startManager(t.Context(), r.world, func(write string, send func() error) error {
 		if !overtaken && len(r.writes) == p.index && r.reads >= p.reads-1 {
-			overtaken = true
+			overtaken, r.fault = true, "overtaken before "+p.write
 			r.play(startManager(t.Context(), r.world, r.send))
 		}
 		return r.send(write, send)
@@ -57,6 +56,7 @@ func TestTwoManagersDoNoHarm(t *testing.T) {
 				t.Parallel()
 				synctest.Test(t, func(t *testing.T) {
 					r, random := begin(t, s), rand.New(rand.NewPCG(seed, 0))
+					r.fault = "two managers"
 					var (
 						managers [2]*manager
 						frozen   bool

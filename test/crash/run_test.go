@@ -1,6 +1,7 @@
 package crash
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -68,6 +69,9 @@ type run struct {
 	moment
 	t        *testing.T
 	scenario scenario
+
+	// fault describes what goes wrong in this run, for the message of a failure.
+	fault string
 }
 
 func begin(t *testing.T, s scenario) *run {
@@ -213,6 +217,6 @@ func (w *world) marks() []string {
 func (r *run) fail(problem string) {
 	const shown = 30
 	status := r.upgrade().Status
-	r.t.Fatalf("%s\nThe ClusterUpgrade is %s: %s\nThe last writes:\n%s",
-		problem, status.Phase, status.Message, strings.Join(r.writes[max(0, len(r.writes)-shown):], "\n"))
+	r.t.Fatalf("%s\nThe fault: %s\nThe ClusterUpgrade is %s: %s\nThe last writes:\n%s",
+		problem, cmp.Or(r.fault, "none"), status.Phase, status.Message, strings.Join(r.writes[max(0, len(r.writes)-shown):], "\n"))
 }

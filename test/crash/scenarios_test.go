@@ -1,6 +1,8 @@
 package crash
 
 import (
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
@@ -26,7 +28,46 @@ var scenarios = map[string]scenario{
 		upgraded:     []string{"cp1", "w1"},
 		controlPlane: newVersion, workersAt: oldVersion,
 	},
+
+	"retry after a rollback": {
+		controlPlanes: 1, workers: 1, flaws: map[string]flaw{"cp1": kubeletFails},
+		departs: func(w *world) bool { return w.nodes["cp1"].kubeadmRuns > 0 && w.nodes["cp1"].version == oldVersion },
+		user: []reaction{{
+			when: func(w *world) bool {
+				return stalled(w) && strings.Contains(w.upgrade().Status.Message, "rolled back") && !w.guarded()
+			},
+			do: func(w *world) {
+				w.forbid(cordoned("cp1")(w), "the rolled-back node is still cordoned")
+				w.forbid(!strings.Contains(w.kubeadmConfig(), oldGate), "the Cluster was released without its feature gate")
+				w.changeNode("cp1", func(n *node) { n.flaw = sound })
+				must(w.management.delete(keyOf(w.machineUpgrade("cp1")), nil))
+			},
+		}},
+
+		phase: inplacev1.ClusterUpgradeSucceeded, reason: "Succeeded",
+		kubeadmRuns:  map[string]int{"cp1": 2, "w1": 1},
+		upgraded:     []string{"cp1", "w1"},
+		controlPlane: newVersion, workersAt: newVersion,
+	},
+
+	"abandon after a node has died": {
+		controlPlanes: 3, workers: 1, flaws: map[string]flaw{"cp2": diesForGood},
+		departs: func(w *world) bool { return w.nodes["cp2"].dead },
+		user: []reaction{{
+			when: func(w *world) bool { return w.nodes["cp2"].dead && stalled(w) },
+			do: func(w *world) {
+				edit(w.management, w.upgrade(), func(u *inplacev1.ClusterUpgrade) { u.Spec.Abandon = demo })
+			},
+		}},
+
+		phase: inplacev1.ClusterUpgradeCancelled, reason: "Abandoned",
+		kubeadmRuns: map[string]int{"cp1": 1, "cp2": 1},
+		upgraded:    []string{"cp1"}, replaced: []string{"cp2", "cp3"},
+		controlPlane: newVersion, workersAt: oldVersion,
+	},
 }
+
+func stalled(w *world) bool { return w.upgrade().Status.Phase == inplacev1.ClusterUpgradeStalled }
 
 func cordoned(node string) func(*world) bool {
 	return func(w *world) bool { return named[*corev1.Node](w.workload, node).Spec.Unschedulable }
