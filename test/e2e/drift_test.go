@@ -67,7 +67,7 @@ func TestLocalChangesStallTheUpgrade(t *testing.T) {
 
 	for node, fingerprint := range before {
 		g.Expect(sh(node, fingerprintScript)).To(Equal(fingerprint))
-		g.Expect(checkInstalled(ctx, cluster, node, lab.OldVersion)).To(Succeed())
+		g.Expect(cluster.CheckInstalled(ctx, node, lab.OldVersion)).To(Succeed())
 	}
 }
 

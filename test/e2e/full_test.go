@@ -49,7 +49,7 @@ func TestHighlyAvailableUpgrade(t *testing.T) {
 	editMachineDeployment(t, cluster, func(d *clusterv1.MachineDeployment) { d.Spec.Replicas = new(int32(3)) })
 	g.Expect(cluster.WaitSettled(within(t, 5*time.Minute))).To(Succeed())
 	g.Expect(cluster.CheckVersion(ctx, lab.NewVersion)).To(Succeed())
-	g.Expect(checkRunning(ctx, cluster, "w3", lab.NewVersion)).To(Succeed())
+	g.Expect(cluster.CheckRunning(ctx, "w3", lab.NewVersion)).To(Succeed())
 	after, err := cluster.Snapshot(ctx)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(before.Lost(after)).To(BeEmpty())
@@ -90,7 +90,7 @@ func expectWaitingFor(t *testing.T, cluster *lab.Cluster, sick *clusterv1.Machin
 		g.Expect(ptr.Deref(current.Spec.Paused, false)).To(BeFalse(), "the Cluster is paused")
 	}, 30*time.Second, time.Second).Should(Succeed())
 	for _, node := range before.OfKind("Node") {
-		g.Expect(checkInstalled(ctx, cluster, node.Name, lab.OldVersion)).To(Succeed())
+		g.Expect(cluster.CheckInstalled(ctx, node.Name, lab.OldVersion)).To(Succeed())
 	}
 }
 

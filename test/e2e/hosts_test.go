@@ -167,7 +167,7 @@ func (s *site) upgradePackagedKubelet(config ssh.Config) {
 	s.t.Log("The upgrade replaces the package's file and says so")
 	facts := succeeds(job.Upgrade)
 	s.Expect(facts.Warnings).To(ConsistOf(HaveField("Check", job.PackageDatabaseBehind)))
-	s.Expect(checkRunning(s.ctx, s.cluster, "cp1", lab.NewVersion)).To(Succeed())
+	s.Expect(s.cluster.CheckRunning(s.ctx, "cp1", lab.NewVersion)).To(Succeed())
 	s.Expect(s.sh("cp1", "stat -c '%U:%G %a' /usr/local/bin/kubelet; /usr/local/bin/kubelet --version")).To(Equal("root:adm 750\nKubernetes " + lab.NewVersion))
 
 	s.t.Log("The clean-up keeps kubeadm's real backups, and removes older ones by the same names")

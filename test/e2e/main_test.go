@@ -63,15 +63,15 @@ func expectUpgradedInPlace(t *testing.T, cluster *lab.Cluster, before lab.Snapsh
 
 	// Done means observed, so this is not something to wait for.
 	for _, node := range before.OfKind("Node") {
-		g.Expect(checkRunning(ctx, cluster, node.Name, lab.NewVersion)).To(Succeed())
+		g.Expect(cluster.CheckRunning(ctx, node.Name, lab.NewVersion)).To(Succeed())
 	}
 	g.Expect(theLab.Consistently(ctx, afterthought, func(ctx context.Context) error {
 		return cluster.CheckNothingReplaced(ctx, before)
 	})).To(Succeed())
 	g.Expect(cluster.CheckUpgraded(ctx, before, lab.NewVersion)).To(Succeed())
 	for _, node := range before.OfKind("Node") {
-		g.Expect(checkInstalled(ctx, cluster, node.Name, lab.NewVersion)).To(Succeed())
-		g.Expect(checkProcess(ctx, cluster, node.Name, "kube-proxy", lab.NewVersion)).To(Succeed())
+		g.Expect(cluster.CheckInstalled(ctx, node.Name, lab.NewVersion)).To(Succeed())
+		g.Expect(cluster.CheckProcess(ctx, node.Name, "kube-proxy", lab.NewVersion)).To(Succeed())
 	}
 	t.Logf("The manager's peak memory is %d MiB", theLab.ManagerPeakMemory()>>20)
 }

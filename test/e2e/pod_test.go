@@ -126,7 +126,7 @@ func expectStalledByImage(t *testing.T, cluster *lab.Cluster) {
 	g.Expect(ptr.Deref(current.Spec.Paused, false)).To(BeFalse(), "the Cluster is paused")
 	g.Expect(cluster.CheckVersion(ctx, lab.OldVersion)).To(Succeed())
 	for _, name := range []string{"cp1", "w1"} {
-		g.Expect(checkInstalled(ctx, cluster, name, lab.OldVersion)).To(Succeed())
+		g.Expect(cluster.CheckInstalled(ctx, name, lab.OldVersion)).To(Succeed())
 	}
 }
 

@@ -22,7 +22,7 @@ func TestUpgradeSurvivesAKilledManager(t *testing.T) {
 	cluster := createCluster(t, 1, 1)
 	ctx := within(t, 20*time.Minute)
 	g.Expect(cluster.WriteFile(ctx, "w1", keepsakePath, t.Name())).To(Succeed())
-	g.Expect(checkRunning(ctx, cluster, "cp1", lab.OldVersion)).To(Succeed())
+	g.Expect(cluster.CheckRunning(ctx, "cp1", lab.OldVersion)).To(Succeed())
 	before, err := cluster.Snapshot(ctx)
 	g.Expect(err).NotTo(HaveOccurred())
 
@@ -54,7 +54,7 @@ func TestUpgradeSurvivesAKilledManager(t *testing.T) {
 		})).To(Succeed())
 
 		g.Expect(cluster.CheckNothingReplaced(ctx, before)).To(MatchError(ContainSubstring("Node/w1 was deleted")))
-		g.Expect(checkRunning(ctx, cluster, "w2", lab.NewVersion)).To(Succeed())
+		g.Expect(cluster.CheckRunning(ctx, "w2", lab.NewVersion)).To(Succeed())
 		g.Expect(cluster.ReadFile(ctx, "w2", keepsakePath)).Error().To(MatchError(ContainSubstring("No such file")))
 	})
 }

@@ -98,11 +98,15 @@ func (c *Cluster) ReadFile(ctx context.Context, nodeName, path string) (string, 
 }
 
 func (c *Cluster) exec(ctx context.Context, nodeName, input string, args ...string) (string, error) {
-	cmd, err := node.Command(ctx, c.lab.Dir.Nodes(), node.ID{Namespace: c.Namespace, Cluster: c.Name, Name: nodeName}, args...)
+	cmd, err := node.Command(ctx, c.lab.Dir.Nodes(), c.nodeID(nodeName), args...)
 	if err != nil {
 		return "", err
 	}
 	cmd.Stdin = strings.NewReader(input)
 	out, err := process.Output(cmd)
 	return out, errors.Wrapf(err, "on node %s", nodeName)
+}
+
+func (c *Cluster) nodeID(nodeName string) node.ID {
+	return node.ID{Namespace: c.Namespace, Cluster: c.Name, Name: nodeName}
 }

@@ -53,6 +53,27 @@ func main() { etcdmain.Main(os.Args) }
 `, "go.etcd.io/etcd/server/v3/etcdmain@"+version)
 }
 
+// etcdutl returns the path of etcd's tool for data that no server has open.
+func (c *Cache) etcdutl(ctx context.Context, version string) (string, error) {
+	return c.program(ctx, "etcdutl", version, `package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+	"go.etcd.io/etcd/etcdutl/v3/etcdutl"
+)
+
+func main() {
+	root := &cobra.Command{Use: "etcdutl"}
+	root.AddCommand(etcdutl.NewSnapshotCommand())
+	if root.Execute() != nil {
+		os.Exit(1)
+	}
+}
+`, "go.etcd.io/etcd/etcdutl/v3/etcdutl@"+version)
+}
+
 // coreDNS returns the path of a CoreDNS with only the plugins of kubeadm's Corefile, which builds in a
 // fraction of the time.
 func (c *Cache) coreDNS(ctx context.Context) (string, error) {

@@ -20,7 +20,7 @@ const (
 	SandboxImage = Registry + "/pause:3.10"
 
 	// imageRecipes is raised whenever a recipe changes, so that cached images are made again.
-	imageRecipes = "1"
+	imageRecipes = "2"
 )
 
 // addImages assembles the images that the kubeadm of a version asks for. They are made from the release's
@@ -33,20 +33,35 @@ func (c *Cache) addImages(ctx context.Context, nodes *Nodes, version string) err
 	}
 	for _, reference := range append(strings.Fields(listed), BusyboxImage, SandboxImage) {
 		name := strings.TrimPrefix(reference, Registry+"/")
-		repository, tag, _ := strings.Cut(name, ":")
-		entry := filepath.Join("images", fingerprint(imageRecipes, filepath.Base(nodes.RootFS)), repository, tag)
-		nodes.Images[name], err = c.ensure(entry, func(out, _ string) error {
-			image := newImage(nodes.RootFS)
-			if err := c.compose(ctx, image, repository, tag); err != nil {
+		if err := c.addImage(ctx, nodes, name); err != nil {
+			return err
+		}
+		if repository, _, _ := strings.Cut(name, ":"); defects[repository] != "" {
+			if err := c.addImage(ctx, nodes, BrokenPrefix+name); err != nil {
 				return err
 			}
-			return image.write(out)
-		})
-		if err != nil {
-			return err
 		}
 	}
 	return nil
+}
+
+func (c *Cache) addImage(ctx context.Context, nodes *Nodes, name string) (err error) {
+	repository, tag, _ := strings.Cut(name, ":")
+	entry := filepath.Join("images", fingerprint(imageRecipes, filepath.Base(nodes.RootFS)), repository, tag)
+	nodes.Images[name], err = c.ensure(entry, func(out, scratch string) error {
+		image := newImage(nodes.RootFS)
+		sound, broken := strings.CutPrefix(repository, BrokenPrefix)
+		if err := c.compose(ctx, image, sound, tag); err != nil {
+			return err
+		}
+		if broken {
+			if err := image.spoil(sound, scratch); err != nil {
+				return err
+			}
+		}
+		return image.write(out)
+	})
+	return err
 }
 
 func (c *Cache) compose(ctx context.Context, image *image, repository, tag string) (err error) {
@@ -66,6 +81,10 @@ func (c *Cache) compose(ctx context.Context, image *image, repository, tag strin
 	case "etcd":
 		release, _, _ := strings.Cut(tag, "-") // 3.6.5-0 is the first build of etcd v3.6.5.
 		image.files["/usr/local/bin/etcd"], err = c.Etcd(ctx, "v"+release)
+		// Kubernetes' images of etcd 3.5 come without it.
+		if err == nil && !strings.HasPrefix(release, "3.5.") {
+			image.files["/usr/local/bin/etcdutl"], err = c.etcdutl(ctx, "v"+release)
+		}
 	case "coredns/coredns":
 		image.entrypoint = "/coredns"
 		image.files[image.entrypoint], err = c.coreDNS(ctx)
@@ -73,14 +92,18 @@ func (c *Cache) compose(ctx context.Context, image *image, repository, tag strin
 		image.entrypoint = "/pause"
 		image.files[image.entrypoint], err = c.pause(ctx)
 	case "lab/busybox":
-		image.files["/bin/busybox"] = filepath.Join(image.rootFS, "bin/busybox")
-		for _, applet := range []string{"sh", "cat", "echo", "sleep", "httpd", "wget", "nslookup", "nsenter"} {
-			image.links["/bin/"+applet] = "busybox"
-		}
+		image.addBusybox("sh", "cat", "echo", "sleep", "httpd", "wget", "nslookup", "nsenter")
 	default:
 		err = errors.Errorf("kubeadm asks for the image %s, which the lab cannot make", repository)
 	}
 	return err
+}
+
+func (i *image) addBusybox(applets ...string) {
+	i.files["/bin/busybox"] = filepath.Join(i.rootFS, "bin/busybox")
+	for _, applet := range applets {
+		i.links["/bin/"+applet] = "busybox"
+	}
 }
 
 func addIPTables(image *image) error {

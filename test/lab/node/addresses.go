@@ -2,6 +2,7 @@ package node
 
 import (
 	"fmt"
+	"net"
 	"net/netip"
 )
 
@@ -25,6 +26,11 @@ const (
 
 func (s slot) address() netip.Prefix {
 	return netip.PrefixFrom(netip.AddrFrom4([4]byte{10, 77, 0, byte(s)}), 24)
+}
+
+// hardwareAddress stays the same across reboots, as the neighbours' caches expect.
+func (s slot) hardwareAddress() net.HardwareAddr {
+	return net.HardwareAddr{0x02, 0, 10, 77, 0, byte(s)}
 }
 
 func (s slot) pods() netip.Prefix {

@@ -150,6 +150,33 @@ func (b *Backend) DeleteNode(_ context.Context, node infra.Node) error {
 	return nil
 }
 
+// PowerOff pulls a node's plug: nothing on it is told, and its disk stays.
+func (b *Backend) PowerOff(id ID) error {
+	h, err := b.find(id)
+	if err != nil {
+		return err
+	}
+	return h.powerOff()
+}
+
+// PowerOn starts a node after PowerOff, with the same disk and address, and returns once its sshd runs.
+func (b *Backend) PowerOn(ctx context.Context, id ID) error {
+	h, err := b.find(id)
+	if err != nil {
+		return err
+	}
+	return h.start(ctx)
+}
+
+func (b *Backend) find(id ID) (*host, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if h := b.hosts[id]; h != nil {
+		return h, nil
+	}
+	return nil, errors.Errorf("cluster %s has no node %s", id.Cluster, id.Name)
+}
+
 // Address returns the address of a node that was created.
 func (b *Backend) Address(node infra.Node) string {
 	if h := b.host(node); h != nil {

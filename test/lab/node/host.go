@@ -38,6 +38,10 @@ func Command(ctx context.Context, dir string, id ID, args ...string) (*exec.Cmd,
 	if err != nil {
 		return nil, errors.Errorf("cluster %s has no real node %s; `kubectl get labmachines` lists its nodes, and simulated ones run no commands", id.Cluster, id.Name)
 	}
+	// Until its init has become systemd, a node still sees the host's files.
+	if name, err := os.ReadFile(filepath.Join("/proc", string(pid), "comm")); err != nil || string(name) != "systemd\n" {
+		return nil, errors.Errorf("node %s is off, or its systemd has not started", id.Name)
+	}
 	cmd := exec.CommandContext(ctx, "nsenter", append([]string{"--target", string(pid), "--all", "--"}, args...)...)
 	cmd.Env = []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root", "TERM=" + os.Getenv("TERM")}
 	// Killing nsenter leaves its child, which would keep Wait reading.
@@ -55,7 +59,10 @@ type host struct {
 
 	bootOnce sync.Once
 	bootErr  error
-	init     *process.Process
+
+	// layer holds the binaries of the version that the node was created with.
+	layer string
+	init  *process.Process
 }
 
 func newHost(opts Options, id ID, s slot) *host {
@@ -70,8 +77,7 @@ func (h *host) logPath(what string) string {
 
 func (h *host) boot(ctx context.Context, node infra.Node) error {
 	version := node.Machine.Spec.Version
-	layer, ok := h.opts.Artifacts.Layers[version]
-	if !ok {
+	if h.layer = h.opts.Artifacts.Layers[version]; h.layer == "" {
 		return errors.Errorf("the lab was started without %s; add it to its versions", version)
 	}
 	config, err := parseCloudConfig(node.BootstrapData)
@@ -81,16 +87,7 @@ func (h *host) boot(ctx context.Context, node infra.Node) error {
 	if err := h.createDisk(ctx, node.ProviderID); err != nil {
 		return errors.Wrap(err, "creating the disk")
 	}
-	if err := h.powerOn(layer); err != nil {
-		return errors.Wrap(err, "powering on")
-	}
-	if err := h.await(ctx, "systemctl", "is-active", "containerd.service"); err != nil {
-		return err
-	}
-	if err := h.await(ctx, "systemctl", "is-active", "ssh.service"); err != nil {
-		return err
-	}
-	if err := h.followJournal(); err != nil {
+	if err := h.start(ctx); err != nil {
 		return err
 	}
 	if err := config.apply(ctx, h); err != nil {
@@ -100,8 +97,22 @@ func (h *host) boot(ctx context.Context, node infra.Node) error {
 	return h.await(ctx, "kubectl", "--kubeconfig=/etc/kubernetes/kubelet.conf", "get", "node", h.id.Name)
 }
 
+// start brings the node up from what its disk holds.
+func (h *host) start(ctx context.Context) error {
+	if err := h.powerOn(); err != nil {
+		return errors.Wrap(err, "powering on")
+	}
+	if err := h.await(ctx, "systemctl", "is-active", "containerd.service"); err != nil {
+		return err
+	}
+	if err := h.await(ctx, "systemctl", "is-active", "ssh.service"); err != nil {
+		return err
+	}
+	return h.followJournal()
+}
+
 // powerOn starts node-init, which waits on its standard input until it has cgroups and a network device.
-func (h *host) powerOn(layer string) error {
+func (h *host) powerOn() error {
 	if err := h.cgroup.Create(); err != nil {
 		return err
 	}
@@ -126,7 +137,7 @@ func (h *host) powerOn(layer string) error {
 	}
 	return errors.WithStack(json.NewEncoder(input).Encode(boot.Config{
 		Hostname: h.id.Name,
-		Image:    []string{layer, h.opts.Artifacts.RootFS},
+		Image:    []string{h.layer, h.opts.Artifacts.RootFS},
 		Disk:     h.disk(),
 		Cgroup:   h.cgroup,
 		Address:  h.slot.address(),
@@ -144,11 +155,19 @@ func (h *host) followJournal() error {
 	return err
 }
 
-func (h *host) destroy() error {
+// powerOff ends every process of the node at once, and leaves its disk.
+func (h *host) powerOff() error {
 	if h.init != nil {
 		h.init.Kill()
 	}
-	if err := cgroup.Remove(h.cgroup); err != nil {
+	if err := unplug(h.slot); err != nil {
+		return err
+	}
+	return cgroup.Remove(h.cgroup)
+}
+
+func (h *host) destroy() error {
+	if err := h.powerOff(); err != nil {
 		return err
 	}
 	return errors.WithStack(os.RemoveAll(h.dir))
@@ -171,7 +190,7 @@ func (h *host) run(ctx context.Context, input string, args ...string) error {
 // await runs a command on the node until it succeeds.
 func (h *host) await(ctx context.Context, args ...string) error {
 	for {
-		err := h.tryBooted(ctx, args)
+		err := h.run(ctx, "", args...)
 		if err == nil {
 			return nil
 		}
@@ -183,13 +202,4 @@ func (h *host) await(ctx context.Context, args ...string) error {
 		case <-time.After(pollInterval):
 		}
 	}
-}
-
-// tryBooted runs a command only once init has become systemd. Before that, the node still sees the host's files.
-func (h *host) tryBooted(ctx context.Context, args []string) error {
-	name, err := os.ReadFile(filepath.Join("/proc", strconv.Itoa(h.init.PID()), "comm"))
-	if err != nil || string(name) != "systemd\n" {
-		return errors.New("systemd has not started")
-	}
-	return h.run(ctx, "", args...)
 }

@@ -15,7 +15,7 @@ const bridgeName = "nodes"
 
 func createBridge() error {
 	// A bridge otherwise takes the lowest address among its ports, and changes it as nodes come and go.
-	bridge := &netlink.Bridge{LinkAttrs: netlink.LinkAttrs{Name: bridgeName, HardwareAddr: []byte{0x02, 0, 10, 77, 0, 1}}}
+	bridge := &netlink.Bridge{LinkAttrs: netlink.LinkAttrs{Name: bridgeName, HardwareAddr: gatewaySlot.hardwareAddress()}}
 	if err := netlink.LinkAdd(bridge); err != nil {
 		return errors.Wrap(err, "adding a bridge")
 	}
@@ -34,7 +34,7 @@ func createBridge() error {
 	return errors.Wrap(netlink.LinkSetUp(bridge), "bringing the bridge up")
 }
 
-// plugIn connects the network namespace of a process to the bridge. The cable goes when that namespace does.
+// plugIn connects the network namespace of a process to the bridge.
 func plugIn(s slot, pid int) error {
 	bridge, err := netlink.LinkByName(bridgeName)
 	if err != nil {
@@ -44,10 +44,24 @@ func plugIn(s slot, pid int) error {
 	attributes.Name, attributes.MasterIndex = s.cable(), bridge.Attrs().Index
 	cable := netlink.NewVeth(attributes)
 	cable.PeerName, cable.PeerNamespace = boot.Interface, netlink.NsPid(pid)
+	cable.PeerHardwareAddr = s.hardwareAddress()
 	if err := netlink.LinkAdd(cable); err != nil {
 		return errors.Wrap(err, "adding a veth pair")
 	}
 	return errors.Wrap(netlink.LinkSetUp(cable), "bringing the veth pair up")
+}
+
+// unplug removes a node's cable. The kernel would do so with the node's network namespace, but only after the last
+// connection in it has timed out.
+func unplug(s slot) error {
+	cable, err := netlink.LinkByName(s.cable())
+	if err == nil {
+		err = netlink.LinkDel(cable)
+	}
+	if errors.As(err, &netlink.LinkNotFoundError{}) || errors.Is(err, unix.ENODEV) {
+		return nil
+	}
+	return errors.Wrap(err, "removing a veth pair")
 }
 
 // ownNamespaces leaves out the cgroup namespace, which init creates once it has been moved to its cgroups.
