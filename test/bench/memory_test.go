@@ -15,29 +15,40 @@ import (
 )
 
 // sampleInterval can be long, since the kernel keeps each process's peak. Only the last moment of a job is
-// missed, and by then the binaries are staged.
+// missed, and by then the binaries are staged or the backup is made.
 const sampleInterval = 200 * time.Millisecond
 
-// watchStagingAgents keeps the most resident memory, in bytes, that an agent has held in a Stage job. The
-// nodes' processes can be seen from here, because their PID namespaces are inside the lab's.
-func watchStagingAgents(ctx context.Context) *atomic.Int64 {
-	peak := &atomic.Int64{}
+// agentPeaks is the most resident memory, in bytes, that an agent has held in each kind of job.
+type agentPeaks struct{ staging, upgrading atomic.Int64 }
+
+// watchAgents can see the nodes' processes, because their PID namespaces are inside the lab's.
+func watchAgents(ctx context.Context) *agentPeaks {
+	peaks := &agentPeaks{}
+	byJobPrefix := map[string]*atomic.Int64{"staging-": &peaks.staging, "upgrading-": &peaks.upgrading}
 	go func() {
 		for ticks := time.Tick(sampleInterval); ctx.Err() == nil; <-ticks {
 			processes, _ := filepath.Glob("/proc/[0-9]*")
 			for _, process := range processes {
-				if isStagingAgent(process) {
-					peak.Store(max(peak.Load(), peakMemory(process)))
+				id := jobOf(process)
+				for prefix, peak := range byJobPrefix {
+					if strings.HasPrefix(id, prefix) {
+						peak.Store(max(peak.Load(), peakMemory(process)))
+					}
 				}
 			}
 		}
 	}()
-	return peak
+	return peaks
 }
 
-func isStagingAgent(process string) bool {
+// jobOf returns the ID of the job that a process runs, and nothing unless it is such an agent.
+func jobOf(process string) string {
 	line, _ := os.ReadFile(filepath.Join(process, "cmdline")) // It may have ended.
-	return strings.HasPrefix(string(line), wire.AgentsDir) && strings.Contains(string(line), "\x00run\x00staging-")
+	program, id, _ := strings.Cut(string(line), "\x00run\x00")
+	if !strings.HasPrefix(program, wire.AgentsDir) {
+		return ""
+	}
+	return id
 }
 
 func peakMemory(process string) int64 {

@@ -30,15 +30,16 @@ func TestMain(m *testing.M) {
 // BenchmarkTransports upgrades identical clusters by SSH and by pod, one after the other.
 func BenchmarkTransports(b *testing.B) {
 	g := NewWithT(b)
-	stagingPeak := watchStagingAgents(b.Context())
+	peaks, backup := watchAgents(b.Context()), &backupCost{}
 	var bySSH, byPod time.Duration
 	for b.Loop() {
-		bySSH += timeUpgrade(b, lab.SSH)
-		byPod += timeUpgrade(b, lab.Pod)
+		bySSH += timeUpgrade(b, lab.SSH, backup)
+		byPod += timeUpgrade(b, lab.Pod, backup)
 	}
 	agent, err := os.Stat(theLab.Dir.Binary("inplace-agent"))
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(stagingPeak.Load()).NotTo(BeZero(), "no agent was seen staging")
+	g.Expect(peaks.staging.Load()).NotTo(BeZero(), "no agent was seen staging")
+	g.Expect(peaks.upgrading.Load()).NotTo(BeZero(), "no agent was seen upgrading")
 
 	b.ReportMetric(0, "ns/op") // It would include creating the clusters.
 	b.ReportMetric(bySSH.Seconds()/float64(b.N), "ssh-s")
@@ -46,13 +47,16 @@ func BenchmarkTransports(b *testing.B) {
 	b.ReportMetric(byPod.Seconds()/bySSH.Seconds(), "pod/ssh")
 	b.ReportMetric(float64(theLab.ManagerPeakMemory())/mebibyte, "manager-peak-MiB")
 	b.ReportMetric(float64(agent.Size())/mebibyte, "agent-size-MiB")
-	b.ReportMetric(float64(stagingPeak.Load())/mebibyte, "agent-peak-MiB")
-	b.Log("Targets: pod/ssh at most 1.15, agent-size-MiB under 20, agent-peak-MiB under 50")
+	b.ReportMetric(float64(peaks.staging.Load())/mebibyte, "agent-peak-MiB")
+	b.ReportMetric(100*backup.saving.Seconds()/backup.rest.Seconds(), "backup-%")
+	b.ReportMetric(float64(backup.bytes)/mebibyte, "backup-MiB")
+	b.ReportMetric(float64(peaks.upgrading.Load())/mebibyte, "upgrade-peak-MiB")
+	b.Log("Targets: pod/ssh at most 1.15, agent-size-MiB under 20, agent-peak-MiB under 50, backup-% under 10, upgrade-peak-MiB under 50")
 }
 
 // timeUpgrade returns the time from the annotation to the condition Succeeded, for a new cluster of one
 // control-plane node and one worker. Its nodes have neither the agent nor any binary or image of the new version.
-func timeUpgrade(b *testing.B, transport lab.Transport) time.Duration {
+func timeUpgrade(b *testing.B, transport lab.Transport, backup *backupCost) time.Duration {
 	b.Helper()
 	g := NewWithT(b)
 	ctx, cancel := context.WithTimeout(b.Context(), 25*time.Minute)
@@ -76,6 +80,7 @@ func timeUpgrade(b *testing.B, transport lab.Transport) time.Duration {
 
 	// Only an upgrade that worked has a time.
 	g.Eventually(cluster.CheckUpgraded, 2*time.Minute, time.Second).WithArguments(ctx, before, lab.NewVersion).Should(Succeed())
+	backup.add(ctx, b, cluster, "cp1")
 	g.Expect(cluster.Delete(ctx)).To(Succeed())
 	return took
 }
