@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pkg/errors"
 	"k8s.io/utils/ptr"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
@@ -78,10 +77,7 @@ func (s *scope) running(current run) outcome.Outcome {
 // setback is the outcome of an attempt that will be repeated.
 func (s *scope) setback(current run, access policy.Access) outcome.Outcome {
 	if current.err != nil {
-		reason := transport.DeliveryFailed
-		if cause := (*transport.Error)(nil); errors.As(current.err, &cause) {
-			reason = cause.Reason
-		}
+		reason := transport.ReasonOf(current.err)
 		return outcome.Stalled(string(reason), s.about(fmt.Sprintf("%v. %s", current.err, access.Remedy(reason))))
 	}
 

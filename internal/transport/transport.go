@@ -4,6 +4,8 @@ package transport
 import (
 	"context"
 
+	"github.com/pkg/errors"
+
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 )
 
@@ -44,3 +46,24 @@ type Error struct {
 func (e *Error) Error() string { return e.Err.Error() }
 
 func (e *Error) Unwrap() error { return e.Err }
+
+// ReasonOf returns DeliveryFailed for an error that is no Error.
+func ReasonOf(err error) Reason {
+	if classified := (*Error)(nil); errors.As(err, &classified) {
+		return classified.Reason
+	}
+	return DeliveryFailed
+}
+
+// Explain turns the error of a Run into an Error that names the way to the node. Once the context has ended,
+// that is the cause, whatever it has made fail.
+func Explain(ctx context.Context, err error, way string) error {
+	if err == nil {
+		return nil
+	}
+	reason := ReasonOf(err)
+	if ctx.Err() != nil {
+		reason, err = Unreachable, ctx.Err()
+	}
+	return &Error{Reason: reason, Err: errors.Wrap(err, way)}
+}

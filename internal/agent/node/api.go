@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/pkg/errors"
+	"sigs.k8s.io/yaml"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
@@ -44,6 +45,22 @@ func (n Node) ConfigMap(ctx context.Context, name string) (map[string]string, er
 	var configMap struct{ Data map[string]string }
 	err := n.getObject(ctx, n.Kubeconfig(), "/api/v1/namespaces/kube-system/configmaps/"+name, &configMap)
 	return configMap.Data, errors.Wrapf(err, "failed to read ConfigMap kube-system/%s", name)
+}
+
+// ClusterConfiguration returns kubeadm's. It is untyped, since it has to pass through whole in any of its versions.
+func (n Node) ClusterConfiguration(ctx context.Context) (map[string]any, error) {
+	data, err := n.ConfigMap(ctx, "kubeadm-config")
+	if err != nil {
+		return nil, err
+	}
+	var config map[string]any
+	if err := yaml.Unmarshal([]byte(data["ClusterConfiguration"]), &config); err != nil {
+		return nil, errors.Wrap(err, "failed to read the ClusterConfiguration in ConfigMap kube-system/kubeadm-config")
+	}
+	if len(config) == 0 {
+		return nil, errors.New("ConfigMap kube-system/kubeadm-config has no ClusterConfiguration")
+	}
+	return config, nil
 }
 
 func (n Node) getObject(ctx context.Context, kubeconfig, resource string, into any) error {

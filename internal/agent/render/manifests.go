@@ -41,7 +41,7 @@ func (k Kubeadm) Manifests(ctx context.Context, kubernetesVersion string) (map[s
 	if err != nil {
 		return nil, err
 	}
-	cluster, err := k.clusterConfiguration(ctx)
+	cluster, err := k.Node.ClusterConfiguration(ctx)
 	if err != nil {
 		return nil, err
 	}

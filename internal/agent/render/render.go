@@ -34,28 +34,13 @@ type object = map[string]any
 
 // ClusterVersion returns the version in the cluster's configuration.
 func (k Kubeadm) ClusterVersion(ctx context.Context) (version.Version, error) {
-	cluster, err := k.clusterConfiguration(ctx)
+	cluster, err := k.Node.ClusterConfiguration(ctx)
 	if err != nil {
 		return version.Version{}, err
 	}
 	text, _ := cluster["kubernetesVersion"].(string)
 	v, err := version.Parse(text)
 	return v, errors.Wrap(err, "failed to read kubernetesVersion in ConfigMap kube-system/kubeadm-config")
-}
-
-func (k Kubeadm) clusterConfiguration(ctx context.Context) (object, error) {
-	data, err := k.Node.ConfigMap(ctx, "kubeadm-config")
-	if err != nil {
-		return nil, err
-	}
-	var cluster object
-	if err := yaml.Unmarshal([]byte(data["ClusterConfiguration"]), &cluster); err != nil {
-		return nil, errors.Wrap(err, "failed to read the ClusterConfiguration in ConfigMap kube-system/kubeadm-config")
-	}
-	if len(cluster) == 0 {
-		return nil, errors.New("ConfigMap kube-system/kubeadm-config has no ClusterConfiguration")
-	}
-	return cluster, nil
 }
 
 // dryRun fails with the reason KubeadmFailed. It discards the standard output, which repeats whole files with

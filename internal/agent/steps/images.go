@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pkg/errors"
 	"sigs.k8s.io/yaml"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
@@ -51,7 +50,7 @@ func (w *Work) pullImages(ctx context.Context) error {
 func (w *Work) controlPlaneImages(ctx context.Context, runtimeEndpoint string) ([]string, error) {
 	var cluster map[string]any
 	err := w.retry(ctx, clusterRetries, func() (err error) {
-		cluster, err = w.clusterConfiguration(ctx)
+		cluster, err = w.node.ClusterConfiguration(ctx)
 		return err
 	})
 	if err != nil {
@@ -113,19 +112,4 @@ func pick(from map[string]any, keys ...string) map[string]any {
 		}
 	}
 	return picked
-}
-
-func (w *Work) clusterConfiguration(ctx context.Context) (map[string]any, error) {
-	data, err := w.node.ConfigMap(ctx, "kubeadm-config")
-	if err != nil {
-		return nil, err
-	}
-	var config map[string]any
-	if err := yaml.Unmarshal([]byte(data["ClusterConfiguration"]), &config); err != nil {
-		return nil, errors.Wrap(err, "failed to read the ClusterConfiguration in ConfigMap kube-system/kubeadm-config")
-	}
-	if len(config) == 0 {
-		return nil, errors.New("ConfigMap kube-system/kubeadm-config has no ClusterConfiguration")
-	}
-	return config, nil
 }

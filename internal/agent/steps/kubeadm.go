@@ -54,7 +54,7 @@ func (w *Work) checkClusterVersion(ctx context.Context) error {
 	if w.job.Kubeadm.Apply {
 		return nil
 	}
-	config, err := w.clusterConfiguration(ctx)
+	config, err := w.node.ClusterConfiguration(ctx)
 	if err != nil {
 		return err
 	}
@@ -109,7 +109,7 @@ func (w *Work) prepareAttempt(ctx context.Context) error {
 		return err
 	}
 	// Attempts are too few to spend on an API that is away, as it is after a reboot or a failed attempt.
-	if err := w.await(ctx, func() error { _, err := w.clusterConfiguration(ctx); return err }); err != nil {
+	if err := w.await(ctx, func() error { _, err := w.node.ClusterConfiguration(ctx); return err }); err != nil {
 		return err
 	}
 	return w.withBackup(w.awaitQuorum)(ctx)

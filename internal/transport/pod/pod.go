@@ -64,18 +64,7 @@ var defaultTimeouts = timeouts{
 
 func (n *node) Run(ctx context.Context, j job.Job, progress func(job.Journal)) (job.Journal, error) {
 	journal, err := n.run(ctx, j, progress)
-	if err == nil {
-		return journal, nil
-	}
-	result := &transport.Error{Reason: transport.DeliveryFailed}
-	if classified := (*transport.Error)(nil); errors.As(err, &classified) {
-		result.Reason = classified.Reason
-	}
-	if ctx.Err() != nil {
-		result.Reason, err = transport.Unreachable, ctx.Err()
-	}
-	result.Err = errors.Wrapf(err, "the agent's pod on Node %s", n.NodeName)
-	return job.Journal{}, result
+	return journal, transport.Explain(ctx, err, "the agent's pod on Node "+n.NodeName)
 }
 
 func (n *node) run(ctx context.Context, j job.Job, progress func(job.Journal)) (job.Journal, error) {

@@ -83,14 +83,7 @@ var defaultTimeouts = timeouts{
 // Run works on a copy of the node, which remembers a pinned key for as long as the call lasts.
 func (n node) Run(ctx context.Context, j job.Job, progress func(job.Journal)) (job.Journal, error) {
 	journal, err := n.persist(ctx, j, progress)
-	if err == nil {
-		return journal, nil
-	}
-	reason := reasonOf(err)
-	if ctx.Err() != nil {
-		reason, err = transport.Unreachable, ctx.Err()
-	}
-	return job.Journal{}, failed(reason, errors.Wrap(err, n.Host.String()))
+	return journal, transport.Explain(ctx, err, n.Host.String())
 }
 
 // persist replaces a connection that is lost. A host that cannot be reached in the first place is reported at
@@ -113,7 +106,7 @@ func (n *node) persist(ctx context.Context, j job.Job, progress func(job.Journal
 		switch {
 		case errors.Is(err, errLost):
 			loss = err
-		case loss == nil || reasonOf(err) != transport.Unreachable:
+		case loss == nil || transport.ReasonOf(err) != transport.Unreachable:
 			return journal, err
 		default:
 			err = errors.Wrapf(err, "%v; since then", loss)
@@ -179,13 +172,6 @@ func (s *shell) submit(agent string, j job.Job, progress func(job.Journal)) (job
 
 func failed(reason transport.Reason, err error) error {
 	return &transport.Error{Reason: reason, Err: err}
-}
-
-func reasonOf(err error) transport.Reason {
-	if classified := (*transport.Error)(nil); errors.As(err, &classified) {
-		return classified.Reason
-	}
-	return transport.DeliveryFailed
 }
 
 // errLost marks the end of a connection that had been working.
