@@ -18,14 +18,14 @@ func letGo(s *situation) decision {
 	return do(abandonMachines, inplacev1.ClusterUpgradeWaiting, "Stopping", "Letting go of "+describe(names)+".").on(names...)
 }
 
-// abandonControlPlane ends its hop where it stands. It asks nothing of the workload cluster, which may be why.
-func abandonControlPlane(s *situation) decision {
+// abandonHold ends a hop where it stands. It asks nothing of the workload cluster, which may be why.
+func abandonHold(s *situation) decision {
 	held := s.pools[s.hold.Pool]
 	var next decision
 	switch {
-	case s.awaitedPause != "" && held.touched:
+	case s.awaitedPause != "" && (held.touched || !held.controlPlane):
 		next = s.awaitClusterAPI(inplacev1.ClusterUpgradeHandingBack, "Holding", s.awaitedPause, "Check that Cluster API's controllers are running.")
-	case !held.touched:
+	case held.controlPlane && !held.touched:
 		next = do(retreat, inplacev1.ClusterUpgradeWaiting, "Releasing", "Releasing the Cluster, in which no machine has changed.")
 	case held.unrecorded:
 		next = do(record, inplacev1.ClusterUpgradeHandingBack, "HandingBack", fmt.Sprintf("Writing %s to %s and its upgraded Machines.", s.target, s.hold.Pool))

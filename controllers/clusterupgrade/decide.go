@@ -32,8 +32,8 @@ func decide(s *situation) decision {
 		return letGo(s)
 	case len(flying) > 0:
 		return whileInFlight(s, s.machines[flying[0]])
-	case s.abandoned && s.hold.State == capi.Paused && s.pools[s.hold.Pool].controlPlane:
-		return abandonControlPlane(s)
+	case s.abandoned && s.hold.State == capi.Paused:
+		return abandonHold(s)
 	case s.hold.State == capi.Armed:
 		return whileArmed(s)
 	case s.hold.State == capi.Paused:
@@ -106,7 +106,7 @@ func (s *situation) outdated(m *inplacev1.MachineUpgrade, needed []string) bool 
 	case m.Status.Phase == inplacev1.MachineUpgradeCancelled:
 		return slices.Contains(needed, m.Spec.MachineName)
 	default:
-		return !ended(m) && (m.Spec.Version != s.target.String() || m.Spec.Policy != s.policyRef ||
+		return !succeeded(m) && !m.Status.NodeChanged && (m.Spec.Version != s.target.String() || m.Spec.Policy != s.policyRef ||
 			m.Spec.Kubeadm.OverwriteLocalChanges != s.overwriteLocalChanges || !equality.Semantic.DeepEqual(m.Spec.Artifacts, s.artifacts))
 	}
 }

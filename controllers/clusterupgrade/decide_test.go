@@ -209,6 +209,7 @@ func TestDecisions(t *testing.T) {
 		{"the guard keeps the upgraded machines until Cluster API accepts them", given(midControlPlane, letGoOf("cp2", "w1"), held(capi.Released, "cp"), doubted, abandoned), "wait HandingBack"},
 		{"then it ends", given(midControlPlane, letGoOf("cp2", "w1"), held(capi.Unheld, ""), abandoned), "cancel"},
 		{"it has nothing replaced in an untouched control plane", given(pausedForCP, letGoOf("cp1", "cp2", "w1"), editPool("cp", func(p *pool) { p.unrecorded = true }), abandoned), "retreat"},
+		{"it ends the workers' hold without their cluster", given(workersRun, recorded("md"), held(capi.Paused, "md"), abandoned, func(s *situation) { s.planned = false }), "release"},
 		{"and among the workers it is a cancel", given(workersRun, abandoned), "arm md"},
 	} {
 		t.Run(test.name, func(t *testing.T) {

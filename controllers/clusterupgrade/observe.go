@@ -7,7 +7,9 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
@@ -140,7 +142,7 @@ func (s *scope) observePools(rollouts map[string]string) []plan.Pool {
 			machine := plan.Machine{Name: object.Name, Declared: declared(object.Spec.Version), Running: s.running(object), Unfinished: capi.Unfinished(object)}
 			if m := s.machines[object.Name]; m != nil {
 				machine.Unfinished, machine.Last = machine.Unfinished || leftChanged(m), m.Status.HoldsVirtualIP
-				standing.touched = standing.touched || succeeded(m)
+				standing.touched = standing.touched || (succeeded(m) && len(machine.Running) == 0)
 			}
 			if !machine.Runs(s.target) {
 				standing.remaining = append(standing.remaining, machine.Name)
@@ -157,8 +159,8 @@ func (s *scope) observePools(rollouts map[string]string) []plan.Pool {
 
 // running returns what the Machine's node runs, with a vendor's own spelling of the target turned into ours.
 func (s *scope) running(machine *clusterv1.Machine) []version.Version {
-	if m := s.machines[machine.Name]; s.state.Nodes == nil && m != nil && succeeded(m) {
-		return []version.Version{s.target} // Without the workload cluster, our record has to do.
+	if s.state.Nodes == nil && s.onRecordAsUpgraded(machine) {
+		return []version.Version{s.target}
 	}
 	running := slices.Clone(s.state.Nodes[machine.Status.NodeRef.Name].Running)
 	for i := range running {
@@ -167,6 +169,15 @@ func (s *scope) running(machine *clusterv1.Machine) []version.Version {
 		}
 	}
 	return running
+}
+
+// onRecordAsUpgraded has to do for an abandon without the workload cluster.
+func (s *situation) onRecordAsUpgraded(machine *clusterv1.Machine) bool {
+	if m := s.machines[machine.Name]; m != nil && succeeded(m) {
+		return true
+	}
+	reported := ptr.Deref(machine.Status.NodeInfo, corev1.NodeSystemInfo{}).KubeletVersion
+	return machine.Spec.Version == s.target.String() || (reported != "" && s.isTarget(declared(reported)))
 }
 
 func (s *situation) isTarget(running version.Version) bool {

@@ -67,6 +67,10 @@ func (s *scope) warn(warning job.Warning) {
 // running is the outcome while a job runs. After a setback the stall stands until it is seen to be over,
 // so that the condition does not flap with every attempt.
 func (s *scope) running(current run) outcome.Outcome {
+	if journal := current.journal; journal != nil && journal.State == job.Running && journal.RollbackFailure != nil {
+		return outcome.Stalled(string(job.EtcdQuorumAtRisk), s.about(fmt.Sprintf("%s. Its rollback goes on by itself once etcd can spare the member: %s. Repair the other members.",
+			failureOf(journal).Message, journal.RollbackFailure.Message)))
+	}
 	reconnected := current.journal != nil && s.upgrade.Status.Phase == inplacev1.MachineUpgradeUpgrading
 	if before := outcome.Of(s.upgrade); before.Stalled && current.setbacks > 0 && !reconnected {
 		return before
@@ -104,6 +108,9 @@ func (s *scope) failed(journal *job.Journal) outcome.Outcome {
 		state = fmt.Sprintf("The node may be partly upgraded, since its rollback failed too (%.150s).", journal.RollbackFailure.Message)
 	case status.NodeChanged:
 		state = "The node may be partly upgraded."
+	}
+	if failure.Reason == job.LocalChanges {
+		state += " To lose those settings, add LocalChanges to spec.ignoreChecks of the ClusterUpgrade."
 	}
 	if len(failure.Log) > 0 {
 		logs = "status.componentLog"

@@ -117,6 +117,10 @@ func (r *Reconciler) verify(ctx context.Context, s *scope) (outcome.Outcome, err
 	switch {
 	case err != nil:
 		return s.await(fmt.Sprintf("cannot be observed: %v.", err), "NotVerified", remedy), nil
+	case len(node.Running) > 0 && !s.isTarget(node.Running[0]):
+		// The agent has seen the Node report the new kubelet, so this is no delay.
+		return outcome.Stalled("VersionReverted", s.about(fmt.Sprintf("was upgraded, and reports %s again, as after a rollback at its console. Find out why, and delete MachineUpgrade/%s to upgrade it again.",
+			node.Running[0], s.upgrade.Name))), nil
 	case node.Problem != "":
 		return s.await(node.Problem+".", "NotVerified", remedy), nil
 	case slices.ContainsFunc(node.Running, func(v version.Version) bool { return !s.isTarget(v) }):

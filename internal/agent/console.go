@@ -68,7 +68,7 @@ func describeEnd(out io.Writer, journal job.Journal) {
 		}
 	}
 	if f := journal.RollbackFailure; f != nil {
-		fmt.Fprintf(out, "\nThe rollback failed too. %s: %s\n", f.Reason, f.Message)
+		fmt.Fprintf(out, "\nThe rollback has not succeeded. %s: %s\n", f.Reason, f.Message)
 	}
 }
 

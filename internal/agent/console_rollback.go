@@ -34,6 +34,9 @@ func (a agent) rollback(ctx context.Context, out io.Writer) error {
 		if n := len(journal.Steps); n > len(last.Steps) && strings.HasPrefix(journal.Steps[n-1].Name, "Rollback") {
 			fmt.Fprintln(out, "Step", journal.Steps[n-1].Name)
 		}
+		if waiting := journal.RollbackFailure; journal.State == job.Running && waiting != nil && last.RollbackFailure == nil {
+			fmt.Fprintln(out, "Waiting:", waiting.Message)
+		}
 		last = journal
 		return nil
 	}, io.Discard)

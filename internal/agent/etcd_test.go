@@ -3,6 +3,7 @@ package agent_test
 import (
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -101,18 +102,19 @@ func TestNoMemberIsRestartedAtTheCostOfTheQuorum(t *testing.T) {
 		r.SetEtcdPeers(peerBehind, peerBehind, peerBehind, peerDown)
 		r.succeeds(r.staged())
 	})
-	t.Run("nor by a rollback", func(t *testing.T) {
+	t.Run("nor by a rollback, which does the rest and waits", func(t *testing.T) {
 		r := newRig(t, job.ControlPlane)
 		r.SetEtcdPeers(peerBehind, peerBehind)
 		j, gate := r.inMidUpgrade()
 		r.SetEtcdPeers(peerBehind, peerDown)
 		gate.Release()
-		r.Expect(r.fails(j, job.EtcdQuorumAtRisk, "").RollbackFailure).To(HaveField("Reason", job.EtcdQuorumAtRisk))
+		r.Eventually(func() (job.Journal, error) { return r.journal(j.ID) }).Should(And(
+			HaveField("State", job.Running), HaveField("RollbackFailure", And(Not(BeNil()), HaveField("Reason", job.EtcdQuorumAtRisk)))))
 		r.Expect(r.EtcdVersion()).To(Equal(newEtcd))
-		r.Expect(r.Running()).To(HaveKeyWithValue("kubelet", oldVersion))
+		r.isAtTheOldVersion()
 
 		r.SetEtcdPeers(peerBehind, peerBehind)
-		r.rollsBackAtTheConsole()
+		r.Expect(r.fails(j, job.EtcdQuorumAtRisk, "")).To(And(HaveField("RolledBack", true), HaveField("RollbackFailure", BeNil())))
 		r.Expect(r.EtcdVersion()).To(Equal(oldEtcd))
 	})
 }
@@ -150,4 +152,40 @@ func TestAnExternalEtcdIsLeftAlone(t *testing.T) {
 	r.rollsBack(r.job(job.Upgrade), job.Unhealthy, "kubelet")
 	r.Expect(r.list(snapshotsDir)).To(BeEmpty())
 	r.Expect(r.list("/etc/kubernetes/manifests")).NotTo(ContainElement("etcd.yaml"))
+}
+
+func TestAColdCopyIsNeverRestoredOnceAnAPIServerIsBack(t *testing.T) {
+	r := newRig(t, job.ControlPlane)
+	manifests := map[string][]byte{"/etc/kubernetes/manifests/etcd.yaml": nil, "/etc/kubernetes/manifests/kube-apiserver.yaml": nil}
+	for name := range manifests {
+		manifests[name], _ = r.ReadFile(name)
+	}
+	j := r.staged()
+	var stopped atomic.Bool
+	r.Intercept(func(op pretend.Operation) error {
+		// The disk fails from the moment that the copy is whole.
+		if op.InUnit && (stopped.Load() || len(r.list("/var/lib/etcd/.member.cold")) > 0) {
+			stopped.Store(true)
+			return pretend.ErrCrash
+		}
+		return nil
+	})
+	r.leave(j, stopped.Load)
+	r.StopAgent()
+	r.Intercept(nil)
+
+	for name, content := range manifests {
+		r.write(name, string(content))
+	}
+	r.Expect(r.Exec(t.Context(), []string{"systemctl", "restart", "kubelet"}, nil, nil, nil)).To(BeZero())
+	r.Expect(r.EtcdWrite("after the repair by hand")).To(Succeed())
+	r.rollsBackAtTheConsole()
+	r.Expect(r.EtcdData()).To(ConsistOf("after the repair by hand"))
+}
+
+func TestKubeadmsCopiesInsideEtcdsDataGoToo(t *testing.T) {
+	r := newRig(t, job.ControlPlane)
+	r.write("/var/lib/etcd/kubeadm-backup-etcd-2026-01-10-02-00-00/member/snap/db", "{}")
+	r.succeeds(r.staged())
+	r.Expect(r.list("/var/lib/etcd")).To(ConsistOf("member"))
 }

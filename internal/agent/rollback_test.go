@@ -184,7 +184,10 @@ func TestARetryKeepsTheBackupOfANodeThatIsHalfUpgraded(t *testing.T) {
 	r.Expect(r.fails(r.staged(), job.KubeadmFailed, "").RollbackFailure.Message).To(ContainSubstring("failed to restore /etc/kubernetes/admin.conf"))
 	r.Expect(r.configuration()).NotTo(Equal(before))
 
+	r.isAtTheOldVersion() // One file does not hold up the others.
+
 	r.Intercept(nil)
+	r.target = "v1.34.4"
 	r.Expect(r.fails(r.staged(), job.KubeadmFailed, "").RolledBack).To(BeTrue())
 	r.isAtTheOldVersion()
 	r.Expect(r.configuration()).To(Equal(before))
@@ -210,6 +213,19 @@ func TestConsoleRollback(t *testing.T) {
 		r.Expect(r.rollsBackAtTheConsole()).To(And(ContainSubstring("rolled back from v1.34.3 to v1.33.4"), ContainSubstring("etcd stays")))
 		r.Expect(r.configuration()).To(Equal(before))
 		r.Expect(r.rollsBackAtTheConsole()).NotTo(ContainSubstring("Rolling back"))
+
+		// kubeadm must still find the container runtime, though the Node could not be given its annotation back.
+		r.SetAPIAway(false)
+		r.succeeds(r.staged())
+	})
+	t.Run("refuses a node that has moved on", func(t *testing.T) {
+		r := newRig(t, job.Worker)
+		r.succeeds(r.staged())
+		r.write("/usr/bin/kubeadm", string(pretend.Binary("kubeadm", "v1.35.0")))
+		output, code := r.console("rollback")
+		r.Expect(code).To(Equal(1))
+		r.Expect(output).To(ContainSubstring("the backup is too old"))
+		r.Expect(r.Running()).To(HaveEach(newVersion))
 	})
 	t.Run("turns a running upgrade back", func(t *testing.T) {
 		r := newRig(t, job.ControlPlane)
@@ -277,4 +293,22 @@ func TestAnUpgradeThatWasBegunWithoutABackupIsFinished(t *testing.T) {
 	r.succeeds(j)
 	r.isUpgraded()
 	r.Expect(r.list(backupDir)).To(BeEmpty(), "a backup of a node that is half upgraded is none")
+}
+
+func TestARollbackLeavesTheClustersSettingsToOthersWhoHaveFollowed(t *testing.T) {
+	r := newRig(t, job.ControlPlane)
+	r.SetEtcdPeers(peerBehind, peerBehind)
+	r.BreakVersion("kubelet", newVersion)
+	j, gate := r.inMidUpgrade()
+	r.SetEtcdPeers(peerAhead, peerBehind)
+	gate.Release()
+	r.Expect(r.fails(j, job.Unhealthy, "kubelet")).To(And(HaveField("RolledBack", true), warns(job.ClusterNotRestored)))
+	r.Expect(r.cluster.ConfigMap(t.Context(), "kubeadm-config")).To(ContainElement(ContainSubstring(newVersion)))
+}
+
+func TestASettingThatIsMadeAfterStagingStopsTheUpgrade(t *testing.T) {
+	r := newRig(t, job.Worker)
+	j := r.staged()
+	r.write("/var/lib/kubelet/config.yaml", r.configuration()["/var/lib/kubelet/config.yaml"]+"maxPods: 250\n")
+	r.failsHarmlessly(j, job.LocalChanges, "maxPods=250")
 }

@@ -42,9 +42,12 @@ func (a agent) work(ctx context.Context, id string) error {
 		return err
 	}
 	if record.Journal.State == job.Running {
-		if err := newRunner(a, record).finish(ctx); err != nil {
-			return err
-		}
+		err = newRunner(a, record).finish(ctx)
+	} else {
+		err = a.store.Sync(id) // The agent that recorded the end may have died before that was durable.
+	}
+	if err != nil {
+		return err
 	}
 	return cmp.Or(a.store.Unreserve(), a.leaveBoot())
 }

@@ -45,8 +45,10 @@ func (r *runner) finish(ctx context.Context) error {
 		if r.journal.Failure == nil {
 			r.journal.Failure = r.explain(ctx, r.goForward(ctx))
 		}
-		if r.journal.Failure != nil && r.journal.Changed && ctx.Err() == nil {
+		for due := r.journal.Failure != nil && r.journal.Changed; due && ctx.Err() == nil; {
+			// Nobody may be there to ask again once etcd can spare its member.
 			r.journal.RollbackFailure = r.goBack(ctx)
+			due = r.journal.RollbackFailure != nil && r.journal.RollbackFailure.Reason == job.EtcdQuorumAtRisk
 		}
 	}
 	if ctx.Err() != nil {

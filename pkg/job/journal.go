@@ -35,6 +35,7 @@ type Journal struct {
 	RolledBack bool `json:"rolledBack,omitempty"`
 
 	// RollbackFailure says why a node that had to be rolled back was not seen to work afterwards.
+	// While the job is Running, it is what the rollback waits for.
 	RollbackFailure *Failure `json:"rollbackFailure,omitempty"`
 
 	// Facts are what the node ran when the job ended. Every job that succeeds or is rolled back reports them.

@@ -55,8 +55,10 @@ type Backup struct {
 	CredentialsExpire time.Time `json:"credentialsExpire,omitzero"`
 
 	// StaticPods are those of other people that were running.
-	StaticPods []string       `json:"staticPods,omitempty"`
-	Settings   []node.Setting `json:"settings,omitempty"`
+	StaticPods []string `json:"staticPods,omitempty"`
+
+	NodeSettings    node.Settings            `json:"nodeSettings,omitempty"`
+	ClusterSettings map[string]node.Settings `json:"clusterSettings,omitempty"`
 
 	// Etcd is nil unless the node has a member of its own.
 	Etcd *Etcd `json:"etcd,omitempty"`

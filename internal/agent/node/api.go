@@ -32,6 +32,8 @@ const (
 // ErrNotFound means that a server answered, and has no such object.
 var ErrNotFound = errors.New("not found")
 
+var errRefused = errors.New("access is refused")
+
 // Kubeconfig returns the kubeconfig with which kubeadm upgrades this node.
 func (n Node) Kubeconfig() string {
 	if n.Role == job.ControlPlane {
@@ -110,6 +112,8 @@ func (n Node) send(request *http.Request, options host.HTTPOptions, into any) er
 	switch {
 	case response.StatusCode == http.StatusNotFound:
 		return errors.Wrap(ErrNotFound, url)
+	case response.StatusCode == http.StatusUnauthorized || response.StatusCode == http.StatusForbidden:
+		return errors.Wrapf(errRefused, "%s answered %s", url, response.Status)
 	case response.StatusCode != http.StatusOK:
 		return errors.Errorf("%s answered %s", url, response.Status)
 	case into == nil:

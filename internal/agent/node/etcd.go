@@ -113,13 +113,11 @@ func (n Node) CheckEtcd(ctx context.Context, m *EtcdMember, url string) error {
 	return errors.Wrap(n.askEtcd(ctx, m, url+"/health", nil), "etcd is not healthy")
 }
 
-// CheckQuorum fails if etcd would lose its quorum without the node's own member. A member that serves nothing
-// takes nothing with it, and a sole member is a restart that its owner has accepted.
-func (n Node) CheckQuorum(ctx context.Context, m *EtcdMember) error {
-	// A member with an alarm, or one that has just lost its leader, is unhealthy and still votes.
-	peers, err := n.EtcdPeers(ctx, m)
-	if err != nil || len(peers) == 0 {
-		return ctx.Err()
+// CheckQuorum fails if the peers would be no quorum without the node's own member. A sole member is a restart that
+// its owner has accepted.
+func (n Node) CheckQuorum(ctx context.Context, m *EtcdMember, peers []string) error {
+	if len(peers) == 0 {
+		return nil
 	}
 	var missing []string
 	for _, peer := range peers {

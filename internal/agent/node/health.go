@@ -60,7 +60,7 @@ func (n Node) CheckHealth(ctx context.Context, want Wanted) (Incarnation, error)
 	status, err := n.nodeStatus(ctx)
 	if err == nil {
 		err = n.checkNodeObject(status, running)
-	} else if want.Alone && ctx.Err() == nil {
+	} else if want.Alone && ctx.Err() == nil && !errors.Is(err, errRefused) && !errors.Is(err, ErrNotFound) {
 		err = nil
 	}
 	return Incarnation(strings.Join(processes, " ")), err

@@ -6,12 +6,15 @@ import (
 	"encoding/json"
 	"net/http"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
-// Setting is a part of a cluster's object that kubeadm rewrites when it upgrades a control-plane node.
+// Setting is a part of a cluster's object that kubeadm rewrites in an upgrade.
 type Setting struct {
 	// Object is the path in the API, and Field a JSON pointer into it.
 	Object string          `json:"object"`
@@ -19,22 +22,33 @@ type Setting struct {
 	Value  json.RawMessage `json:"value"`
 }
 
-// settings are in the order in which they go back: a pod's configuration before the pod.
-var settings = []Setting{
-	{Object: "/api/v1/namespaces/kube-system/configmaps/kubeadm-config", Field: "/data"},
-	{Object: "/api/v1/namespaces/kube-system/configmaps/kubelet-config", Field: "/data"},
-	{Object: "/api/v1/namespaces/kube-system/configmaps/kube-proxy", Field: "/data"},
-	{Object: "/api/v1/namespaces/kube-system/configmaps/coredns", Field: "/data"},
-	{Object: "/apis/apps/v1/namespaces/kube-system/daemonsets/kube-proxy", Field: "/spec/template"},
-	{Object: "/apis/apps/v1/namespaces/kube-system/deployments/coredns", Field: "/spec/template"},
+// Settings belong together. The last one shows whether kubeadm has been at them.
+type Settings []Setting
+
+const (
+	configMaps = "/api/v1/namespaces/kube-system/configmaps/"
+	apps       = "/apis/apps/v1/namespaces/kube-system/"
+)
+
+// ClusterSettings are what "kubeadm upgrade apply" may write: its own ConfigMaps, and each add-on by its name.
+var ClusterSettings = map[string]Settings{
+	"kubeadm":    {{Object: configMaps + "kubelet-config", Field: "/data"}, {Object: configMaps + "kubeadm-config", Field: "/data"}},
+	"kube-proxy": {{Object: configMaps + "kube-proxy", Field: "/data"}, {Object: apps + "daemonsets/kube-proxy", Field: "/spec/template"}},
+	"coredns":    {{Object: configMaps + "coredns", Field: "/data"}, {Object: apps + "deployments/coredns", Field: "/spec/template"}},
 }
 
-// Settings returns those that the cluster has.
-func (n Node) Settings(ctx context.Context) ([]Setting, error) {
-	var found []Setting
+// OwnSettings are those of the Node. From 1.34 on kubeadm moves this annotation into a file, and refuses a node
+// that has neither.
+func (n Node) OwnSettings() Settings {
+	return Settings{{Object: "/api/v1/nodes/" + n.Name, Field: "/metadata/annotations/kubeadm.alpha.kubernetes.io~1cri-socket"}}
+}
+
+// Read returns the values of those that the cluster has.
+func (n Node) Read(ctx context.Context, settings Settings) (Settings, error) {
+	var found Settings
 	for _, setting := range settings {
 		var err error
-		if setting.Value, err = n.read(ctx, setting); err != nil {
+		if setting.Value, err = n.read(ctx, setting); err != nil && !errors.Is(err, ErrNotFound) {
 			return nil, err
 		}
 		if setting.Value != nil {
@@ -44,11 +58,9 @@ func (n Node) Settings(ctx context.Context) ([]Setting, error) {
 	return found, nil
 }
 
-// read returns nil if there is no such object or field.
+// read returns nil if the object has no such field.
 func (n Node) read(ctx context.Context, setting Setting) (value json.RawMessage, err error) {
-	if err := n.getObject(ctx, AdminKubeconfig, setting.Object, &value); errors.Is(err, ErrNotFound) {
-		return nil, nil
-	} else if err != nil {
+	if err := n.getObject(ctx, n.Kubeconfig(), setting.Object, &value); err != nil {
 		return nil, err
 	}
 	for key := range strings.SplitSeq(setting.Field[1:], "/") {
@@ -56,41 +68,64 @@ func (n Node) read(ctx context.Context, setting Setting) (value json.RawMessage,
 		if err := json.Unmarshal(value, &fields); err != nil {
 			return nil, errors.Wrapf(err, "failed to read %s", setting.Object)
 		}
-		if value = fields[key]; value == nil {
+		if value = fields[strings.ReplaceAll(key, "~1", "/")]; value == nil {
 			break
 		}
 	}
 	return value, nil
 }
 
-// Restore puts a Setting back, unless its object has been deleted. It reports whether there was anything to do.
-func (n Node) Restore(ctx context.Context, setting Setting) (bool, error) {
-	current, err := n.read(ctx, setting)
-	if err != nil || current == nil || sameJSON(current, setting.Value) {
+// Restore puts settings back if the last of them has changed. An object that has been deleted stays so.
+func (n Node) Restore(ctx context.Context, settings Settings) (restored bool, _ error) {
+	if len(settings) == 0 {
+		return false, nil
+	}
+	last := settings[len(settings)-1]
+	if current, err := n.read(ctx, last); errors.Is(err, ErrNotFound) || (err == nil && sameJSON(current, last.Value)) {
+		return false, nil
+	} else if err != nil {
 		return false, err
 	}
+	for _, setting := range settings {
+		if err := n.write(ctx, setting); err != nil && !errors.Is(err, ErrNotFound) {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+func (n Node) write(ctx context.Context, setting Setting) error {
 	type operation struct {
 		Op    string          `json:"op"`
 		Path  string          `json:"path"`
 		Value json.RawMessage `json:"value"`
 	}
-	patch, err := json.Marshal([]operation{{"replace", setting.Field, setting.Value}})
+	patch, err := json.Marshal([]operation{{"add", setting.Field, setting.Value}})
 	if err != nil {
-		return false, err
+		return err
 	}
-	server, options, err := n.cluster(AdminKubeconfig)
+	server, options, err := n.cluster(n.Kubeconfig())
 	if err != nil {
-		return false, err
+		return err
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPatch, server+setting.Object, bytes.NewReader(patch))
 	if err != nil {
-		return false, err
+		return err
 	}
 	request.Header.Set("Content-Type", "application/json-patch+json")
-	return true, n.send(request, options, nil)
+	return n.send(request, options, nil)
 }
 
 func sameJSON(a, b json.RawMessage) bool {
 	var x, y any
 	return json.Unmarshal(a, &x) == nil && json.Unmarshal(b, &y) == nil && reflect.DeepEqual(x, y)
+}
+
+// OthersRun reports whether another node's API server has a version.
+func (n Node) OthersRun(ctx context.Context, v version.Version) (bool, error) {
+	var list struct{ Items []pod }
+	err := n.getObject(ctx, AdminKubeconfig, "/api/v1/namespaces/kube-system/pods?labelSelector=component%3D"+APIServer, &list)
+	return slices.ContainsFunc(list.Items, func(p pod) bool {
+		return p.Metadata.Name != APIServer+"-"+n.Name && slices.ContainsFunc(p.Spec.Containers, func(c containerSpec) bool { return imageVersion(c.Image).Satisfies(v) })
+	}), errors.Wrap(err, "failed to list the API servers")
 }

@@ -75,11 +75,15 @@ func (n Node) readLog(logFile string) []string {
 // stackTrace matches the lines that follow a Go program's panic, and would push the panic itself out of view.
 var stackTrace = regexp.MustCompile(`^(\s|$|goroutine \d+ |created by |[\w./*()\[\]@-]+\(.*\)$)`)
 
+// secrets matches what a component may log of them: the environment in a container's spec, a login in a URL, and the
+// value of anything that is named like one.
+var secrets = regexp.MustCompile(`(?i)(&Container\{).*|(://)[^/@\s]+@|((?:password|passwd|secret|token)"?[=:]"?)[^\s",]+`)
+
 func lastWords(log iter.Seq[string]) []string {
 	var lines []string
 	for line := range log {
 		if !stackTrace.MatchString(line) {
-			lines = append(lines[max(0, len(lines)+1-job.MaxComponentLogLines):], line)
+			lines = append(lines[max(0, len(lines)+1-job.MaxComponentLogLines):], secrets.ReplaceAllString(line, "$1$2$3***"))
 		}
 	}
 	return lines

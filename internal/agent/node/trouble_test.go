@@ -20,3 +20,15 @@ created by go.etcd.io/etcd/server/v3/storage.OpenBackend in goroutine 1`
 	words := lastWords(slices.Values(strings.Split(log, "\n")))
 	NewWithT(t).Expect(words).To(Equal(append(slices.Repeat([]string{"starting (again)"}, 7), "panic: failed to open database")))
 }
+
+func TestLastWordsKeepSecretsOnTheNode(t *testing.T) {
+	for line, want := range map[string]string{
+		`container &Container{Name:db,Env:[]EnvVar{EnvVar{Name:KEY,Value:hunter2}}} start failed`: "container &Container{***",
+		`proxy http://ops:hunter2@proxy.example refused`:                                          "proxy http://***proxy.example refused",
+		`bad flag --oidc-client-secret=hunter2 given`:                                             "bad flag --oidc-client-secret=*** given",
+		`{"password":"hunter2","msg":"failed"}`:                                                   `{"password":"***","msg":"failed"}`,
+		`invalid bearer token: expired`:                                                           `invalid bearer token: expired`,
+	} {
+		NewWithT(t).Expect(lastWords(slices.Values([]string{line}))).To(ConsistOf(want))
+	}
+}

@@ -15,6 +15,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/wire"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
+	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
 // spareBytes is what the agent leaves free on a disk, which etcd may share and must never find full.
@@ -29,18 +30,44 @@ func (w *Work) requireSpace(dir string, bytes int64, purpose string) error {
 }
 
 // takeBackup is the last step before the first change.
-func (w *Work) takeBackup(ctx context.Context) error {
-	// A damaged backup is no use to anyone, and is replaced like any other.
-	if b, _ := backup.Open(w.host); b != nil && b.Unfinished && b.Target == w.job.Version {
+func (w *Work) takeBackup(ctx context.Context) (err error) {
+	b := w.unfinishedBackup()
+	if b == nil {
+		b, err = w.createBackup(ctx)
+	} else {
 		w.log.Printf("Keeping the backup of job %s, which left the node between two versions", b.JobID)
-		b.JobID = w.job.ID
-		return b.Save(w.store)
+		b.JobID, b.Target = w.job.ID, w.job.Version
+		if onTrial(b) {
+			b.Etcd.NoReturn = w.checkNewEtcd(ctx, b.Etcd) == nil // Somebody may have started it by hand.
+		}
+		err = b.Save(w.store)
 	}
+	if err != nil || b.Etcd == nil {
+		return err
+	}
+	// etcd has just served a snapshot, so a cold copy that an earlier job has left is out of date.
+	if err := w.etcdData(b).DropCold(); err != nil {
+		return err
+	}
+	return w.requireRoomForEtcd(ctx, b)
+}
 
+// unfinishedBackup returns the backup of an upgrade to this minor that was neither finished nor undone. A damaged
+// one is no use to anyone.
+func (w *Work) unfinishedBackup() *backup.Backup {
+	if b, _ := backup.Open(w.host); b != nil && b.Unfinished {
+		if target, err := version.Parse(b.Target); err == nil && target.SameMinor(w.target) {
+			return b
+		}
+	}
+	return nil
+}
+
+func (w *Work) createBackup(ctx context.Context) (*backup.Backup, error) {
 	b := &backup.Backup{JobID: w.job.ID, Target: w.job.Version, NodeName: w.job.NodeName, Role: w.job.Role}
 	for _, describe := range []func(context.Context, *backup.Backup) error{w.describeFiles, w.describeRuntime, w.describeCluster, w.describeEtcd} {
 		if err := w.retry(ctx, clusterRetries, func() error { return describe(ctx, b) }); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	var bytes int64
@@ -50,10 +77,10 @@ func (w *Work) takeBackup(ctx context.Context) error {
 		}
 	}
 	if err := w.requireSpace(wire.StateDir, bytes, "the backup"); err != nil {
-		return err
+		return nil, err
 	}
 	w.log.Printf("Backing up %d MiB to %s", bytes>>20, backup.Dir)
-	return b.Create(w.store)
+	return b, b.Create(w.store)
 }
 
 // describeFiles lists the files in the order in which they go back. Manifests are last, since a kubelet that a
@@ -124,13 +151,6 @@ func (w *Work) describeRuntime(ctx context.Context, b *backup.Backup) error {
 		if len(pod.Containers) > 0 {
 			b.StaticPods = append(b.StaticPods, pod.ID)
 		}
-	}
-	return err
-}
-
-func (w *Work) describeCluster(ctx context.Context, b *backup.Backup) (err error) {
-	if w.job.Role == job.ControlPlane {
-		b.Settings, err = w.node.Settings(ctx)
 	}
 	return err
 }

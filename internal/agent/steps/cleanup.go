@@ -84,7 +84,17 @@ func (w *Work) removeOldAgents(context.Context) error {
 // pruneKubeadmBackups may keep the newest of each kind, since not every upgrade makes one of etcd. The copies
 // from before the upgrade are the agent's own.
 func (w *Work) pruneKubeadmBackups(keepNewest bool) error {
-	entries, err := host.List(w.host, kubeadmTempDir)
+	// What kubeadm calls a rollback of etcd's data only copies its backup into the data directory.
+	if b, _ := w.backup(); b != nil && b.Etcd != nil {
+		if err := w.pruneLeftovers(b.Etcd.Member.DataDir, false); err != nil {
+			return err
+		}
+	}
+	return w.pruneLeftovers(kubeadmTempDir, keepNewest)
+}
+
+func (w *Work) pruneLeftovers(dir string, keepNewest bool) error {
+	entries, err := host.List(w.host, dir)
 	if err != nil {
 		return err
 	}
@@ -94,14 +104,14 @@ func (w *Work) pruneKubeadmBackups(keepNewest bool) error {
 	// Upgraded manifests are no backup, but the scratch space of a kubeadm that was interrupted.
 	satisfied := map[string]bool{"upgraded-manifests": true}
 	for _, entry := range entries {
-		content, err := host.List(w.host, path.Join(kubeadmTempDir, entry.Name()))
+		content, err := host.List(w.host, path.Join(dir, entry.Name()))
 		if err != nil {
 			return err
 		}
 		// An attempt that found nothing to do leaves an empty directory, which must not displace a backup.
 		if kind := kubeadmLeftover.FindStringSubmatch(entry.Name())[1]; keepNewest && !satisfied[kind] && len(content) > 0 {
 			satisfied[kind] = true
-		} else if err := w.remove(kubeadmTempDir, entry.Name()); err != nil {
+		} else if err := w.remove(dir, entry.Name()); err != nil {
 			return err
 		}
 	}

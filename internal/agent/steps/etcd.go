@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"time"
@@ -25,13 +26,21 @@ func (w *Work) snapshotEtcd(ctx context.Context) error {
 	if member == nil {
 		return err
 	}
-	if err := w.retry(ctx, clusterRetries, func() error { return w.node.CheckQuorum(ctx, member) }); err != nil {
+	err = w.retry(ctx, clusterRetries, func() error {
+		peers, err := w.node.EtcdPeers(ctx, member)
+		return cmp.Or(err, w.node.CheckQuorum(ctx, member, peers))
+	})
+	if err != nil {
 		return err
 	}
 	if err := host.MakeDir(w.host, backup.SnapshotsDir); err != nil {
 		return err
 	}
-	if err := w.requireEtcdSpace(backup.EtcdData{Files: w.host, Dir: member.DataDir}); err != nil {
+	bytes, err := backup.EtcdData{Files: w.host, Dir: member.DataDir}.DatabaseBytes()
+	if err != nil {
+		return err
+	}
+	if err := w.requireSpace(backup.SnapshotsDir, bytes, "the snapshot of etcd"); err != nil {
 		return err
 	}
 
@@ -54,22 +63,23 @@ func (w *Work) snapshotEtcd(ctx context.Context) error {
 	if err != nil {
 		return errors.Wrap(err, "failed to take a snapshot of etcd")
 	}
+	if w.unfinishedBackup() != nil {
+		return nil // The snapshot from before that upgrade may bear another patch's name.
+	}
 	return backup.PruneSnapshots(w.host, w.job.Version)
 }
 
-func (w *Work) requireEtcdSpace(data backup.EtcdData) error {
-	database, err := data.DatabaseBytes()
-	if err != nil {
-		return err
+// requireRoomForEtcd keeps the copies that are yet to come from filling the disk under a running etcd. The cold
+// one is gone before kubeadm makes its own.
+func (w *Work) requireRoomForEtcd(_ context.Context, b *backup.Backup) error {
+	if b.Etcd == nil {
+		return nil
 	}
-	if err := w.requireSpace(backup.SnapshotsDir, database, "the snapshot of etcd"); err != nil {
-		return err
+	bytes, err := w.etcdData(b).Bytes()
+	if err == nil && onTrial(b) {
+		err = w.requireSpace(b.Etcd.Member.DataDir, bytes, "the cold copy of etcd")
 	}
-	all, err := data.Bytes()
-	if err != nil {
-		return err
-	}
-	return w.requireSpace(path.Dir(kubeadmTempDir), all, "kubeadm's copy of etcd")
+	return cmp.Or(err, w.requireSpace(path.Dir(kubeadmTempDir), bytes, "kubeadm's copy of etcd"))
 }
 
 // describeEtcd finds out whether the upgrade leads towards etcd's point of no return.
@@ -102,14 +112,7 @@ func (w *Work) describeEtcd(ctx context.Context, b *backup.Backup) error {
 			e.Last = false
 		}
 	}
-	if !onTrial(b) {
-		return nil
-	}
-	bytes, err := w.etcdData(b).Bytes()
-	if err != nil {
-		return err
-	}
-	return w.requireSpace(member.DataDir, bytes, "the cold copy of etcd")
+	return nil
 }
 
 // onTrial reports whether the node has the only member, and its new minor has yet to serve.
@@ -218,8 +221,30 @@ func (w *Work) serveEtcd(ctx context.Context, b *backup.Backup) error {
 
 // awaitQuorum waits until the node's member may be restarted.
 func (w *Work) awaitQuorum(ctx context.Context, b *backup.Backup) error {
+	return w.await(ctx, func() error { return w.checkQuorum(ctx, b) })
+}
+
+// checkQuorum passes a member that does not run, which takes nothing with it. One that runs and does not answer
+// us may still be voting.
+func (w *Work) checkQuorum(ctx context.Context, b *backup.Backup) error {
 	if b.Etcd == nil {
 		return nil
 	}
-	return w.await(ctx, func() error { return w.node.CheckQuorum(ctx, &b.Etcd.Member) })
+	peers, err := w.node.EtcdPeers(ctx, &b.Etcd.Member)
+	if err != nil {
+		if peers = b.Etcd.Peers; len(peers) == 0 || w.etcdIsStopped(ctx, b) {
+			return ctx.Err()
+		}
+	}
+	return w.node.CheckQuorum(ctx, &b.Etcd.Member, peers)
+}
+
+func (w *Work) etcdIsStopped(ctx context.Context, b *backup.Backup) bool {
+	runtime, err := w.host.Runtime(b.RuntimeEndpoint)
+	if err != nil {
+		return false
+	}
+	defer runtime.Close()
+	containers, err := runtime.Containers(ctx)
+	return err == nil && len(w.node.ContainersOf(containers, node.Etcd)) == 0
 }

@@ -105,7 +105,7 @@ func (w *Work) runKubeadm(ctx context.Context) error {
 
 // prepareAttempt clears up after an earlier one, which may have been cut short.
 func (w *Work) prepareAttempt(ctx context.Context) error {
-	if err := cmp.Or(w.withBackup(w.mendFiles)(ctx), w.pruneKubeadmBackups(true)); err != nil {
+	if err := cmp.Or(w.withBackup(w.mendFiles)(ctx), w.pruneKubeadmBackups(false), w.withBackup(w.requireRoomForEtcd)(ctx)); err != nil {
 		return err
 	}
 	// Attempts are too few to spend on an API that is away, as it is after a reboot or a failed attempt.

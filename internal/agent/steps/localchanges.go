@@ -13,10 +13,16 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 )
 
+// recheckLocalChanges finds those that were made since staging, which may be days ago.
+func (w *Work) recheckLocalChanges(ctx context.Context) error {
+	_, err := w.checkLocalChanges(ctx)
+	return err
+}
+
 // checkLocalChanges fails if kubeadm would overwrite what somebody has set by hand, unless the job allows that.
 func (w *Work) checkLocalChanges(ctx context.Context) ([]job.Warning, error) {
 	// What an upgrade of ours has left half done is nobody's setting.
-	if b, _ := w.backup(); b != nil && b.Unfinished {
+	if w.unfinishedBackup() != nil {
 		return nil, nil
 	}
 	installed, err := w.node.Binaries(ctx)

@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"syscall"
@@ -21,8 +22,6 @@ const (
 	// RollbackTimeout bounds a rollback. It outlasts the kubelet's longest pause between two starts of a container.
 	RollbackTimeout = 10 * time.Minute
 
-	// settingsPatience is how long a rollback waits for the cluster, without which it has to work too.
-	settingsPatience = time.Minute
 	// credentialsMargin is how long old certificates must still be valid to replace newer ones that work.
 	credentialsMargin = 30 * 24 * time.Hour
 )
@@ -45,12 +44,10 @@ func (w *Work) RollbackSteps() []Step {
 }
 
 // rollbackFiles is one step, because a reboot starts the kubelet that it has stopped.
-func (w *Work) rollbackFiles(ctx context.Context, b *backup.Backup) (err error) {
-	for _, file := range b.Files {
-		if file.Changed(w.host) {
-			if err := file.Verify(w.host); err != nil {
-				return err
-			}
+func (w *Work) rollbackFiles(ctx context.Context, b *backup.Backup) error {
+	if !b.Unfinished {
+		if err := w.checkWayBack(ctx, b); err != nil {
+			return err
 		}
 	}
 	// The step must not depend on a disk that may be what has failed the upgrade.
@@ -58,62 +55,72 @@ func (w *Work) rollbackFiles(ctx context.Context, b *backup.Backup) (err error) 
 		w.log.Printf("Going on, though %v", err)
 	}
 
+	// What would restart etcd waits for its quorum. The rest does not, since it may be what has broken the node.
+	risk := w.awaitFor(ctx, clusterPatience, func() error { return w.chooseEtcd(ctx, b) })
+	files := w.filesToRestore(b)
+	running, err := w.node.RunningKubelet(ctx)
+	restartsEtcd := func(file backup.File) bool {
+		return file.Name == node.Etcd || (file.Name == string(node.Kubelet) && err == nil && running.String() != b.Kubelet)
+	}
+	if risk == nil && (slices.ContainsFunc(files, restartsEtcd) || (keepsEtcd(b) && w.lacksNewEtcdManifest(b))) {
+		risk = w.awaitFor(ctx, clusterPatience, func() error { return w.checkQuorum(ctx, b) })
+	}
+	if risk != nil {
+		return cmp.Or(w.restoreFiles(ctx, b, slices.DeleteFunc(files, restartsEtcd)), w.startKubelet(ctx, ""), risk)
+	}
+
 	// However this ends, no node is left without its kubelet.
-	defer func() {
-		ctx := context.WithoutCancel(ctx)
-		if !w.kubeletRuns(ctx, b) {
-			w.log.Printf("Starting the kubelet")
-			if started := systemd.Restart(ctx, w.host, node.KubeletUnit); err == nil {
-				err = started
+	if err := w.rollbackEtcd(ctx, b); err != nil {
+		return cmp.Or(err, w.startKubelet(ctx, ""))
+	}
+	return cmp.Or(w.restoreFiles(ctx, b, w.filesToRestore(b)), w.startKubelet(ctx, b.Kubelet))
+}
+
+// checkWayBack keeps a node that works from being taken half-way, or somewhere that it has long left behind.
+func (w *Work) checkWayBack(ctx context.Context, b *backup.Backup) error {
+	for _, file := range b.Files {
+		if !file.Changed(w.host) {
+			continue
+		}
+		if err := file.Verify(w.host); err != nil {
+			return err
+		}
+		if file.Kind == backup.Binary {
+			if v, err := node.Binary(file.Name).Version(ctx, w.host, file.Path); err == nil && v.Minor() > w.target.Minor() {
+				return errors.Errorf("%s is %s, so the node has moved on since its upgrade to %s, and the backup is too old", file.Path, v, w.target)
 			}
 		}
-	}()
-	if err := w.chooseEtcd(ctx, b); err != nil {
-		return err
 	}
-	files := w.filesToRestore(b)
-	if w.restartsEtcd(ctx, b, files) {
-		if err := w.awaitQuorum(ctx, b); err != nil {
-			return err
-		}
-	}
-	if slices.ContainsFunc(files, concernsKubelet) {
-		if err := systemd.Stop(ctx, w.host, node.KubeletUnit); err != nil {
-			return err
-		}
-	}
-	if err := w.rollbackEtcd(ctx, b); err != nil {
-		return err
-	}
-	for _, file := range w.filesToRestore(b) {
-		if err := w.restore(ctx, file); err != nil {
-			return err
-		}
-	}
-	return w.syncFiles(ctx, b)
+	return nil
 }
 
-func concernsKubelet(file backup.File) bool {
-	return file.Kind != backup.Binary || file.Name == string(node.Kubelet)
+// restoreFiles goes on after an error, since a node is better off with every other file. It may stop the kubelet.
+func (w *Work) restoreFiles(ctx context.Context, b *backup.Backup, files []backup.File) (first error) {
+	if slices.ContainsFunc(files, func(file backup.File) bool { return file.Kind != backup.Binary || file.Name == string(node.Kubelet) }) {
+		first = systemd.Stop(ctx, w.host, node.KubeletUnit)
+	}
+	for _, file := range files {
+		first = cmp.Or(first, w.restore(ctx, file))
+	}
+	return cmp.Or(first, w.syncFiles(ctx, b))
 }
 
-// kubeletRuns reports whether the kubelet's process is of the backup's version.
-func (w *Work) kubeletRuns(ctx context.Context, b *backup.Backup) bool {
-	running, err := w.node.RunningKubelet(ctx)
-	return err == nil && running.String() == b.Kubelet
-}
-
-// restartsEtcd counts on any other kubelet than the running one to restart the static pods.
-func (w *Work) restartsEtcd(ctx context.Context, b *backup.Backup, files []backup.File) bool {
-	running, err := w.node.RunningKubelet(ctx)
-	return (err == nil && running.String() != b.Kubelet) || slices.ContainsFunc(files, func(f backup.File) bool { return f.Name == node.Etcd })
+// startKubelet sees to it that one runs, and of that version if there is one.
+func (w *Work) startKubelet(ctx context.Context, version string) error {
+	ctx = context.WithoutCancel(ctx)
+	if running, err := w.node.RunningKubelet(ctx); err == nil && (version == "" || running.String() == version) {
+		return nil
+	}
+	w.log.Printf("Starting the kubelet")
+	return systemd.Restart(ctx, w.host, node.KubeletUnit)
 }
 
 func (w *Work) filesToRestore(b *backup.Backup) []backup.File {
 	// Months may have passed since an upgrade that worked.
 	outdated := b.Authority.Changed(w.host) || (!b.CredentialsExpire.IsZero() && b.CredentialsExpire.Before(w.host.Now().Add(credentialsMargin)))
 	return slices.DeleteFunc(slices.Clone(b.Files), func(file backup.File) bool {
-		return (file.Kind == backup.Credential && b.Upgraded && outdated) || (file.Name == node.Etcd && keepsEtcd(b)) || !file.Changed(w.host)
+		return (file.Kind == backup.Credential && b.Upgraded && outdated) || (file.Name == node.Etcd && keepsEtcd(b)) ||
+			standsInForNode(file) || !file.Changed(w.host)
 	})
 }
 
@@ -141,13 +148,13 @@ func (w *Work) verifyRollback(ctx context.Context, b *backup.Backup) error {
 		return err
 	}
 	var warnings []job.Warning
-	if keepsEtcd(b) {
+	if _, isNew := w.etcdManifest(b); isNew {
 		warnings = append(warnings, job.Warning{Check: job.EtcdKept, Message: "etcd stays at its new version, since its cluster has left " +
 			b.Etcd.From.String() + " for good. The old API server works with it."})
 	}
-	if err := w.restoreSettings(ctx, b); err != nil {
-		warnings = append(warnings, job.Warning{Check: job.ClusterNotRestored, Message: "kubeadm's ConfigMaps, kube-proxy and CoreDNS may be at " +
-			b.Target + " (" + failure.Of(err).Message + "). Upgrade the node again before another one joins."})
+	if err := w.restoreCluster(ctx, b); err != nil {
+		warnings = append(warnings, job.Warning{Check: job.ClusterNotRestored, Message: "what kubeadm " + b.Target + " wrote to the cluster stays there (" +
+			failure.Of(err).Message + "). Upgrade the node again before another one joins."})
 	}
 	for _, warning := range warnings {
 		w.log.Printf("%s", warning.Message)
@@ -161,26 +168,5 @@ func (w *Work) verifyRollback(ctx context.Context, b *backup.Backup) error {
 		return err
 	}
 	w.facts.RolledBackFrom, w.facts.Warnings = b.Target, warnings
-	return nil
-}
-
-// restoreSettings undoes what kubeadm has done to the cluster. After a success other nodes may depend on that.
-func (w *Work) restoreSettings(ctx context.Context, b *backup.Backup) error {
-	if b.Upgraded && len(b.Settings) > 0 {
-		return errors.New("the upgrade had succeeded, and other nodes may depend on them")
-	}
-	w.deadline = w.host.Now().Add(settingsPatience)
-	for _, setting := range b.Settings {
-		err := w.await(ctx, func() error {
-			restored, err := w.node.Restore(ctx, setting)
-			if restored && err == nil {
-				w.log.Printf("Restored %s", setting.Object)
-			}
-			return err
-		})
-		if err != nil {
-			return err
-		}
-	}
 	return nil
 }

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pkg/errors"
+
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/backup"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
@@ -19,50 +21,63 @@ const versionDecisionTime = 5 * time.Second
 
 func keepsEtcd(b *backup.Backup) bool { return b.Etcd != nil && b.Etcd.NoReturn }
 
-// chooseEtcd sets NoReturn if the old etcd cannot come back.
+// chooseEtcd sets NoReturn if the old etcd cannot come back. It stores only what it has seen, and no guess.
 func (w *Work) chooseEtcd(ctx context.Context, b *backup.Backup) error {
 	e := b.Etcd
-	if e == nil || e.NewManifest == "" || e.NoReturn {
+	if e == nil || e.NoReturn {
 		return nil
 	}
-	// The last member that serves has raised the version, or is about to.
-	e.NoReturn = e.Last && w.checkNewEtcd(ctx, e) == nil
-
-	if !e.NoReturn && len(e.Peers) > 0 {
-		if _, isNew := w.etcdManifest(b); e.Last && isNew {
-			// One that keeps failing may still show its version to the leader at any start.
-			if err := w.awaitQuorum(ctx, b); err != nil {
-				return err
-			}
-			if err := w.stopComponents(ctx, b, node.Etcd); err != nil {
-				return err
-			}
-			if err := w.host.Sleep(ctx, versionDecisionTime); err != nil {
-				return err
-			}
+	manifest, isNew := w.etcdManifest(b)
+	switch {
+	case e.NewManifest == "":
+		if isNew {
+			e.NewManifest, e.NoReturn = manifest, true // Somebody else has upgraded it since.
 		}
-		e.NoReturn = w.clusterHasMovedOn(ctx, b)
+		return nil
+	case e.Last && w.checkNewEtcd(ctx, e) == nil:
+		// The last member that serves has raised the version, or is about to.
+	case len(e.Peers) == 0:
+		return ctx.Err()
+	default:
+		raised, known, err := w.askMembers(ctx, b, e.Last && isNew)
+		if err != nil || !raised {
+			// The new minor can serve either version, so with no word it stays wherever it may have run last.
+			e.NoReturn = err == nil && !known && (isNew || manifest == "") && (e.Last || b.Upgraded)
+			return err
+		}
 	}
-	if e.NoReturn {
-		if err := b.Save(w.store); err != nil {
-			w.log.Printf("Going on, though %v", err)
-		}
+	e.NoReturn = true
+	if err := b.Save(w.store); err != nil {
+		w.log.Printf("Going on, though %v", err)
 	}
 	return ctx.Err()
 }
 
-// clusterHasMovedOn asks every member. If none answers and it may have, it says so: the new minor can serve
-// either way.
-func (w *Work) clusterHasMovedOn(ctx context.Context, b *backup.Backup) bool {
-	e, answered := b.Etcd, false
-	for _, url := range append([]string{e.Member.URL}, e.Peers...) {
-		_, cluster, err := w.node.EtcdVersions(ctx, &e.Member, url)
-		if cluster.After(e.From) {
-			return true
+// askMembers finds out whether the cluster's version has been raised. A last member that keeps failing may show its
+// version to the leader at any start, so it has to be stopped first.
+func (w *Work) askMembers(ctx context.Context, b *backup.Backup, stopFirst bool) (raised, known bool, _ error) {
+	if stopFirst {
+		if err := w.checkQuorum(ctx, b); err != nil {
+			return false, false, err
 		}
-		answered = answered || (err == nil && cluster == e.From)
+		if err := w.stopComponents(ctx, b, node.Etcd); err != nil {
+			return false, false, err
+		}
+		if err := w.host.Sleep(ctx, versionDecisionTime); err != nil {
+			return false, false, err
+		}
 	}
-	return !answered && (e.Last || b.Upgraded)
+	e := b.Etcd
+	known = w.awaitFor(ctx, clusterPatience, func() error {
+		silence := errors.New("no member of etcd tells its cluster's version")
+		for _, url := range append([]string{e.Member.URL}, e.Peers...) {
+			if _, cluster, err := w.node.EtcdVersions(ctx, &e.Member, url); err == nil && !e.From.After(cluster) {
+				raised, silence = raised || cluster.After(e.From), nil
+			}
+		}
+		return silence
+	}) == nil
+	return raised, known, ctx.Err()
 }
 
 // rollbackEtcd deals with all that is etcd's, but for an old manifest that goes back with the other files.
@@ -80,10 +95,16 @@ func (w *Work) rollbackEtcd(ctx context.Context, b *backup.Backup) error {
 		return data.DropCold()
 	}
 
-	// Only a trial that has not been passed has a cold copy, and no API server has run since it was taken.
-	if has, err := data.HasColdCopy(); err != nil {
+	// The cold copy holds every write only for as long as no API server has come back, be it by somebody's hand.
+	hasCopy, err := data.HasColdCopy()
+	if err != nil {
 		return err
-	} else if !has || !onTrial(b) {
+	}
+	hasAPIServer, err := host.Exists(w.host, b.Find(node.APIServer).Path)
+	if err != nil {
+		return err
+	}
+	if !hasCopy || hasAPIServer || !onTrial(b) {
 		return data.DropCold()
 	}
 	if err := w.stopComponents(ctx, b, node.Etcd); err != nil {
@@ -95,6 +116,9 @@ func (w *Work) rollbackEtcd(ctx context.Context, b *backup.Backup) error {
 
 // etcdManifest returns the one on the disk, which may be gone, and whether it names the new minor.
 func (w *Work) etcdManifest(b *backup.Backup) (_ string, isNew bool) {
+	if b.Etcd == nil {
+		return "", false
+	}
 	manifest, _ := host.ReadFile(w.host, b.Find(node.Etcd).Path)
 	return string(manifest), node.EtcdMinorOf(node.ImageIn(manifest, node.Etcd)).After(b.Etcd.From)
 }

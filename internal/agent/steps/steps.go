@@ -97,6 +97,7 @@ func (w *Work) stockUpgrade() []Step {
 			{Name: "CheckHost", Run: w.checkHost},
 			{Name: "PrepareBinaries", Run: w.prepareBinaries},
 			{Name: "Preflight", Run: w.preflight},
+			{Name: "CheckLocalChanges", Run: w.recheckLocalChanges},
 		},
 		onControlPlane(Step{Name: "SnapshotEtcd", Run: w.snapshotEtcd}),
 		[]Step{

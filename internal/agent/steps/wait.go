@@ -44,6 +44,12 @@ func (w *Work) retry(ctx context.Context, r retries, attempt func() error) error
 
 // await polls until check finds no obstacle, or the job's time is up. It then returns the last obstacle.
 func (w *Work) await(ctx context.Context, check func() error) error {
+	return w.awaitFor(ctx, w.deadline.Sub(w.host.Now()), check)
+}
+
+// awaitFor is like await, with a time of its own.
+func (w *Work) awaitFor(ctx context.Context, patience time.Duration, check func() error) error {
+	deadline := w.host.Now().Add(patience)
 	var obstacle error
 	for {
 		err := check()
@@ -55,7 +61,7 @@ func (w *Work) await(ctx context.Context, check func() error) error {
 			obstacle = err
 			w.log.Printf("Waiting: %v", obstacle)
 		}
-		if !w.host.Now().Before(w.deadline) || w.host.Sleep(ctx, pollInterval) != nil {
+		if !w.host.Now().Before(deadline) || w.host.Sleep(ctx, pollInterval) != nil {
 			return errors.Wrap(obstacle, "gave up waiting")
 		}
 	}

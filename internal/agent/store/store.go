@@ -89,6 +89,9 @@ func (s Store) Save(journal job.Journal) error {
 	return s.write(journal.JobID, journalFile, journal)
 }
 
+// Sync makes durable whichever journal a job has.
+func (s Store) Sync(id string) error { return s.Files.Sync(path.Join(jobsDir, id)) }
+
 func (s Store) write(id, name string, value any) error { return s.WriteJSON(file(id, name), value) }
 
 // RequestRollback leaves word for the next agent that takes up a running upgrade.

@@ -23,6 +23,8 @@ type kubeadmState struct {
 	gate            *Gate
 	fault           KubeadmFault
 	faultsLeft      int
+	// socketMoved is true while the Node lacks the annotation that names its container runtime.
+	socketMoved bool
 	// logWasRead is true once the agent has looked at a container's log.
 	logWasRead bool
 }
@@ -128,6 +130,11 @@ func (k *kubeadm) preflight(ctx context.Context, target string) (clusterConfigur
 	if err := config.validate(k.version); err != nil {
 		return config, err
 	}
+	var socketMoved bool
+	m.locked(func() { socketMoved = m.kubeadm.socketMoved })
+	if _, err := m.ReadFile(instanceConfigFile); socketMoved && err != nil {
+		return config, errors.New("the node has neither the cri-socket annotation nor a kubelet instance config")
+	}
 	if k.failsAt(InPreflight) {
 		return config, errors.New("[preflight] Some fatal errors occurred:\n\t[ERROR CreateJob]: Job \"upgrade-health-check\" did not complete in 15s")
 	}
@@ -189,6 +196,12 @@ func (k *kubeadm) upgrade(ctx context.Context, target string) error {
 	}
 	if err := m.WriteFile(kubeletConfigFile, fmt.Appendf(nil, "%s# Written by kubeadm %s.\n", kubeletConfig, k.version)); err != nil {
 		return err
+	}
+	if k.version.Minor() >= 34 {
+		if err := m.WriteFile(instanceConfigFile, []byte("containerRuntimeEndpoint: unix:///run/containerd/containerd.sock\n")); err != nil {
+			return err
+		}
+		m.locked(func() { m.kubeadm.socketMoved = true })
 	}
 	if k.failsAt(AfterChange) {
 		return errors.New("error execution phase post-upgrade: context deadline exceeded")

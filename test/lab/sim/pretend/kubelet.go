@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	manifestsDir      = "/etc/kubernetes/manifests/"
-	kubeletConfigFile = "/var/lib/kubelet/config.yaml"
+	manifestsDir       = "/etc/kubernetes/manifests/"
+	kubeletConfigFile  = "/var/lib/kubelet/config.yaml"
+	instanceConfigFile = "/var/lib/kubelet/instance-config.yaml"
 
 	// staticPodLag is how many health probes a kubelet of a new minor answers before it restarts the static
 	// pods. Counting probes instead of time makes that late for the agent at any speed.

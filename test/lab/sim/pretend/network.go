@@ -108,7 +108,7 @@ func (m *Machine) serveConfigMap(request *http.Request, name string) (code int, 
 			Op, Path string
 			Value    map[string]string
 		}
-		if json.NewDecoder(request.Body).Decode(&patch) != nil || len(patch) != 1 || patch[0].Op != "replace" || patch[0].Path != "/data" {
+		if json.NewDecoder(request.Body).Decode(&patch) != nil || len(patch) != 1 || patch[0].Op != "add" || patch[0].Path != "/data" {
 			return http.StatusBadRequest, nil, nil
 		}
 		return http.StatusOK, nil, m.options.Cluster.SetConfigMap(request.Context(), name, patch[0].Value)
@@ -134,16 +134,40 @@ func (m *Machine) serveAPI(request *http.Request) (code int, body object, err er
 	if name, ok := strings.CutPrefix(request.URL.Path, "/api/v1/namespaces/kube-system/configmaps/"); ok {
 		return m.serveConfigMap(request, name)
 	}
+	if request.URL.Path == "/api/v1/namespaces/kube-system/pods" {
+		return http.StatusOK, m.otherAPIServers(), nil
+	}
 	if request.URL.Path != "/api/v1/nodes/"+m.options.Name {
 		return http.StatusNotFound, nil, nil
 	}
 	var reported Status
-	m.locked(func() { reported = m.kubelet.reported })
+	annotations := object{}
+	m.locked(func() {
+		reported = m.kubelet.reported
+		// The only patch that an agent makes puts the annotation back.
+		if m.kubeadm.socketMoved = m.kubeadm.socketMoved && request.Method != http.MethodPatch; !m.kubeadm.socketMoved {
+			annotations["kubeadm.alpha.kubernetes.io/cri-socket"] = "unix:///run/containerd/containerd.sock"
+		}
+	})
 	ready := object{"type": "Ready", "status": "True"}
 	if !reported.Ready {
 		ready = object{"type": "Ready", "status": "False", "message": "container runtime network not ready"}
 	}
-	return http.StatusOK, object{"status": object{"nodeInfo": object{"kubeletVersion": reported.KubeletVersion}, "conditions": []object{ready}}}, nil
+	return http.StatusOK, object{
+		"metadata": object{"annotations": annotations},
+		"status":   object{"nodeInfo": object{"kubeletVersion": reported.KubeletVersion}, "conditions": []object{ready}},
+	}, nil
+}
+
+// otherAPIServers knows only of those beside etcd's other members.
+func (m *Machine) otherAPIServers() object {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var pods []object
+	for _, peer := range m.kubelet.etcd.peers {
+		pods = append(pods, object{"spec": object{"containers": []object{{"image": "kube-apiserver:" + peer.Version}}}})
+	}
+	return object{"items": pods}
 }
 
 // newCertificate returns a self-signed certificate and its key, which the agent parses like real ones.
