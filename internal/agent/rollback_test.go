@@ -312,3 +312,15 @@ func TestASettingThatIsMadeAfterStagingStopsTheUpgrade(t *testing.T) {
 	r.write("/var/lib/kubelet/config.yaml", r.configuration()["/var/lib/kubelet/config.yaml"]+"maxPods: 250\n")
 	r.failsHarmlessly(j, job.LocalChanges, "maxPods=250")
 }
+
+func TestACrashLoopIsNotWaitedOut(t *testing.T) {
+	for _, component := range []string{"kubelet", "etcd"} {
+		t.Run(component, func(t *testing.T) {
+			r := newRig(t, job.ControlPlane)
+			r.BreakVersion(component, newVersion)
+			j := r.staged()
+			j.TimeoutSeconds = 24 * 60 * 60
+			r.rollsBack(j, job.Unhealthy, "(it keeps crashing)")
+		})
+	}
+}

@@ -31,7 +31,8 @@ func (n Node) KubeletTrouble(ctx context.Context) *Trouble {
 		return nil
 	}
 	log, _ := systemd.LastWords(ctx, n.Host, KubeletUnit, journalLines) // It is worth naming even without.
-	return &Trouble{Component: string(Kubelet), Log: lastWords(slices.Values(log))}
+	service, _ := systemd.Show(ctx, n.Host, KubeletUnit)
+	return &Trouble{Component: string(Kubelet), Restarts: service.Restarts, Log: lastWords(slices.Values(log))}
 }
 
 // ComponentTrouble returns nil if one of the Components answers its probe, or if that cannot be found out.

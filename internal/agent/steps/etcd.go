@@ -140,7 +140,7 @@ func (w *Work) tryEtcd(ctx context.Context, b *backup.Backup) error {
 	if err := systemd.Restart(ctx, w.host, node.KubeletUnit); err != nil {
 		return err
 	}
-	if err := w.await(ctx, func() error { return w.checkNewEtcd(ctx, b.Etcd) }); err != nil {
+	if err := w.await(ctx, w.unlessCrashing(ctx, func() error { return w.checkNewEtcd(ctx, b.Etcd) })); err != nil {
 		return failure.Classify(job.Unhealthy, err)
 	}
 	w.log.Printf("The new etcd serves, which is its point of no return")

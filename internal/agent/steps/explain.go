@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pkg/errors"
+
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/backup"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
@@ -17,34 +19,78 @@ const (
 	witnessInterval = 2 * time.Second
 	explainTimeout  = time.Minute
 
-	// crashLoop is how many restarts show that a component's trouble will not pass.
-	crashLoop = 3
+	// A component that has been restarted so often, and has not worked for so long, is not waited for any more.
+	// It may be the only API server, and the job's timeout is meant for a slow node.
+	crashLoop     = 3
+	crashLoopTime = 2 * time.Minute
 )
+
+// errCrashLoop ends a wait before its time.
+var errCrashLoop = errors.New("it keeps crashing")
+
+// vigil follows the trouble of one component after another.
+type vigil struct {
+	component string
+	since     time.Time
+}
+
+// hopeless takes nil for a node on which nothing is in trouble.
+func (v *vigil) hopeless(trouble *node.Trouble, now time.Time) bool {
+	switch {
+	case trouble == nil:
+		*v = vigil{}
+		return false
+	case trouble.Component != v.component:
+		*v = vigil{trouble.Component, now}
+	}
+	return trouble.Restarts >= crashLoop && now.Sub(v.since) >= crashLoopTime
+}
+
+// unlessCrashing makes a check of the new version give up on a crash loop.
+func (w *Work) unlessCrashing(ctx context.Context, check func() error) func() error {
+	var v vigil
+	return func() error {
+		obstacle := check()
+		if obstacle == nil {
+			v = vigil{}
+		} else if v.hopeless(w.findTrouble(ctx), w.host.Now()) {
+			return errCrashLoop
+		}
+		return obstacle
+	}
+}
 
 // witness keeps an eye on the control plane while kubeadm runs. When kubeadm gives up on a component it puts
 // the old manifest back, and the kubelet then removes the log that says why.
-func (w *Work) witness(ctx context.Context, b *backup.Backup, kubeadm func() error) error {
+func (w *Work) witness(ctx context.Context, b *backup.Backup, kubeadm func(context.Context) error) error {
 	if b == nil || w.job.Role != job.ControlPlane {
-		return kubeadm()
+		return kubeadm(ctx)
 	}
-	watching, stop := context.WithCancel(ctx)
+	ctx, stop := context.WithCancelCause(ctx)
 	suspect := make(chan *node.Trouble)
 	go func() {
-		var last *node.Trouble
+		var (
+			last *node.Trouble
+			v    vigil
+		)
 		for ticks := time.Tick(witnessInterval); ; {
 			select {
-			case <-watching.Done():
+			case <-ctx.Done():
 				suspect <- last
 				return
 			case <-ticks:
-				last = w.suspectAmongReplaced(watching, b, last)
+				if last = w.suspectAmongReplaced(ctx, b, last); v.hopeless(last, w.host.Now()) {
+					stop(errCrashLoop)
+				}
 			}
 		}
 	}()
-	err := kubeadm()
-	stop()
+	err := kubeadm(ctx)
+	stop(nil)
 	if w.suspect = <-suspect; err == nil {
 		w.suspect = nil
+	} else if errors.Is(context.Cause(ctx), errCrashLoop) {
+		return errCrashLoop
 	}
 	return err
 }

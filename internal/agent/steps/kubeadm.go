@@ -95,7 +95,7 @@ func (w *Work) runKubeadm(ctx context.Context) error {
 		if err := w.prepareAttempt(ctx); err != nil {
 			return err
 		}
-		return w.witness(ctx, b, func() error { return w.kubeadm(ctx, installed[node.Kubeadm], args) })
+		return w.witness(ctx, b, func(ctx context.Context) error { return w.kubeadm(ctx, installed[node.Kubeadm], args) })
 	})
 	if err != nil {
 		return failure.Classify(job.KubeadmFailed, err)

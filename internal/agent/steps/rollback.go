@@ -144,8 +144,8 @@ func (w *Work) verifyRollback(ctx context.Context, b *backup.Backup) error {
 	if err != nil {
 		return errors.Wrap(err, "the backup is damaged")
 	}
-	if err := w.awaitHealthy(ctx, node.Wanted{Kubelet: kubelet, StaticPods: b.StaticPods, Alone: true}); err != nil {
-		return err
+	if err := w.await(ctx, w.steadilyHealthy(ctx, node.Wanted{Kubelet: kubelet, StaticPods: b.StaticPods, Alone: true})); err != nil {
+		return failure.Classify(job.Unhealthy, err)
 	}
 	var warnings []job.Warning
 	if _, isNew := w.etcdManifest(b); isNew {

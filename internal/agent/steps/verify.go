@@ -28,8 +28,8 @@ func (w *Work) verify(ctx context.Context) error {
 	if err := w.checkInstalled(ctx); err != nil {
 		return err
 	}
-	if err := w.awaitHealthy(ctx, want); err != nil {
-		return err
+	if err := w.await(ctx, w.unlessCrashing(ctx, w.steadilyHealthy(ctx, want))); err != nil {
+		return failure.Classify(job.Unhealthy, err)
 	}
 	if err := w.await(ctx, func() error { return w.gatherFacts(ctx) }); err != nil || b == nil {
 		return err
@@ -51,13 +51,13 @@ func (w *Work) checkInstalled(ctx context.Context) error {
 	return nil
 }
 
-// awaitHealthy waits until the node runs what is wanted, healthy and steady.
-func (w *Work) awaitHealthy(ctx context.Context, want node.Wanted) error {
+// steadilyHealthy returns a check that passes once the node has run what is wanted for a while.
+func (w *Work) steadilyHealthy(ctx context.Context, want node.Wanted) func() error {
 	var (
 		seen  node.Incarnation
 		since time.Time
 	)
-	return failure.Classify(job.Unhealthy, w.await(ctx, func() error {
+	return func() error {
 		current, err := w.node.CheckHealth(ctx, want)
 		if err != nil {
 			seen = ""
@@ -70,5 +70,5 @@ func (w *Work) awaitHealthy(ctx context.Context, want node.Wanted) error {
 			return errors.Errorf("the node is healthy, but has yet to stay so for %s without a restart", steadyFor)
 		}
 		return nil
-	}))
+	}
 }

@@ -53,8 +53,8 @@ func (w *Work) awaitFor(ctx context.Context, patience time.Duration, check func(
 	var obstacle error
 	for {
 		err := check()
-		if err == nil {
-			return nil
+		if err == nil || errors.Is(err, errCrashLoop) {
+			return err
 		}
 		// A check that the timeout cut short says less than the one before it.
 		if obstacle == nil || (ctx.Err() == nil && err.Error() != obstacle.Error()) {

@@ -34,6 +34,8 @@ type Service struct {
 	Active bool
 	// PID is 0 unless the main process is running.
 	PID int
+	// Restarts is how often systemd has started it again by itself.
+	Restarts int
 	// Program is what the service starts.
 	Program string
 }
@@ -42,7 +44,7 @@ var programPattern = regexp.MustCompile(`path=(.*?) ;`)
 
 // Show returns the state of a service.
 func Show(ctx context.Context, h host.Host, unit string) (Service, error) {
-	out, err := host.Output(ctx, h, "systemctl", "show", "--property=LoadState,ActiveState,MainPID,ExecStart", unit)
+	out, err := host.Output(ctx, h, "systemctl", "show", "--property=LoadState,ActiveState,MainPID,NRestarts,ExecStart", unit)
 	if err != nil {
 		return Service{}, err
 	}
@@ -57,6 +59,8 @@ func Show(ctx context.Context, h host.Host, unit string) (Service, error) {
 			if service.PID, err = strconv.Atoi(value); err != nil {
 				return Service{}, errors.Wrapf(err, "failed to read the main process of %s", unit)
 			}
+		case "NRestarts":
+			service.Restarts, _ = strconv.Atoi(value) // An old systemd does not count.
 		case "ExecStart":
 			if match := programPattern.FindStringSubmatch(value); match != nil {
 				service.Program = match[1]

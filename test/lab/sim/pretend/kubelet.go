@@ -26,6 +26,7 @@ const (
 type kubeletState struct {
 	// pid is 0 while it does not run, and stopped is true if systemd does not try to start it.
 	pid, starts int
+	crashes     int
 	stopped     bool
 	version     version.Version
 	lastWords   string
@@ -51,7 +52,9 @@ func (m *Machine) stopKubelet() {
 }
 
 func (m *Machine) restartKubelet() error {
-	m.locked(func() { m.kubelet.pid, m.kubelet.stopped, m.changed = 0, false, m.kubelet.starts > 0 })
+	m.locked(func() {
+		m.kubelet.pid, m.kubelet.crashes, m.kubelet.stopped, m.changed = 0, 0, false, m.kubelet.starts > 0
+	})
 	return m.settle()
 }
 
@@ -64,6 +67,7 @@ func (m *Machine) settle() error {
 	m.locked(func() {
 		if k := &m.kubelet; k.pid == 0 && !k.stopped && !m.halted {
 			if err := m.startKubelet(); err != nil {
+				k.crashes++
 				k.lastWords = "command failed: " + strings.ReplaceAll(err.Error(), m.options.Dir, "")
 			}
 		}

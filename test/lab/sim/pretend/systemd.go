@@ -47,6 +47,7 @@ func (m *Machine) systemctl(args []string, out io.Writer) error {
 		defer m.mu.Unlock()
 		switch {
 		case name == "kubelet.service":
+			fmt.Fprintf(out, "NRestarts=%d\n", m.kubelet.crashes)
 			fmt.Fprintf(out, "MainPID=%d\nExecStart={ path=%s ; argv[]=%[2]s $KUBELET_CONFIG_ARGS ; ignore_errors=no }\nLoadState=loaded\nActiveState=%s\n",
 				m.kubelet.pid, m.binary("kubelet"), map[bool]string{false: "active", true: "inactive"}[m.kubelet.stopped])
 		case m.units[name] != nil:
