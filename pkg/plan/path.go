@@ -19,6 +19,10 @@ func (r Request) checkPath(pools []Pool) []Finding {
 		}
 		oldest := slices.MinFunc(versions, version.Version.Compare)
 		newest := slices.MaxFunc(versions, version.Version.Compare)
+		// Two builds of a vendor's may differ in age while both tie with the plain release.
+		if i := slices.IndexFunc(versions, func(v version.Version) bool { return v.Compare(target) > 0 }); i >= 0 && newest.Compare(target) <= 0 {
+			newest = versions[i]
+		}
 
 		switch {
 		case newest.Compare(target) > 0 && newest.SameMinor(target) && !r.AllowDowngrade:

@@ -97,6 +97,10 @@ func TestPlans(t *testing.T) {
 			[]plan.Pool{controlPlane(machine("cp1", "1.33.4", "1.33.4", "1.34.3"))},
 			"1.34.0", []string{"Error Downgrade cp"},
 		},
+		"so does a vendor's later build beside the plain release": {
+			[]plan.Pool{controlPlane(machine("cp1", "1.33.4", "1.33.4-eks-2"))},
+			"1.33.4-eks-1", []string{"Error Downgrade cp"},
+		},
 		"no minor is skipped, by workers either": {
 			[]plan.Pool{controlPlane(at("1.33.4", "cp1")...), workers("a", "1.32.3", at("1.32.3", "a1")...)},
 			"1.34.3", []string{"Error VersionSkew a"},
