@@ -151,6 +151,9 @@ func (s *scope) observePools(rollouts map[string]string) []plan.Pool {
 			observed.Machines = append(observed.Machines, machine)
 		}
 		standing.unrecorded = !s.handBack(objects, standing.remaining).Done()
+		if objects.ID == s.hold.Pool && len(standing.remaining) > 0 {
+			s.awaitedAcceptance = s.snapshot.AwaitedRelease(objects, s.target)
+		}
 		s.pools[objects.ID] = standing
 		pools = append(pools, observed)
 	}

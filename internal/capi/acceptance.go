@@ -28,20 +28,11 @@ func (s *Snapshot) AwaitedPause() string {
 // AwaitedAcceptance says what Cluster API has yet to show before the guard may go, or "" once it has accepted
 // the released pool. isTarget tells whether a version that a kubelet reports is the target.
 func (s *Snapshot) AwaitedAcceptance(pool *Pool, target version.Version, isTarget func(version.Version) bool) string {
-	// Otherwise the next hold could mistake this pause's conditions for its own.
-	for _, object := range s.Objects() {
-		if awaited := await(object, clusterv1.PausedCondition, metav1.ConditionFalse); awaited != "" && !annotations.HasPaused(object) {
-			return awaited
-		}
+	if awaited := s.awaitedUnpause(); awaited != "" {
+		return awaited
 	}
-
 	if pool == nil || pool.Version() != target.String() {
 		return "" // No template changed, so nothing can be found out of date.
-	}
-	// An abandoned pool never becomes up to date under the guard. Its upgraded Machines must be seen to be.
-	recorded := slices.DeleteFunc(slices.Clone(pool.Machines), func(machine *clusterv1.Machine) bool { return machine.Spec.Version != target.String() })
-	if pool.controlPlane != nil && len(recorded) < len(pool.Machines) {
-		return awaitedNoRollout(recorded)
 	}
 	reportsOtherwise := func(machine *clusterv1.Machine) bool {
 		kubelet, err := version.Parse(ptr.Deref(machine.Status.NodeInfo, corev1.NodeSystemInfo{}).KubeletVersion)
@@ -75,6 +66,26 @@ func (s *Snapshot) AwaitedAcceptance(pool *Pool, target version.Version, isTarge
 		return awaited
 	}
 	return await(owner, clusterv1.RollingOutCondition, metav1.ConditionFalse)
+}
+
+// AwaitedRelease is AwaitedAcceptance for a pool in which some node does not run the target, as after an abandon or
+// a rollback. Such a pool never becomes up to date under the guard, but the Machines that declare the target must be
+// seen to need no rollout.
+func (s *Snapshot) AwaitedRelease(pool *Pool, target version.Version) string {
+	if awaited := s.awaitedUnpause(); awaited != "" || pool.Version() != target.String() || (pool.controlPlane == nil && pool.deployment == nil) {
+		return awaited
+	}
+	return awaitedNoRollout(slices.DeleteFunc(slices.Clone(pool.Machines), func(machine *clusterv1.Machine) bool { return machine.Spec.Version != target.String() }))
+}
+
+// awaitedUnpause keeps the next hold from mistaking this pause's conditions for its own.
+func (s *Snapshot) awaitedUnpause() string {
+	for _, object := range s.Objects() {
+		if awaited := await(object, clusterv1.PausedCondition, metav1.ConditionFalse); awaited != "" && !annotations.HasPaused(object) {
+			return awaited
+		}
+	}
+	return ""
 }
 
 // awaitedNoRollout also suits kubelets that spell their version differently from the Machine's spec. Cluster API

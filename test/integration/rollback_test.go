@@ -46,6 +46,18 @@ func (c *cluster) expectUnheldAndInService(node string) {
 	c.until(node+" has no marks", func() bool { return !c.node(node).Spec.Unschedulable && !capi.Marked(c.machine(node)) })
 }
 
+// machineUpgradeIn returns the control plane's, of whichever ClusterUpgrade has one in that phase.
+func (c *cluster) machineUpgradeIn(phase inplacev1.MachineUpgradePhase) *inplacev1.MachineUpgrade {
+	c.t.Helper()
+	upgrades, err := c.MachineUpgrades(c.ctx)
+	c.must(err)
+	i := slices.IndexFunc(upgrades, func(m inplacev1.MachineUpgrade) bool { return m.Spec.ControlPlane && m.Status.Phase == phase })
+	if i < 0 {
+		c.t.Fatalf("no MachineUpgrade of the control plane is %s", phase)
+	}
+	return &upgrades[i]
+}
+
 func (c *cluster) current(version string) *inplacev1.ClusterUpgrade {
 	c.t.Helper()
 	upgrade, err := c.ClusterUpgrade(c.ctx, version)
@@ -98,8 +110,16 @@ func TestRollbacks(t *testing.T) {
 		c.until("the MachineUpgrade warns of it", func() bool {
 			return slices.ContainsFunc(c.machineUpgrade("w1").Status.Warnings, func(f inplacev1.Finding) bool { return f.Check == "RolledBack" })
 		})
+
+		// Cluster API can never call this control plane up to date, which must not keep a failed attempt held.
+		c.rollBackAtTheConsole("cp1")
+		controlPlane.FailKubeadm(sim.InPreflight, sim.Always)
 		c.request(nextMinor)
-		c.until("the node is upgraded again", func() bool {
+		c.expectStalled("KubeadmFailed", "was not changed")
+		c.expectUnheldAndInService("cp1")
+		controlPlane.FailKubeadm(sim.InPreflight, 0)
+		c.must(rig.Client.Delete(c.ctx, c.machineUpgradeIn(inplacev1.MachineUpgradeFailed)))
+		c.until("the nodes are upgraded again", func() bool {
 			return len(c.upgrades()) == 2 && !slices.ContainsFunc(c.upgrades(), func(u inplacev1.ClusterUpgrade) bool { return u.Status.FinishedAt.IsZero() })
 		})
 		c.expectUpgraded(nextMinor)
@@ -115,9 +135,7 @@ func TestRollbacks(t *testing.T) {
 
 	step("a job that keeps failing is given up, until it is retried", func(c *cluster) {
 		c.expectStalled("ImagePullFailed", "Check that the registry")
-		upgrades, err := c.MachineUpgrades(c.ctx)
-		c.must(err)
-		failing := &upgrades[slices.IndexFunc(upgrades, func(m inplacev1.MachineUpgrade) bool { return m.Spec.Version == earlier && m.Spec.ControlPlane })]
+		failing := c.machineUpgradeIn(inplacev1.MachineUpgradeStaging)
 		c.must(rig.Client.Status().Patch(c.ctx, failing, mergePatch(`{"status": {"retries": 20}}`)))
 		c.expectStalled("ImagePullFailed", "was not changed", "delete that MachineUpgrade")
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/backup"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/drift"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
@@ -24,6 +25,12 @@ func (w *Work) checkLocalChanges(ctx context.Context) ([]job.Warning, error) {
 	// What an upgrade of ours has left half done is nobody's setting.
 	if w.unfinishedBackup() != nil {
 		return nil, nil
+	}
+	// The installed kubeadm needs the Node's settings, which a rollback without the cluster could not put back.
+	if b, _ := backup.Open(w.host); b != nil && b.RolledBack {
+		if err := w.restoreSettings(ctx, "the Node", b.NodeSettings); err != nil {
+			return nil, err
+		}
 	}
 	installed, err := w.node.Binaries(ctx)
 	if err != nil {
