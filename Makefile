@@ -62,8 +62,9 @@ test: ## Run the unit tests, and the integration tests on simulated nodes. Needs
 e2e: ## Run the routine tests on real nodes. Needs root.
 	go test -count=1 -timeout 45m -v -tags e2e ./test/e2e/...
 
-e2e-full: ## Run all tests on real nodes, the long ones too. Needs root.
+e2e-full: ## Run all tests on real nodes, the long ones too, and the agent's long crash test. Needs root.
 	go test -count=1 -timeout 90m -v -p 1 -tags $(E2E_TAGS) ./test/e2e/...
+	go test -count=1 -timeout 30m ./internal/agent -run WhereverAFaultStrikes -crash.points=distinct
 
 bench: ## Time upgrades in the lab. Needs root.
 	go test -count=1 -timeout 60m -tags bench -run '^$$' -bench . -benchtime 1x ./test/bench/...

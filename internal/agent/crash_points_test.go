@@ -133,7 +133,7 @@ func (r *trial) arm(f fault, at point) (struck func() string) {
 		}
 		return nil
 	})
-	return func() string { return hit.key() }
+	return func() string { return hit.key() } //nolint:gocritic // A method value would copy hit now.
 }
 
 func (r *trial) isFull() bool { return r.full.Load() }

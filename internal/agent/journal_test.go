@@ -206,6 +206,8 @@ func TestDamagedJournalStopsWorkOnlyIfItIsAnUpgrades(t *testing.T) {
 	r.write(dir+"/journal.json", `{"format": 1, "sta`)
 	_, complaint := r.submit(r.job(job.Inspect))
 	r.Expect(complaint).To(ContainSubstring("check the node, then remove " + dir))
+	r.remove(dir)
+	r.succeeds(r.job(job.Inspect))
 }
 
 func TestHistoryIsBoundedAndKeepsUpgrades(t *testing.T) {

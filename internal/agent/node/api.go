@@ -103,7 +103,7 @@ func (n Node) get(ctx context.Context, url string, options host.HTTPOptions, int
 func (n Node) send(request *http.Request, options host.HTTPOptions, into any) error {
 	url := request.URL.String()
 	options.StallTimeout = requestTimeout
-	response, err := (&http.Client{Transport: n.Host.HTTP(options)}).Do(request)
+	response, err := (&http.Client{Transport: n.Host.HTTP(options)}).Do(request) //nolint:gosec // The addresses come from the node's own configuration.
 	if err != nil {
 		return err
 	}

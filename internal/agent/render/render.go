@@ -61,7 +61,7 @@ func (k Kubeadm) dryRun(ctx context.Context, command string, flags []string, env
 func complaint(stderr string) string {
 	var lines []string
 	for line := range strings.Lines(stderr) {
-		isLog := len(line) > 5 && strings.Contains("IW", line[:1]) && strings.Trim(line[1:5], "0123456789") == ""
+		isLog := len(line) > 5 && (line[0] == 'I' || line[0] == 'W') && strings.Trim(line[1:5], "0123456789") == ""
 		if !isLog && !strings.HasPrefix(line, "To see the stack trace") {
 			lines = append(lines, strings.TrimSpace(line))
 		}

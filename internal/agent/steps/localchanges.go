@@ -47,12 +47,17 @@ func (w *Work) checkLocalChanges(ctx context.Context) ([]job.Warning, error) {
 		return err
 	})
 
+	if err != nil && !w.job.Kubeadm.OverwriteLocalChanges {
+		return nil, failure.Classify(job.LocalChanges, errors.Wrap(err, "failed to look for settings that were changed by hand"))
+	}
+	return w.judgeLocalChanges(lost, cmp.Or(err, doubt))
+}
+
+func (w *Work) judgeLocalChanges(lost []string, doubt error) ([]job.Warning, error) {
 	losses := "the upgrade would undo what was set by hand: " + strings.Join(lost, "; ")
 	switch {
-	case err != nil && !w.job.Kubeadm.OverwriteLocalChanges:
-		return nil, failure.Classify(job.LocalChanges, errors.Wrap(err, "failed to look for settings that were changed by hand"))
-	case err != nil || doubt != nil:
-		return []job.Warning{{Check: job.LocalChanges, Message: "settings that were changed by hand may be lost: " + failure.Of(cmp.Or(err, doubt)).Message}}, nil
+	case doubt != nil:
+		return []job.Warning{{Check: job.LocalChanges, Message: "settings that were changed by hand may be lost: " + failure.Of(doubt).Message}}, nil
 	case len(lost) == 0:
 		return nil, nil
 	case w.job.Kubeadm.OverwriteLocalChanges:

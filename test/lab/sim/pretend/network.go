@@ -108,7 +108,10 @@ func (m *Machine) serveConfigMap(request *http.Request, name string) (code int, 
 			Op, Path string
 			Value    map[string]string
 		}
-		if json.NewDecoder(request.Body).Decode(&patch) != nil || len(patch) != 1 || patch[0].Op != "add" || patch[0].Path != "/data" {
+		if err := json.NewDecoder(request.Body).Decode(&patch); err != nil {
+			return 0, nil, err
+		}
+		if len(patch) != 1 || patch[0].Op != "add" || patch[0].Path != "/data" {
 			return http.StatusBadRequest, nil, nil
 		}
 		return http.StatusOK, nil, m.options.Cluster.SetConfigMap(request.Context(), name, patch[0].Value)
