@@ -106,7 +106,14 @@ func (l *link) must(err error) {
 
 // also is Expect for what the rest of the chain does not depend on: the test fails, but goes on.
 func (l *link) also(actual any, extra ...any) Assertion {
-	return NewGomega(func(message string, _ ...int) { l.t.Error(message) }).Expect(actual, extra...)
+	return NewWithT(lenient{l.t}).Expect(actual, extra...)
+}
+
+type lenient struct{ *testing.T }
+
+func (t lenient) Fatalf(format string, args ...any) {
+	t.Helper()
+	t.Errorf(format, args...)
 }
 
 // eventually waits for what is a matter of minutes at most.

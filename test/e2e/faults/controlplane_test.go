@@ -5,7 +5,6 @@ package faults
 import (
 	"context"
 	"testing"
-	"time"
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
@@ -19,12 +18,6 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/artifacts"
 )
 
-// An attempt that is meant to fail must get as far as its fault, also on a busy machine, and then waits out the rest.
-const (
-	etcdTimeout      = 3 * time.Minute
-	apiServerTimeout = 5 * time.Minute
-)
-
 func TestControlPlaneThatDoesNotStart(t *testing.T) {
 	c := newChain(t, lab.ClusterSpec{Name: "components", ControlPlanes: 1})
 	early := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "before-the-snapshot"}}
@@ -32,7 +25,7 @@ func TestControlPlaneThatDoesNotStart(t *testing.T) {
 
 	c.then("a new etcd that never serves gives way to the old one and its data", func(l *link) {
 		repair := l.inflicted(l.BreakEtcd(l.ctx, "cp1", lab.NewVersion))
-		l.setMachineTimeout(etcdTimeout)
+		l.setMachineTimeout(failingTimeout)
 		l.request()
 		status := l.expectRolledBack("cp1", "etcd", "failed to open database")
 		l.also(status.Warnings).NotTo(haveWarning(job.EtcdKept))
@@ -43,7 +36,6 @@ func TestControlPlaneThatDoesNotStart(t *testing.T) {
 
 	c.then("a new API server that does not start is rolled back, and the new etcd is kept", func(l *link) {
 		repair := l.inflicted(l.BreakAPIServer(l.ctx, "cp1", lab.NewVersion))
-		l.setMachineTimeout(apiServerTimeout)
 		l.retry("cp1")
 		status := l.expectRolledBack("cp1", "kube-apiserver", artifacts.UnknownFeatureGate)
 		l.also(status.Warnings).To(haveWarning(job.EtcdKept))

@@ -19,11 +19,8 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab"
 )
 
-// These must let kubeadm finish, since the kubelet comes after it.
-const (
-	controlPlaneKubeletTimeout = 7 * time.Minute
-	workerKubeletTimeout       = time.Minute
-)
+// workerKubeletTimeout lets kubeadm finish, and ends the attempt before the agent would give the kubelet up.
+const workerKubeletTimeout = time.Minute
 
 // The transport is the pod, which needs the very kubelet that does not start.
 func TestKubeletThatDoesNotStart(t *testing.T) {
@@ -32,7 +29,7 @@ func TestKubeletThatDoesNotStart(t *testing.T) {
 
 	c.then("on a control-plane node it is rolled back with all that kubeadm did", func(l *link) {
 		repair := l.inflicted(l.BreakKubelet(l.ctx, "cp1"))
-		l.setMachineTimeout(controlPlaneKubeletTimeout)
+		l.setMachineTimeout(failingTimeout)
 		l.request()
 		status := l.expectRolledBack("cp1", "kubelet", complaint)
 		l.Expect(l.journal("cp1").Steps).To(ContainElement(HaveField("Name", "RestartKubelet")), "the timeout came before the fault")

@@ -28,6 +28,9 @@ import (
 const (
 	// ampleTimeout is for an attempt that is meant to succeed.
 	ampleTimeout = 20 * time.Minute
+	// failingTimeout lets an attempt get as far as its fault on a busy machine. The agent gives up on a component
+	// that keeps exiting before it has passed.
+	failingTimeout = 10 * time.Minute
 	// outage is how long a connection or a pod stays lost.
 	outage = 2 * time.Minute
 	// afterthought is how long the manager and Cluster API are given to do what they must not.
