@@ -10,6 +10,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/backup"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
@@ -112,7 +113,26 @@ func (w *Work) prepareAttempt(ctx context.Context) error {
 	if err := w.await(ctx, func() error { _, err := w.node.ClusterConfiguration(ctx); return err }); err != nil {
 		return err
 	}
-	return w.withBackup(w.awaitQuorum)(ctx)
+	return cmp.Or(w.withBackup(w.mendNodeSettings)(ctx), w.withBackup(w.awaitQuorum)(ctx))
+}
+
+// mendNodeSettings lets kubeadm start over with moving them into a file, which a power cut may have lost while the
+// cluster remembers their removal.
+func (w *Work) mendNodeSettings(ctx context.Context, b *backup.Backup) error {
+	if !slices.ContainsFunc(b.Files, func(file backup.File) bool { return standsInForNode(file) && !file.Changed(w.host) }) {
+		return nil
+	}
+	if present, err := w.node.Read(ctx, b.NodeSettings); err != nil || len(present) == len(b.NodeSettings) {
+		return err
+	}
+	for _, file := range b.Files {
+		if file.Kind == backup.KubeletConfig && file.Changed(w.host) {
+			if err := w.restore(ctx, file); err != nil {
+				return err
+			}
+		}
+	}
+	return w.restoreSettings(ctx, "the Node", b.NodeSettings)
 }
 
 // applyArgs are common to "upgrade apply" and its preflight. The exact version keeps kubeadm off the internet.
