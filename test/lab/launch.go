@@ -136,5 +136,10 @@ func Launch(ctx context.Context, opts Options, cmd *exec.Cmd, lifetime sandbox.L
 	if err := inventory.Cgroup.Create(); err != nil {
 		return err
 	}
+	// All nodes together would otherwise get no more CPU than one thread of the management cluster.
+	const busyProcesses = 8
+	if err := inventory.Cgroup.WeighAs(busyProcesses); err != nil {
+		return err
+	}
 	return sandbox.Start(cmd, string(opts.Dir), lifetime)
 }

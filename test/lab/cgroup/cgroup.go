@@ -124,6 +124,20 @@ func (g Group) Create() error {
 	return nil
 }
 
+// WeighAs gives the group the share of a busy CPU that so many processes beside it get. By default it counts as one.
+func (g Group) WeighAs(processes int) error {
+	for _, m := range g {
+		for name, ofOne := range map[string]int{"cpu.shares": 1024, "cpu.weight": 100} {
+			if _, err := os.Stat(filepath.Join(m.Dir(), name)); err == nil {
+				if err := write(m.Dir(), name, strconv.Itoa(processes*ofOne)); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
 // Add moves a process into the group.
 func (g Group) Add(pid int) error {
 	for _, m := range g {
