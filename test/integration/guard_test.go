@@ -48,7 +48,7 @@ func TestTheGuardKeepsOneClustersMachinesUntilItIsLiftedByHand(t *testing.T) {
 	c.patch(worker, `{"metadata": {"annotations": {"clusterctl.cluster.x-k8s.io/delete-for-move": ""}}}`)
 	c.must(dry.Delete(c.ctx, worker))
 
-	manual, err := os.ReadFile("../../docs/upgrading.md")
+	manual, err := os.ReadFile("../../docs/recovery.md")
 	c.must(err)
 	c.patch(c.object(), "%s", regexp.MustCompile(`(?s)kubectl patch cluster prod --type merge -p '(.*?)'`).FindSubmatch(manual)[1])
 	c.must(c.CheckNoMarks(c.ctx))

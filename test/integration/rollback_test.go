@@ -170,7 +170,7 @@ func TestSettingsMadeByHandBlockUntilOverriddenAndTheVirtualIPGoesLast(t *testin
 
 func TestAbandoningAHopLeavesTheRestToClusterAPI(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t, 3, 0)
+	c := newCluster(t, 3, 0, func(o *lab.Objects) { o.MachineDeployment = nil })
 	nodes := c.nodes("cp")
 	upgraded := c.machine(nodes[0])
 	reached, _ := c.gate(nodes[1])
