@@ -27,13 +27,13 @@ var (
 // is not a safe way to carry it out.
 func Parse(data []byte) (Job, error) {
 	if err := checkFormat(data); err != nil {
-		return Job{}, errors.Wrap(err, "cannot read the job")
+		return Job{}, unreadable("job", err)
 	}
 	var j Job
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&j); err != nil {
-		return Job{}, errors.Wrap(err, "cannot read the job")
+		return Job{}, unreadable("job", err)
 	}
 	if err := j.Validate(); err != nil {
 		return Job{}, err
@@ -45,11 +45,11 @@ func Parse(data []byte) (Job, error) {
 // without a new Format.
 func ParseJournal(data []byte) (Journal, error) {
 	if err := checkFormat(data); err != nil {
-		return Journal{}, errors.Wrap(err, "cannot read the journal")
+		return Journal{}, unreadable("journal", err)
 	}
 	var j Journal
 	if err := json.Unmarshal(data, &j); err != nil {
-		return Journal{}, errors.Wrap(err, "cannot read the journal")
+		return Journal{}, unreadable("journal", err)
 	}
 	switch {
 	case j.State != Running && j.State != Succeeded && j.State != Failed:
@@ -69,6 +69,14 @@ func ParseJournal(data []byte) (Journal, error) {
 		return Journal{}, errors.Wrap(err, "the journal has an impossible time")
 	}
 	return j, nil
+}
+
+// unreadable is fit for a console, though a decoder's error may quote a damaged file as it is.
+func unreadable(what string, cause error) error {
+	if text := cause.Error(); strings.ContainsFunc(text, unicode.IsControl) {
+		return errors.Errorf("cannot read the %s: %q", what, text)
+	}
+	return errors.Wrap(cause, "cannot read the "+what)
 }
 
 // checkFormat looks at the format alone, since every other field of a newer one may have changed its type.
