@@ -156,13 +156,14 @@ func (s *site) upgradePackagedKubelet(config ssh.Config) {
 		out, _ := s.cluster.Exec(s.ctx, "cp1", "sh", "-ec", peakMemoryScript) // Without output, the check below fails.
 		peak <- strings.TrimSpace(out)
 	}()
-	s.Expect(succeeds(job.Stage).Warnings).To(ConsistOf(HaveField("Message", ContainSubstring("apt-mark hold kubelet"))))
+	etcd := HaveField("Check", job.EtcdPointOfNoReturn)
+	s.Expect(succeeds(job.Stage).Warnings).To(ConsistOf(etcd, HaveField("Message", ContainSubstring("apt-mark hold kubelet"))))
 	kib, err := strconv.Atoi(<-peak)
 	s.Expect(err).NotTo(HaveOccurred())
 	s.t.Logf("The agent's peak memory while staging is %d MiB", kib>>10)
 	s.Expect(kib).To(BeNumerically("<", 50<<10))
 	s.sh("cp1", "apt-mark hold kubelet")
-	s.Expect(succeeds(job.Stage).Warnings).To(BeEmpty())
+	s.Expect(succeeds(job.Stage).Warnings).To(ConsistOf(etcd))
 
 	s.t.Log("The upgrade replaces the package's file and says so")
 	facts := succeeds(job.Upgrade)
@@ -177,7 +178,7 @@ func (s *site) upgradePackagedKubelet(config ssh.Config) {
 	s.sh("cp1", `for dir; do older=$(echo $dir | sed 's/[0-9]\{4\}/1999/'); mkdir $older; touch $older/file; touch -d 1999-01-01 $older; done`, strings.Fields(backups)...)
 	succeeds(job.CleanUp)
 	s.Expect(s.sh("cp1", "find /etc/kubernetes/tmp -mindepth 1 -maxdepth 1 | sort")).To(Equal(backups))
-	s.Expect(strings.Fields(s.sh("cp1", "ls /var/lib/inplace-agent"))).To(ConsistOf("admission.lock", "agents", "inplace-agent", "jobs", "work.lock"))
+	s.Expect(strings.Fields(s.sh("cp1", "ls /var/lib/inplace-agent"))).To(ConsistOf("admission.lock", "agents", "backup", "inplace-agent", "jobs", "snapshots", "work.lock"))
 	s.Expect(s.sh("cp1", `find /etc/systemd /usr/bin /usr/local/bin -name '*inplace*'; ls -A /run/inplace-agent`)).To(BeEmpty())
 
 	records := s.sh("cp1", "journalctl --no-pager --all; cat /var/lib/inplace-agent/jobs/*/*")
