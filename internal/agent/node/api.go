@@ -181,7 +181,7 @@ func (k kubeconfig) current() (cluster kubeconfigCluster, user kubeconfigUser) {
 // loadKubeconfig is called for every request, because an upgrade renews the certificates.
 func (n Node) loadKubeconfig(file string) (credentials, error) {
 	var config kubeconfig
-	if err := n.readYAML(file, &config); err != nil {
+	if err := n.ReadYAML(file, &config); err != nil {
 		return credentials{}, err
 	}
 	cluster, user := config.current()

@@ -80,7 +80,7 @@ func (n Node) controlPlane(ctx context.Context, kubelet kubelet) ([]component, e
 
 func (n Node) manifest(component string) (containerSpec, error) {
 	var manifest pod
-	if err := n.readYAML(ManifestPath(component), &manifest); err != nil {
+	if err := n.ReadYAML(ManifestPath(component), &manifest); err != nil {
 		return containerSpec{}, err
 	}
 	for _, container := range manifest.Spec.Containers {

@@ -34,7 +34,7 @@ func (n Node) EtcdMember() (*EtcdMember, error) {
 		return nil, nil
 	}
 	var manifest pod
-	if err := n.readYAML(ManifestPath(Etcd), &manifest); errors.Is(err, fs.ErrNotExist) {
+	if err := n.ReadYAML(ManifestPath(Etcd), &manifest); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
 	etcd, err := n.manifest(Etcd)

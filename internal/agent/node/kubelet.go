@@ -61,7 +61,7 @@ func (n Node) kubelet(ctx context.Context) (kubelet, error) {
 		Port, HealthzPort           int
 	}{HealthzPort: defaultHealthzPort}
 	if file := flags.get("config"); file != "" {
-		if err := n.readYAML(file, &config); err != nil {
+		if err := n.ReadYAML(file, &config); err != nil {
 			return kubelet{}, err
 		}
 	}
@@ -108,7 +108,8 @@ func localAddress(ip, port string) string {
 	return net.JoinHostPort(ip, port)
 }
 
-func (n Node) readYAML(file string, into any) error {
+// ReadYAML decodes one of the node's files.
+func (n Node) ReadYAML(file string, into any) error {
 	data, err := host.ReadFile(n.Host, file)
 	if err != nil {
 		return err

@@ -39,7 +39,7 @@ func (n Node) OtherStaticPods(ctx context.Context) ([]StaticPod, error) {
 	var pods []StaticPod
 	for _, entry := range entries {
 		var manifest pod
-		if strings.HasPrefix(entry.Name(), ".") || n.readYAML(path.Join(manifestsDir, entry.Name()), &manifest) != nil {
+		if strings.HasPrefix(entry.Name(), ".") || n.ReadYAML(path.Join(manifestsDir, entry.Name()), &manifest) != nil {
 			continue
 		}
 		if name := manifest.Metadata.Name; name == "" || slices.Contains(Components, name) || cmp.Or(manifest.Spec.RestartPolicy, "Always") != "Always" {

@@ -33,7 +33,7 @@ func withExternalAuthority(manifest []byte, certificatesDir string) []byte {
 // run leaves them out, since it would have to create the users.
 func (k Kubeadm) withInstalledUsers(component string, manifest []byte) ([]byte, error) {
 	var installed, rendered object
-	if err := k.readYAML(path.Join(ManifestsDir, component+".yaml"), &installed); err != nil {
+	if err := k.Node.ReadYAML(path.Join(ManifestsDir, component+".yaml"), &installed); err != nil {
 		return nil, err
 	}
 	if err := yaml.Unmarshal(manifest, &rendered); err != nil {

@@ -79,7 +79,7 @@ func (k Kubeadm) readKubeletConfig(dir string) ([]byte, error) {
 		return host.ReadFile(k.Node.Host, file)
 	}
 	config := object{}
-	if err := k.readYAML(file, &config); err != nil {
+	if err := k.Node.ReadYAML(file, &config); err != nil {
 		return nil, err
 	}
 	instance, err := k.instanceConfiguration()
@@ -93,7 +93,7 @@ func (k Kubeadm) readKubeletConfig(dir string) ([]byte, error) {
 // instanceConfiguration returns the node's, or else the one that an upgrade would make from the kubelet's flags.
 func (k Kubeadm) instanceConfiguration() (object, error) {
 	var instance object
-	if err := k.readYAML(path.Join(kubeletDir, instanceConfig), &instance); !errors.Is(err, fs.ErrNotExist) {
+	if err := k.Node.ReadYAML(path.Join(kubeletDir, instanceConfig), &instance); !errors.Is(err, fs.ErrNotExist) {
 		return instance, err
 	}
 	flags, err := host.ReadFile(k.Node.Host, kubeletDir+"/kubeadm-flags.env")

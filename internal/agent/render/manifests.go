@@ -156,7 +156,7 @@ func (k Kubeadm) apiEndpoint() (netip.AddrPort, error) {
 	var pod struct {
 		Metadata struct{ Annotations map[string]string }
 	}
-	if err := k.readYAML(file, &pod); err != nil {
+	if err := k.Node.ReadYAML(file, &pod); err != nil {
 		return netip.AddrPort{}, err
 	}
 	endpoint, err := netip.ParseAddrPort(pod.Metadata.Annotations[endpointAnnotation])

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/pkg/errors"
-	"sigs.k8s.io/yaml"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
@@ -67,12 +66,4 @@ func complaint(stderr string) string {
 		}
 	}
 	return strings.Join(lines, " ")
-}
-
-func (k Kubeadm) readYAML(file string, into any) error {
-	data, err := host.ReadFile(k.Node.Host, file)
-	if err != nil {
-		return err
-	}
-	return errors.Wrapf(yaml.Unmarshal(data, into), "failed to read %s", file)
 }
