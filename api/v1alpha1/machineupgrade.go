@@ -140,6 +140,16 @@ type MachineUpgradeStatus struct {
 	// +optional
 	Step string `json:"step,omitempty"`
 
+	// method is the one by which a control-plane node is upgraded, once its agent has chosen.
+	// +optional
+	Method Method `json:"method,omitempty"`
+
+	// timings say how long each phase took, and each of the agent's steps in it, in the order of their start.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	Timings []Timing `json:"timings,omitempty"`
+
 	// retries counts the jobs that failed and were started anew.
 	// +optional
 	Retries int32 `json:"retries,omitempty"`
@@ -156,6 +166,10 @@ type MachineUpgradeStatus struct {
 	// +optional
 	HoldsVirtualIP bool `json:"holdsVirtualIP,omitempty"`
 
+	// leadsEtcd is true if the node's member led etcd when the node was last inspected.
+	// +optional
+	LeadsEtcd bool `json:"leadsEtcd,omitempty"`
+
 	// warnings are what the agent found on the node that deserves attention.
 	// +optional
 	// +listType=atomic
@@ -171,6 +185,20 @@ type MachineUpgradeStatus struct {
 	// +optional
 	// +listType=atomic
 	ComponentLog []string `json:"componentLog,omitempty"`
+}
+
+// Timing is how long a phase took, or one step of it.
+type Timing struct {
+	// phase is the MachineUpgrade's phase.
+	Phase MachineUpgradePhase `json:"phase"`
+	// step is the agent's step. Without one, the timing is that of the whole phase.
+	// +optional
+	Step string `json:"step,omitempty"`
+	// startedAt is by the manager's clock for a phase, and by the node's for a step.
+	StartedAt metav1.MicroTime `json:"startedAt"`
+	// duration is set once it has ended.
+	// +optional
+	Duration *metav1.Duration `json:"duration,omitempty"`
 }
 
 // GetConditions returns the conditions.

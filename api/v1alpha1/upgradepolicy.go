@@ -32,6 +32,10 @@ type UpgradePolicySpec struct {
 	// +optional
 	Source Source `json:"source,omitempty,omitzero"`
 
+	// controlPlane is how control-plane nodes are upgraded.
+	// +optional
+	ControlPlane ControlPlanePolicy `json:"controlPlane,omitempty,omitzero"`
+
 	// machineTimeout is how long a node may take from the start of its upgrade until it is healthy at the new
 	// version. After that it rolls itself back. The default is 20m.
 	// +optional
@@ -40,6 +44,26 @@ type UpgradePolicySpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}[hms])+$') && duration(self) >= duration('30s') && duration(self) <= duration('24h')",message="must be a duration from 30s to 24h, such as 20m"
 	MachineTimeout *metav1.Duration `json:"machineTimeout,omitempty"`
 }
+
+// ControlPlanePolicy is how control-plane nodes are upgraded.
+type ControlPlanePolicy struct {
+	// method is OneRestart, the default, or Stock. A node for which OneRestart cannot be shown safe gets Stock,
+	// and a finding says why.
+	// +optional
+	Method Method `json:"method,omitempty"`
+}
+
+// Method is the order in which a control-plane node is upgraded. Both leave the node in the same state.
+//
+// +kubebuilder:validation:Enum=OneRestart;Stock
+type Method string
+
+const (
+	// MethodOneRestart restarts the components and the kubelet together, and then lets kubeadm finish.
+	MethodOneRestart Method = "OneRestart"
+	// MethodStock is the procedure that kubeadm documents: one component after another, and then the kubelet.
+	MethodStock Method = "Stock"
+)
 
 // Access is how nodes are reached. The default is a pod.
 //

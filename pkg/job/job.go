@@ -32,6 +32,16 @@ const (
 	Worker Role = "Worker"
 )
 
+// Method is the order in which a control-plane node is upgraded.
+type Method string
+
+const (
+	// Stock is the procedure that kubeadm documents.
+	Stock Method = "Stock"
+	// OneRestart restarts the components and the kubelet together, and then lets kubeadm finish.
+	OneRestart Method = "OneRestart"
+)
+
 // Job is one piece of work for the agent on one node.
 type Job struct {
 	Format int `json:"format"`
@@ -56,6 +66,10 @@ type Job struct {
 	// TimeoutSeconds bounds the job. It starts afresh when the job is resumed, so that a long power cut does
 	// not leave a node half upgraded. A rollback has a time of its own.
 	TimeoutSeconds int64 `json:"timeoutSeconds"`
+
+	// Method is the one wanted for a control-plane node, and Stock if empty. The agent falls back to Stock where
+	// OneRestart cannot be shown safe, which a Stage job foretells.
+	Method Method `json:"method,omitempty"`
 
 	// Source is where a Stage job downloads from.
 	Source Source `json:"source,omitzero"`

@@ -21,6 +21,9 @@ type Journal struct {
 	// Steps are those begun so far, in order.
 	Steps []Step `json:"steps,omitempty"`
 
+	// Method is the one that an Upgrade job has chosen for a control-plane node, before it changes anything.
+	Method Method `json:"method,omitempty"`
+
 	// Resumed counts how often the agent died, or the node rebooted, and the job was taken up again.
 	Resumed int `json:"resumed,omitempty"`
 
@@ -120,6 +123,9 @@ type Facts struct {
 	// HoldsVirtualIP is true if the address of the control plane's endpoint is one of the node's own.
 	HoldsVirtualIP bool `json:"holdsVirtualIP,omitempty"`
 
+	// LeadsEtcd is true if the node's member is the leader of several.
+	LeadsEtcd bool `json:"leadsEtcd,omitempty"`
+
 	// RolledBackFrom is the version of the node's last upgrade, if that was rolled back.
 	RolledBackFrom string `json:"rolledBackFrom,omitempty"`
 
@@ -147,6 +153,8 @@ const (
 	LocalChanges = "LocalChanges"
 	// EtcdPointOfNoReturn comes from a Stage job: the upgrade takes etcd to a minor from which there is no way back.
 	EtcdPointOfNoReturn = "EtcdPointOfNoReturn"
+	// StockMethod comes from a Stage or an Upgrade job: OneRestart was wanted, and cannot be shown safe for the node.
+	StockMethod = "StockMethod"
 	// EtcdKept comes from a rollback: etcd was past its point of no return, and stays at its new version.
 	EtcdKept = "EtcdKept"
 	// ClusterNotRestored comes from a rollback: the cluster's ConfigMaps and add-ons may be those of the new version.

@@ -123,6 +123,8 @@ func (j Job) Validate() error {
 		return errors.Errorf("reportedVersion %q is not a full Kubernetes version such as v1.34.3", j.ReportedVersion)
 	case j.Source.ArtifactVersion != "" && !artifactVersionPattern.MatchString(j.Source.ArtifactVersion):
 		return errors.Errorf("source.artifactVersion %q is not the name of a directory such as v1.34.3", j.Source.ArtifactVersion)
+	case !slices.Contains([]Method{"", Stock, OneRestart}, j.Method):
+		return errors.Errorf("method %q is not %s or %s", j.Method, Stock, OneRestart)
 	case j.Kind == Inspect:
 		return nil
 	}

@@ -239,12 +239,23 @@ spec:
                 description: holdsVirtualIP is true if the node had the address of
                   the control plane's endpoint when it was last inspected.
                 type: boolean
+              leadsEtcd:
+                description: leadsEtcd is true if the node's member led etcd when
+                  the node was last inspected.
+                type: boolean
               log:
                 description: log is the end of the agent's log of its latest job.
                 items:
                   type: string
                 type: array
                 x-kubernetes-list-type: atomic
+              method:
+                description: method is the one by which a control-plane node is upgraded,
+                  once its agent has chosen.
+                enum:
+                - OneRestart
+                - Stock
+                type: string
               nodeChanged:
                 description: nodeChanged is true once the agent has touched anything
                   that runs.
@@ -270,6 +281,34 @@ spec:
               step:
                 description: step is the step that the agent is in, or failed in.
                 type: string
+              timings:
+                description: timings say how long each phase took, and each of the
+                  agent's steps in it, in the order of their start.
+                items:
+                  description: Timing is how long a phase took, or one step of it.
+                  properties:
+                    duration:
+                      description: duration is set once it has ended.
+                      type: string
+                    phase:
+                      description: phase is the MachineUpgrade's phase.
+                      type: string
+                    startedAt:
+                      description: startedAt is by the manager's clock for a phase,
+                        and by the node's for a step.
+                      format: date-time
+                      type: string
+                    step:
+                      description: step is the agent's step. Without one, the timing
+                        is that of the whole phase.
+                      type: string
+                  required:
+                  - phase
+                  - startedAt
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
               warnings:
                 description: warnings are what the agent found on the node that deserves
                   attention.

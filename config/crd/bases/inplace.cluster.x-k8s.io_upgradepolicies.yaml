@@ -222,6 +222,18 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+              controlPlane:
+                description: controlPlane is how control-plane nodes are upgraded.
+                properties:
+                  method:
+                    description: |-
+                      method is OneRestart, the default, or Stock. A node for which OneRestart cannot be shown safe gets Stock,
+                      and a finding says why.
+                    enum:
+                    - OneRestart
+                    - Stock
+                    type: string
+                type: object
               machineTimeout:
                 description: |-
                   machineTimeout is how long a node may take from the start of its upgrade until it is healthy at the new
