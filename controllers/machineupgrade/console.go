@@ -68,7 +68,7 @@ func (r *Reconciler) noticeRepair(ctx context.Context, s *scope, result outcome.
 		return result, nil //nolint:nilerr // The ClusterUpgrade reports that, and the cause of the failure must stay.
 	}
 	if access, err := chosen.Unlock(ctx); err == nil {
-		_ = r.deliver(ctx, s, access, newJob(s.upgrade, job.Inspect, job.Source{}, timeouts[job.Inspect]), "") // Likewise.
+		_ = r.deliver(ctx, s, access, newJob(s.upgrade, job.Inspect, chosen, job.Source{}), "") // Likewise.
 	}
 	return result, nil
 }

@@ -140,7 +140,10 @@ func (r *Reconciler) report(ctx context.Context, s *scope, before *inplacev1.Mac
 	news := result.SetConditions(upgrade)
 	if upgrade.Status.Phase != before.Phase {
 		upgrade.Status.PhaseSince = metav1.Now()
+		timePhase(upgrade, upgrade.Status.PhaseSince.Time)
 	}
+	// Timings are not worth a write of their own. They go with the next step or phase.
+	before.Timings = upgrade.Status.Timings
 	if equality.Semantic.DeepEqual(before, &upgrade.Status) {
 		return nil
 	}

@@ -67,7 +67,7 @@ func (r *Reconciler) follow(ctx context.Context, s *scope, kind job.Kind, next i
 		}
 	}
 
-	if err := r.deliver(ctx, s, access, newJob(s.upgrade, kind, access.Source, cmp.Or(timeouts[kind], chosen.MachineTimeout())), inputs); err != nil {
+	if err := r.deliver(ctx, s, access, newJob(s.upgrade, kind, chosen, access.Source), inputs); err != nil {
 		return outcome.Outcome{}, err
 	}
 	return s.running(r.runner.status(key)), nil
@@ -86,10 +86,14 @@ func jobID(upgrade *inplacev1.MachineUpgrade) string {
 	return fmt.Sprintf("%s-%s-%d", strings.ToLower(string(upgrade.Status.Phase)), upgrade.UID, upgrade.Status.Retries)
 }
 
-func newJob(upgrade *inplacev1.MachineUpgrade, kind job.Kind, source job.Source, timeout time.Duration) job.Job {
+func newJob(upgrade *inplacev1.MachineUpgrade, kind job.Kind, chosen *policy.Policy, source job.Source) job.Job {
 	spec, role := upgrade.Spec, job.Worker
 	if spec.ControlPlane {
 		role = job.ControlPlane
+	}
+	var method job.Method
+	if spec.ControlPlane && (kind == job.Stage || kind == job.Upgrade) {
+		method = job.Method(chosen.Method())
 	}
 	source.ArtifactVersion, source.Checksums = string(spec.Artifacts.ArtifactVersion), map[string]string{}
 	for binary, checksum := range spec.Artifacts.Checksums {
@@ -101,7 +105,8 @@ func newJob(upgrade *inplacev1.MachineUpgrade, kind job.Kind, source job.Source,
 	return job.Job{
 		Format: job.Format, ID: jobID(upgrade), Kind: kind,
 		NodeName: spec.NodeName, Role: role, Version: spec.Version, ReportedVersion: string(spec.Artifacts.ReportedVersion),
-		TimeoutSeconds: int64(timeout.Seconds()),
+		TimeoutSeconds: int64(cmp.Or(timeouts[kind], chosen.MachineTimeout()).Seconds()),
+		Method:         method,
 		Source:         source,
 		Kubeadm: job.Kubeadm{
 			Apply:            spec.Kubeadm.Apply,

@@ -17,15 +17,15 @@ import (
 )
 
 func failureOf(journal *job.Journal) job.Failure {
-	if journal.Failure == nil || !isReason(journal.Failure.Reason) {
+	if journal.Failure == nil || !isName(string(journal.Failure.Reason)) {
 		return job.Failure{Reason: job.StepFailed, Message: "the agent gave no cause that can be read"}
 	}
 	return *journal.Failure
 }
 
-// isReason reports whether text from a node will do as a condition's reason.
-func isReason(reason job.Reason) bool {
-	return reason != "" && len(reason) <= 64 && !strings.ContainsFunc(string(reason), func(r rune) bool {
+// isName reports whether text from a node will do as a condition's reason, or as the name of a step.
+func isName(text string) bool {
+	return text != "" && len(text) <= 64 && !strings.ContainsFunc(text, func(r rune) bool {
 		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z')
 	})
 }
@@ -34,6 +34,10 @@ func (s *scope) record(journal job.Journal) {
 	status := &s.upgrade.Status
 	if len(journal.Steps) > 0 {
 		status.Step = journal.Steps[len(journal.Steps)-1].Name
+	}
+	timeSteps(status, journal.Steps)
+	if journal.Method == job.OneRestart || journal.Method == job.Stock {
+		status.Method = inplacev1.Method(journal.Method)
 	}
 	status.NodeChanged = status.NodeChanged || journal.Changed
 	status.RolledBack = journal.RolledBack
@@ -44,7 +48,7 @@ func (s *scope) record(journal job.Journal) {
 		status.ComponentLog = journal.Failure.Log[:min(len(journal.Failure.Log), job.MaxComponentLogLines)]
 	}
 	if journal.Facts != nil {
-		status.HoldsVirtualIP = journal.Facts.HoldsVirtualIP
+		status.HoldsVirtualIP, status.LeadsEtcd = journal.Facts.HoldsVirtualIP, journal.Facts.LeadsEtcd
 	}
 	for _, warning := range ptr.Deref(journal.Facts, job.Facts{}).Warnings {
 		s.warn(warning)
