@@ -14,7 +14,15 @@ import (
 // These methods ask the programs on a real node, and not the API, which only repeats what it was told.
 
 // etcdVersions holds the etcd that each kubeadm installs.
-var etcdVersions = map[string]string{OldVersion: "3.5.21", NewVersion: "3.6.5"}
+var etcdVersions = map[string]string{
+	"v1.30.3": "3.5.12",
+	"v1.31.4": "3.5.15",
+	"v1.32.3": "3.5.16",
+	"v1.33.2": "3.5.21",
+	"v1.33.4": "3.5.21",
+	"v1.34.0": "3.6.4",
+	"v1.34.3": "3.6.5",
+}
 
 // CheckRunning returns nil if the kubelet and any control-plane components of a node run version, and its etcd
 // is the one that goes with it.

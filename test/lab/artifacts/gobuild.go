@@ -98,25 +98,39 @@ func main() { coremain.Run() }
 `, "github.com/coredns/coredns/coremain@"+version)
 }
 
-// program builds source in a module of its own with the given requirements. That keeps such programs out of
-// the project's go.mod, and lets two versions of one stand side by side.
+// crictl returns the path of the container runtime's command line, which Debian 12 and conda-forge lack.
+func (c *Cache) crictl(ctx context.Context) (string, error) {
+	const pkg, version = "sigs.k8s.io/cri-tools/cmd/crictl", "v1.34.0"
+	return c.ensure(filepath.Join("crictl", version, "crictl"), func(out, scratch string) error {
+		c.Log.Printf("Building crictl %s", version)
+		return buildApart(ctx, scratch, pkg, out, pkg+"@"+version)
+	})
+}
+
+// program builds source with the given requirements.
 func (c *Cache) program(ctx context.Context, name, version, source string, requires ...string) (string, error) {
 	return c.ensure(filepath.Join(name, version, name), func(out, scratch string) error {
 		c.Log.Printf("Building %s %s", name, version)
 		if err := os.WriteFile(filepath.Join(scratch, "main.go"), []byte(source), 0o600); err != nil {
 			return errors.WithStack(err)
 		}
-		for _, args := range [][]string{
-			{"mod", "init", "lab/" + name},
-			append([]string{"get"}, requires...),
-			{"build", "-mod=mod", "-buildvcs=false", "-ldflags=-s -w", "-o", out, "."},
-		} {
-			if _, err := goCommand(ctx, scratch, args...); err != nil {
-				return err
-			}
-		}
-		return nil
+		return buildApart(ctx, scratch, ".", out, requires...)
 	})
+}
+
+// buildApart builds a main package in a new module in dir. That keeps such programs out of the project's go.mod,
+// and lets two versions of one stand side by side.
+func buildApart(ctx context.Context, dir, pkg, out string, requires ...string) error {
+	for _, args := range [][]string{
+		{"mod", "init", "lab/program"},
+		append([]string{"get"}, requires...),
+		{"build", "-mod=mod", "-buildvcs=false", "-ldflags=-s -w", "-o", out, pkg},
+	} {
+		if _, err := goCommand(ctx, dir, args...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func goCommand(ctx context.Context, dir string, args ...string) (string, error) {

@@ -13,6 +13,7 @@ import (
 // NodeVersions are the versions that real nodes can run, oldest first. conda-forge has each of them. Another
 // version needs only a row here, since its kubeadm says which images go with it.
 var NodeVersions = []string{
+	"v1.30.3",
 	"v1.31.4",
 	"v1.32.3",
 	"v1.33.2",
@@ -81,6 +82,14 @@ func (c *Cache) nodeLayer(ctx context.Context, version string) (string, error) {
 				return err
 			}
 		}
-		return nil
+		// Only this kubeadm cannot do without crictl. It stays on the node through later upgrades, as on a real host.
+		if !strings.HasPrefix(version, "v1.30.") {
+			return nil
+		}
+		crictl, err := c.crictl(ctx)
+		if err != nil {
+			return err
+		}
+		return linkOrCopy(crictl, filepath.Join(bin, "crictl"))
 	})
 }

@@ -21,7 +21,7 @@ const (
 	debianKeyring = "/usr/share/keyrings/debian-archive-keyring.gpg"
 )
 
-// nodePackages leave out crictl on purpose: kubeadm does not need it, so real hosts may lack it.
+// nodePackages leave out crictl on purpose: kubeadm does not need it from v1.31 on, so real hosts may lack it.
 var nodePackages = []string{
 	"systemd", "systemd-sysv", "dbus", "openssh-server", "sudo",
 	"containerd", "runc", "containernetworking-plugins",

@@ -127,7 +127,7 @@ func (b *Backend) register(node infra.Node) (*host, error) {
 	h := newHost(b.opts, id, b.lastSlot)
 	b.hosts[id] = h
 	if endpoint := b.balancers[client.ObjectKeyFromObject(node.Cluster)]; endpoint != nil && util.IsControlPlaneMachine(node.Machine) {
-		endpoint.Add(h.apiServer())
+		endpoint.Add(h.apiServer(node.Cluster))
 	}
 	return h, nil
 }
@@ -145,7 +145,7 @@ func (b *Backend) DeleteNode(_ context.Context, node infra.Node) error {
 	defer b.mu.Unlock()
 	delete(b.hosts, h.id)
 	if endpoint := b.balancers[client.ObjectKeyFromObject(node.Cluster)]; endpoint != nil {
-		endpoint.Remove(h.apiServer())
+		endpoint.Remove(h.apiServer(node.Cluster))
 	}
 	return nil
 }

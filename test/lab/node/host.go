@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"net"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/pkg/errors"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/cgroup"
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/infra"
@@ -23,6 +25,8 @@ import (
 const (
 	pidFile      = "init.pid"
 	pollInterval = 250 * time.Millisecond
+
+	defaultAPIServerPort = 6443
 )
 
 // ID names a node within a lab.
@@ -69,7 +73,11 @@ func newHost(opts Options, id ID, s slot) *host {
 	return &host{opts: opts, id: id, slot: s, dir: filepath.Join(opts.Dir, id.String()), cgroup: opts.Cgroup.Child(id.String())}
 }
 
-func (h *host) apiServer() string { return net.JoinHostPort(h.slot.address().Addr().String(), "6443") }
+// apiServer is where the balancer looks for it. A cluster with another bind port names that in its network.
+func (h *host) apiServer(cluster *clusterv1.Cluster) string {
+	port := cmp.Or(cluster.Spec.ClusterNetwork.APIServerPort, defaultAPIServerPort)
+	return net.JoinHostPort(h.slot.address().Addr().String(), strconv.Itoa(int(port)))
+}
 
 func (h *host) logPath(what string) string {
 	return filepath.Join(h.opts.LogDir, h.id.String()+"."+what+".log")
