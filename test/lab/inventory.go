@@ -64,6 +64,9 @@ func prepare(ctx context.Context, opts Options) (*inventory, error) {
 		if i.Nodes, err = cache.Nodes(ctx, versions); err != nil {
 			return nil, err
 		}
+		if err := cache.AddWebImage(ctx, i.Nodes); err != nil {
+			return nil, err
+		}
 	}
 	if err := fetchManagement(ctx, cache, opts.Dir); err != nil {
 		return nil, err
