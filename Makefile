@@ -14,6 +14,7 @@ export CGO_ENABLED := 0
 
 E2E_TAGS := e2e,e2efull
 ALL_TAGS := $(E2E_TAGS),bench
+BENCH_DIR ?= $(CACHE)/bench/$(shell date +%Y%m%d-%H%M%S)
 GENERATED := ':(glob)**/zz_generated.*' config/crd/bases config/rbac/role.yaml test/lab/infra/crd
 
 # The release. Its image gets root on nodes, so the default names no registry that a stranger could own.
@@ -42,7 +43,7 @@ cross-build = GOOS=$(word 1,$(platform)) GOARCH=$(word 2,$(platform)) go build $
 	-ldflags '-s -w -X $(BUILD_PACKAGE).version=$(VERSION) -X $(BUILD_PACKAGE).image=$(IMAGE)' -o $@ $(1)
 
 .PHONY: release-check release-manifests release-image
-.PHONY: help build demo test e2e e2e-full bench lint generate verify release
+.PHONY: help build demo test e2e e2e-full bench timeline lint generate verify release
 
 help: ## List the targets.
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -66,8 +67,11 @@ e2e-full: ## Run all tests on real nodes, the long ones too, and the agent's lon
 	go test -count=1 -timeout 90m -v -p 1 -tags $(E2E_TAGS) ./test/e2e/...
 	go test -count=1 -timeout 30m ./internal/agent -run WhereverAFaultStrikes -crash.points=distinct
 
-bench: ## Time upgrades in the lab. Needs root.
-	go test -count=1 -timeout 60m -tags bench -run '^$$' -bench . -benchtime 1x ./test/bench/...
+bench: ## Time the manual procedure, Stock and OneRestart in the lab. Needs root. Takes BENCH_FLAGS.
+	go test -count=1 -timeout 0 -tags bench -run '^$$' -bench . -benchtime 1x ./test/bench -results '$(abspath $(BENCH_DIR))' $(BENCH_FLAGS)
+
+timeline: ## Draw docs/performance.svg from the results.json of a benchmark. Takes RESULTS.
+	go run ./test/bench/cmd/report -timeline docs/performance.svg $(RESULTS)
 
 lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint on all code.
 	go vet -tags $(ALL_TAGS) ./...

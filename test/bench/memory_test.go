@@ -52,12 +52,7 @@ func jobOf(process string) string {
 }
 
 func peakMemory(process string) int64 {
-	status, _ := os.ReadFile(filepath.Join(process, "status")) // It may have ended.
-	for line := range strings.Lines(string(status)) {
-		var kib int64
-		if _, err := fmt.Sscanf(line, "VmHWM: %d kB", &kib); err == nil {
-			return kib << 10
-		}
-	}
-	return 0
+	var kib int64
+	_, _ = fmt.Sscan(procField(filepath.Join(process, "status"), "VmHWM"), &kib) // It may have ended.
+	return kib << 10
 }
