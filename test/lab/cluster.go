@@ -38,6 +38,11 @@ func (l *Lab) CreateCluster(ctx context.Context, spec ClusterSpec) (*Cluster, er
 		return nil, ErrSimulatedPod
 	}
 	c := &Cluster{Namespace: spec.Namespace, Name: spec.Name, Created: l.objectsFor(spec), lab: l}
+	if spec.VirtualIP {
+		if err := l.useVirtualIP(c.Created); err != nil {
+			return nil, err
+		}
+	}
 	if spec.Edit != nil {
 		spec.Edit(c.Created)
 	}

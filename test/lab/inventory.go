@@ -85,6 +85,11 @@ func prepare(ctx context.Context, opts Options) (*inventory, error) {
 			return nil, err
 		}
 	}
+	if !opts.Simulated && opts.VirtualIP {
+		if err := i.Nodes.AddVirtualIPImage(opts.Dir.state("virtual-ip-image"), opts.Dir.Binary("virtual-ip")); err != nil {
+			return nil, err
+		}
+	}
 	// Only now, since building is what downloads the module.
 	i.CAPISource, err = artifacts.ModuleDir(ctx, i.ProjectSource, capiModule)
 	return i, err
@@ -133,6 +138,9 @@ func programs(opts Options) []program {
 	all = append(all, program{"inplace-agent", "./cmd/inplace-agent"})
 	if !opts.Simulated {
 		all = append(all, program{"node-init", "./test/lab/cmd/node-init"})
+		if opts.VirtualIP {
+			all = append(all, program{"virtual-ip", "./test/lab/cmd/virtual-ip"})
+		}
 	}
 	return all
 }

@@ -45,6 +45,8 @@ type Options struct {
 	Versions []string
 	// WithoutManager leaves the project's manager out, for tests of the lab or of Cluster API alone.
 	WithoutManager bool
+	// VirtualIP builds what a cluster with ClusterSpec.VirtualIP needs.
+	VirtualIP bool
 	// Dir is where the lab keeps its state and its logs. The default is a temporary directory.
 	Dir Dir
 	// Progress is told what the lab is doing while it starts. The default is standard error.

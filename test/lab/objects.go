@@ -41,6 +41,10 @@ type ClusterSpec struct {
 	// Transport is how the manager reaches the nodes. The default is SSH.
 	Transport Transport
 
+	// VirtualIP puts an address that one control-plane node holds in the balancer's place. It needs real nodes, and
+	// Options.VirtualIP.
+	VirtualIP bool
+
 	// Edit may change the objects before they are created.
 	Edit func(*Objects)
 }

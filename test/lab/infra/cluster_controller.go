@@ -66,12 +66,15 @@ func (r *clusterReconciler) provision(ctx context.Context, cluster *clusterv1.Cl
 	if err := patch(ctx, r.client, labCluster, func() { controllerutil.AddFinalizer(labCluster, finalizer) }); err != nil {
 		return err
 	}
-	endpoint, err := r.backend.CreateCluster(ctx, cluster)
-	if err != nil {
-		return errors.Wrap(err, "creating the cluster's endpoint")
-	}
-	if err := patch(ctx, r.client, labCluster, func() { labCluster.Spec.ControlPlaneEndpoint = endpoint }); err != nil {
-		return err
+	// A cluster with a virtual IP brings its own endpoint.
+	if !labCluster.Spec.ControlPlaneEndpoint.IsValid() {
+		endpoint, err := r.backend.CreateCluster(ctx, cluster)
+		if err != nil {
+			return errors.Wrap(err, "creating the cluster's endpoint")
+		}
+		if err := patch(ctx, r.client, labCluster, func() { labCluster.Spec.ControlPlaneEndpoint = endpoint }); err != nil {
+			return err
+		}
 	}
 	return patchStatus(ctx, r.client, labCluster, func() { labCluster.Status.Initialization.Provisioned = true })
 }
