@@ -20,7 +20,10 @@ import (
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab"
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/artifacts"
+	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/probe"
 )
+
+var controlPlane = []string{"cp1", "cp2", "cp3"}
 
 func TestHighlyAvailableUpgrade(t *testing.T) {
 	g := NewWithT(t)
@@ -37,11 +40,17 @@ func TestHighlyAvailableUpgrade(t *testing.T) {
 	expectWaitingFor(t, cluster, sick, before)
 
 	t.Log("Once it is healed, the upgrade goes on")
+	leader, err := cluster.EtcdLeader(ctx, controlPlane...)
+	g.Expect(err).NotTo(HaveOccurred())
+	// The balancer has dropped the sick node by now, so whatever fails from here on is the upgrade's doing.
+	api, err := cluster.StartAPIProbe(ctx)
+	g.Expect(err).NotTo(HaveOccurred())
 	heal()
 	start := time.Now()
 	g.Expect(cluster.WaitForUpgrade(ctx, lab.NewVersion, t.Logf)).To(Succeed())
 	t.Logf("The upgrade took %s", time.Since(start).Round(time.Second))
 	expectUpgradedInPlace(t, cluster, before)
+	expectUnnoticed(t, cluster, api.Stop(), leader)
 	g.Expect(cluster.ReadFile(ctx, "w1", keepsakePath)).To(Equal(t.Name()))
 	expectDrained(t, cluster, pod)
 
@@ -54,6 +63,24 @@ func TestHighlyAvailableUpgrade(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(before.Lost(after)).To(BeEmpty())
 	g.Expect(after.OfKind("MachineSet")).To(HaveLen(1))
+}
+
+// expectUnnoticed expects that every control-plane node was restarted once, etcd's leader last, and that a client
+// lost no request to it.
+func expectUnnoticed(t *testing.T, cluster *lab.Cluster, record probe.Record, first lab.EtcdLeader) {
+	t.Helper()
+	g, ctx := NewWithT(t), within(t, time.Minute)
+	turns, err := cluster.Turns(ctx, controlPlane...)
+	g.Expect(err).NotTo(HaveOccurred())
+	t.Logf("%s\n%s", record.Summary(), turns.Timeline(record))
+
+	g.Expect(turns).To(HaveEach(HaveField("Method", inplacev1.MethodOneRestart)))
+	g.Expect(record.Failed().String()).To(BeEmpty(), "requests failed")
+	g.Expect(turns[len(turns)-1].Node).To(Equal(first.Node), "etcd's leader did not go last")
+	leader, err := cluster.EtcdLeader(ctx, controlPlane...)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(leader.Term).To(Equal(first.Term+1), "etcd did not have exactly one election")
+	g.Expect(cluster.CheckHandedOver(ctx, leader)).To(Succeed())
 }
 
 // stopEtcdMember takes a node's etcd away from its kubelet, and returns once the process has ended. At that point
