@@ -36,6 +36,7 @@ type rig struct {
 	cluster *pretend.MemoryCluster
 	mirror  *mirror
 	target  string
+	method  job.Method
 	jobs    int
 }
 
@@ -97,7 +98,7 @@ func (r *rig) job(kind job.Kind) job.Job {
 	r.jobs++
 	return job.Job{
 		Format: job.Format, ID: fmt.Sprintf("%s-%d", strings.ToLower(string(kind)), r.jobs), Kind: kind,
-		NodeName: "node1", Role: r.role, Version: r.target, TimeoutSeconds: 200,
+		NodeName: "node1", Role: r.role, Version: r.target, TimeoutSeconds: 200, Method: r.method,
 		Source: job.Source{URL: r.mirror.URL}, Kubeadm: job.Kubeadm{Apply: r.role == job.ControlPlane},
 	}
 }

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"iter"
 	"path"
 	"slices"
 	"time"
@@ -29,7 +30,7 @@ type runner struct {
 
 func newRunner(a agent, record store.Record) *runner {
 	log := a.store.OpenLog(record.Journal, a.host)
-	return &runner{agent: a, job: record.Job, journal: record.Journal, log: log, work: steps.New(a.host, record.Job, a.store, log)}
+	return &runner{agent: a, job: record.Job, journal: record.Journal, log: log, work: steps.New(a.host, record.Job, record.Journal.Method, a.store, log)}
 }
 
 // finish takes the job forward until it succeeds or fails, and back if it fails with the node changed.
@@ -97,7 +98,7 @@ func (r *runner) goBack(ctx context.Context) *job.Failure {
 	r.journal.Steps = slices.DeleteFunc(r.journal.Steps, func(begun job.Step) bool {
 		return slices.ContainsFunc(r.work.RollbackSteps(), func(step steps.Step) bool { return step.Name == begun.Name })
 	})
-	cause := r.runSteps(ctx, r.work.RollbackSteps(), steps.RollbackTimeout, func() error { return tolerate(r.save()) })
+	cause := r.runSteps(ctx, slices.Values(r.work.RollbackSteps()), steps.RollbackTimeout, func() error { return tolerate(r.save()) })
 	if r.journal.RolledBack = cause == nil; r.journal.RolledBack {
 		r.log.Printf("The node is rolled back, and works")
 	}
@@ -105,11 +106,11 @@ func (r *runner) goBack(ctx context.Context) *job.Failure {
 }
 
 // runSteps runs those that the journal does not show as finished, and returns the cause if one fails.
-func (r *runner) runSteps(ctx context.Context, all []steps.Step, timeout time.Duration, save func() error) error {
+func (r *runner) runSteps(ctx context.Context, all iter.Seq[steps.Step], timeout time.Duration, save func() error) error {
 	ctx, cancel := r.work.Limit(ctx, timeout)
 	defer cancel()
 
-	for _, step := range all {
+	for step := range all {
 		i := slices.IndexFunc(r.journal.Steps, func(s job.Step) bool { return s.Name == step.Name })
 		switch {
 		case i < 0 && r.journal.Changed && !step.Changes:
@@ -135,7 +136,7 @@ func (r *runner) runSteps(ctx context.Context, all []steps.Step, timeout time.Du
 			return cause
 		}
 
-		r.journal.Steps[i].FinishedAt, r.journal.Facts = r.host.Now().UTC(), r.work.Facts()
+		r.journal.Steps[i].FinishedAt, r.journal.Method, r.journal.Facts = r.host.Now().UTC(), r.work.Method(), r.work.Facts()
 		if err := save(); err != nil {
 			return err
 		}

@@ -60,6 +60,9 @@ type Backup struct {
 	NodeSettings    node.Settings            `json:"nodeSettings,omitempty"`
 	ClusterSettings map[string]node.Settings `json:"clusterSettings,omitempty"`
 
+	// NewManifests are what the new kubeadm writes, by component, for an upgrade by the method OneRestart.
+	NewManifests map[string]string `json:"newManifests,omitempty"`
+
 	// Etcd is nil unless the node has a member of its own.
 	Etcd *Etcd `json:"etcd,omitempty"`
 }

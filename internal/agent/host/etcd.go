@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/pkg/errors"
@@ -25,19 +26,43 @@ type etcdMember struct {
 }
 
 func (m etcdMember) Peers(ctx context.Context) ([]string, error) {
+	voters, err := m.otherVoters(ctx)
+	var peers []string
+	for _, member := range voters {
+		peers = append(peers, append(member.GetClientURLs(), "")[0])
+	}
+	return peers, err
+}
+
+func (m etcdMember) otherVoters(ctx context.Context) ([]*etcdserverpb.Member, error) {
 	ctx, cancel := context.WithTimeout(ctx, etcdQueryTimeout)
 	defer cancel()
 	list, err := etcdserverpb.NewClusterClient(m.ClientConn).MemberList(ctx, &etcdserverpb.MemberListRequest{})
+	return slices.DeleteFunc(list.GetMembers(), func(member *etcdserverpb.Member) bool {
+		return member.GetID() == list.GetHeader().GetMemberId() || member.GetIsLearner()
+	}), errors.Wrap(err, "failed to list etcd's members")
+}
+
+func (m etcdMember) Leads(ctx context.Context) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, etcdQueryTimeout)
+	defer cancel()
+	status, err := etcdserverpb.NewMaintenanceClient(m.ClientConn).Status(ctx, &etcdserverpb.StatusRequest{})
+	return err == nil && status.GetLeader() == status.GetHeader().GetMemberId(), errors.Wrap(err, "failed to ask etcd for its leader")
+}
+
+func (m etcdMember) MoveLeader(ctx context.Context, peer string) error {
+	voters, err := m.otherVoters(ctx)
 	if err != nil {
-		return nil, errors.Wrap(err, "failed to list etcd's members")
+		return err
 	}
-	var peers []string
-	for _, member := range list.GetMembers() {
-		if member.GetID() != list.GetHeader().GetMemberId() && !member.GetIsLearner() {
-			peers = append(peers, append(member.GetClientURLs(), "")[0])
-		}
+	i := slices.IndexFunc(voters, func(member *etcdserverpb.Member) bool { return slices.Contains(member.GetClientURLs(), peer) })
+	if i < 0 {
+		return errors.Errorf("etcd has no member at %s", peer)
 	}
-	return peers, nil
+	ctx, cancel := context.WithTimeout(ctx, etcdQueryTimeout)
+	defer cancel()
+	_, err = etcdserverpb.NewMaintenanceClient(m.ClientConn).MoveLeader(ctx, &etcdserverpb.MoveLeaderRequest{TargetID: voters[i].GetID()})
+	return errors.Wrapf(err, "failed to hand etcd's leadership to %s", peer)
 }
 
 func (m etcdMember) Snapshot(ctx context.Context) (io.Reader, error) {

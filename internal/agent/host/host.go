@@ -142,6 +142,10 @@ type Etcd interface {
 
 	// Peers returns a client URL of each other member that has a vote, or "" for one that has never started.
 	Peers(ctx context.Context) ([]string, error)
+	// Leads reports whether the member is the leader.
+	Leads(ctx context.Context) (bool, error)
+	// MoveLeader returns once one of the Peers leads in its place.
+	MoveLeader(ctx context.Context, peer string) error
 	// Snapshot streams the member's database, followed by its SHA-256 checksum.
 	Snapshot(ctx context.Context) (io.Reader, error)
 }

@@ -1,9 +1,7 @@
 package node
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"io/fs"
 	"slices"
 	"strings"
@@ -18,12 +16,14 @@ import (
 
 // kubeadm gives a component's manifest, pod and container the same name.
 const (
-	Etcd      = "etcd"
-	APIServer = "kube-apiserver"
+	Etcd              = "etcd"
+	APIServer         = "kube-apiserver"
+	ControllerManager = "kube-controller-manager"
+	Scheduler         = "kube-scheduler"
 )
 
 // Components are the static pods that kubeadm writes, each before those that depend on it.
-var Components = []string{Etcd, APIServer, "kube-controller-manager", "kube-scheduler"}
+var Components = []string{Etcd, APIServer, ControllerManager, Scheduler}
 
 const (
 	manifestsDir    = "/etc/kubernetes/manifests"
@@ -83,10 +83,8 @@ func (n Node) manifest(component string) (containerSpec, error) {
 	if err := n.ReadYAML(ManifestPath(component), &manifest); err != nil {
 		return containerSpec{}, err
 	}
-	for _, container := range manifest.Spec.Containers {
-		if container.Name == component {
-			return container, nil
-		}
+	if container, found := manifest.container(component); found {
+		return container, nil
 	}
 	return containerSpec{}, errors.Errorf("%s has no container named %s", ManifestPath(component), component)
 }
@@ -158,6 +156,15 @@ type pod struct {
 	}
 }
 
+func (p pod) container(name string) (_ containerSpec, found bool) {
+	for _, container := range p.Spec.Containers {
+		if container.Name == name {
+			return container, true
+		}
+	}
+	return containerSpec{}, false
+}
+
 type containerSpec struct {
 	Name, Image   string
 	Command, Args []string
@@ -165,31 +172,9 @@ type containerSpec struct {
 		Name          string
 		ContainerPort int
 	}
-	ReadinessProbe, LivenessProbe *struct {
-		HTTPGet *struct {
-			Scheme, Host, Path string
-			// Port is a number, or from kubeadm 1.34 the name of one of the Ports.
-			Port any
-		}
-	}
+	ReadinessProbe, LivenessProbe, StartupProbe *probe
 }
 
 func (c containerSpec) flag(name string) string {
 	return flags(slices.Concat(c.Command, c.Args)).get(name)
-}
-
-// healthURL returns where the kubelet probes the container, or "" if a patch has it use other means.
-func (c containerSpec) healthURL() string {
-	probe := cmp.Or(c.ReadinessProbe, c.LivenessProbe)
-	if probe == nil || probe.HTTPGet == nil {
-		return ""
-	}
-	get := probe.HTTPGet
-	port := fmt.Sprint(get.Port)
-	for _, named := range c.Ports {
-		if named.Name == port {
-			port = fmt.Sprint(named.ContainerPort)
-		}
-	}
-	return strings.ToLower(cmp.Or(get.Scheme, "http")) + "://" + localAddress(get.Host, port) + get.Path
 }

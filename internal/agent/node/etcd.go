@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
@@ -100,6 +101,41 @@ func (n Node) EtcdPeers(ctx context.Context, m *EtcdMember) ([]string, error) {
 	return etcd.Peers(ctx)
 }
 
+// leadsEtcd only decides on an order, so a member that does not answer is no error.
+func (n Node) leadsEtcd(ctx context.Context) bool {
+	member, _ := n.EtcdMember()
+	if member == nil {
+		return false
+	}
+	etcd, err := n.ConnectToEtcd(member)
+	if err != nil {
+		return false
+	}
+	defer etcd.Close()
+	leads, _ := etcd.Leads(ctx)
+	peers, _ := etcd.Peers(ctx)
+	return leads && len(peers) > 0
+}
+
+// HandOverEtcd makes a healthy peer the leader, if the node's member is. It returns that peer, or "" if there was no need.
+func (n Node) HandOverEtcd(ctx context.Context, m *EtcdMember) (string, error) {
+	etcd, err := n.ConnectToEtcd(m)
+	if err != nil {
+		return "", err
+	}
+	defer etcd.Close()
+	if leads, err := etcd.Leads(ctx); !leads {
+		return "", err
+	}
+	peers, err := etcd.Peers(ctx)
+	for _, peer := range peers {
+		if err = n.CheckEtcd(ctx, m, peer); err == nil {
+			return peer, etcd.MoveLeader(ctx, peer)
+		}
+	}
+	return "", err
+}
+
 func (n Node) askEtcd(ctx context.Context, m *EtcdMember, url string, into any) error {
 	config, err := n.etcdTLS(m)
 	if err != nil {
@@ -168,12 +204,19 @@ func EtcdMinorOf(image string) EtcdMinor { return parseEtcdMinor(imageTag(image)
 // ImageIn returns the image of a component's manifest, or "" if that cannot be read.
 func ImageIn(manifest []byte, component string) string {
 	var p pod
-	if yaml.Unmarshal(manifest, &p) == nil {
-		for _, container := range p.Spec.Containers {
-			if container.Name == component {
-				return container.Image
-			}
-		}
+	if yaml.Unmarshal(manifest, &p) != nil {
+		return ""
 	}
-	return ""
+	container, _ := p.container(component)
+	return container.Image
+}
+
+// HasLaterTag reports whether one image of etcd is a later release than another, or a later build of the same.
+func HasLaterTag(image, other string) bool {
+	numbers := func(image string) []int {
+		n := make([]int, 4)
+		_, _ = fmt.Sscanf(strings.TrimPrefix(imageTag(image), "v"), "%d.%d.%d-%d", &n[0], &n[1], &n[2], &n[3]) // What is missing counts as 0.
+		return n
+	}
+	return slices.Compare(numbers(image), numbers(other)) > 0
 }

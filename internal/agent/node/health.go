@@ -106,10 +106,8 @@ func (n Node) checkControlPlane(ctx context.Context, kubelet kubelet, want versi
 		if !c.current {
 			return nil, errors.Errorf("%s does not yet run %s", c.name, c.manifest.Image)
 		}
-		if url := c.manifest.healthURL(); url != "" {
-			if err := n.getLocal(ctx, url, nil); err != nil {
-				return nil, errors.Wrapf(err, "%s is not healthy", c.name)
-			}
+		if err := n.probe(ctx, c.manifest); err != nil {
+			return nil, err
 		}
 	}
 
@@ -123,7 +121,8 @@ func (n Node) checkControlPlane(ctx context.Context, kubelet kubelet, want versi
 		if i < 0 {
 			return nil, errors.Errorf("the kubelet has yet to restart %s", c.name)
 		}
-		if !pods[i].ready(c.container.ID) {
+		// kubeadm has the kubelet wait 10 to 20 seconds with its first probe. Where we have made them all, it can add nothing.
+		if _, probed := c.manifest.probeURLs(); !probed && !pods[i].ready(c.container.ID) {
 			return nil, errors.Errorf("the kubelet does not yet find %s ready", c.name)
 		}
 		ids = append(ids, c.container.ID)

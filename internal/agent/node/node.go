@@ -4,7 +4,6 @@ package node
 
 import (
 	"context"
-	"net/url"
 	"strings"
 
 	"github.com/pkg/errors"
@@ -88,20 +87,6 @@ func (n Node) Facts(ctx context.Context) (*job.Facts, error) {
 		}
 		facts.Versions[c.name] = c.version.String()
 	}
-	facts.HoldsVirtualIP = n.holdsEndpoint(ctx)
+	facts.HoldsVirtualIP, facts.LeadsEtcd = n.VirtualIP(ctx) != "", n.leadsEtcd(ctx)
 	return facts, nil
-}
-
-// holdsEndpoint only decides on an order, so a name that cannot be looked up is no error.
-func (n Node) holdsEndpoint(ctx context.Context) bool {
-	admin, err := n.loadKubeconfig(AdminKubeconfig)
-	if err != nil {
-		return false
-	}
-	endpoint, err := url.Parse(admin.server)
-	if err != nil {
-		return false
-	}
-	held, _ := n.Host.HasAddress(ctx, endpoint.Hostname())
-	return held
 }

@@ -6,12 +6,9 @@ import (
 	"encoding/json"
 	"net/http"
 	"reflect"
-	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
-
-	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
 // Setting is a part of a cluster's object that kubeadm rewrites in an upgrade.
@@ -119,13 +116,4 @@ func (n Node) write(ctx context.Context, setting Setting) error {
 func sameJSON(a, b json.RawMessage) bool {
 	var x, y any
 	return json.Unmarshal(a, &x) == nil && json.Unmarshal(b, &y) == nil && reflect.DeepEqual(x, y)
-}
-
-// OthersRun reports whether another node's API server has a version.
-func (n Node) OthersRun(ctx context.Context, v version.Version) (bool, error) {
-	var list struct{ Items []pod }
-	err := n.getObject(ctx, AdminKubeconfig, "/api/v1/namespaces/kube-system/pods?labelSelector=component%3D"+APIServer, &list)
-	return slices.ContainsFunc(list.Items, func(p pod) bool {
-		return p.Metadata.Name != APIServer+"-"+n.Name && slices.ContainsFunc(p.Spec.Containers, func(c containerSpec) bool { return imageVersion(c.Image).Satisfies(v) })
-	}), errors.Wrap(err, "failed to list the API servers")
 }

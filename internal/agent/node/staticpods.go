@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
+	"sigs.k8s.io/yaml"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
 )
@@ -20,6 +22,12 @@ type StaticPod struct {
 	Containers []host.Container
 
 	hostPaths []string
+	manifest  string
+}
+
+// Names reports whether the pod's manifest has a host name or an address in it, as that of kube-vip has its virtual IP.
+func (p StaticPod) Names(address string) bool {
+	return regexp.MustCompile(`(^|[^\w.-])` + regexp.QuoteMeta(address) + `($|[^\w.-])`).MatchString(p.manifest)
 }
 
 // Mounts reports whether the pod sees a file of the node.
@@ -31,7 +39,7 @@ func (p StaticPod) Mounts(file string) bool {
 
 // OtherStaticPods returns those that are meant to run all the time. Like the kubelet, it passes over hidden
 // files and files that hold no pod.
-func (n Node) OtherStaticPods(ctx context.Context) ([]StaticPod, error) {
+func (n Node) OtherStaticPods(ctx context.Context, runtime host.Runtime) ([]StaticPod, error) {
 	entries, err := host.List(n.Host, manifestsDir)
 	if err != nil {
 		return nil, err
@@ -39,13 +47,14 @@ func (n Node) OtherStaticPods(ctx context.Context) ([]StaticPod, error) {
 	var pods []StaticPod
 	for _, entry := range entries {
 		var manifest pod
-		if strings.HasPrefix(entry.Name(), ".") || n.ReadYAML(path.Join(manifestsDir, entry.Name()), &manifest) != nil {
+		text, err := host.ReadFile(n.Host, path.Join(manifestsDir, entry.Name()))
+		if strings.HasPrefix(entry.Name(), ".") || err != nil || yaml.Unmarshal(text, &manifest) != nil {
 			continue
 		}
 		if name := manifest.Metadata.Name; name == "" || slices.Contains(Components, name) || cmp.Or(manifest.Spec.RestartPolicy, "Always") != "Always" {
 			continue
 		}
-		p := StaticPod{ID: cmp.Or(manifest.Metadata.Namespace, "default") + "/" + manifest.Metadata.Name + "-" + n.Name}
+		p := StaticPod{ID: cmp.Or(manifest.Metadata.Namespace, "default") + "/" + manifest.Metadata.Name + "-" + n.Name, manifest: string(text)}
 		for _, volume := range manifest.Spec.Volumes {
 			if volume.HostPath.Path != "" {
 				p.hostPaths = append(p.hostPaths, path.Clean(volume.HostPath.Path))
@@ -57,11 +66,6 @@ func (n Node) OtherStaticPods(ctx context.Context) ([]StaticPod, error) {
 		return nil, nil
 	}
 
-	runtime, _, err := n.Runtime(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer runtime.Close()
 	containers, err := runtime.Containers(ctx)
 	for i := range pods {
 		for _, container := range containers {
@@ -78,7 +82,12 @@ func (n Node) CheckStaticPods(ctx context.Context, ids []string) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	pods, err := n.OtherStaticPods(ctx)
+	runtime, _, err := n.Runtime(ctx)
+	if err != nil {
+		return err
+	}
+	defer runtime.Close()
+	pods, err := n.OtherStaticPods(ctx, runtime)
 	for _, p := range pods {
 		if len(p.Containers) == 0 && slices.Contains(ids, p.ID) {
 			return cmp.Or(err, errors.Errorf("the static pod %s is not running", p.ID))

@@ -38,7 +38,7 @@ func (n Node) KubeletTrouble(ctx context.Context) *Trouble {
 // ComponentTrouble returns nil if one of the Components answers its probe, or if that cannot be found out.
 func (n Node) ComponentTrouble(ctx context.Context, component string) *Trouble {
 	manifest, err := n.manifest(component)
-	if err != nil || manifest.healthURL() == "" || n.getLocal(ctx, manifest.healthURL(), nil) == nil || ctx.Err() != nil {
+	if err != nil || n.probe(ctx, manifest) == nil || ctx.Err() != nil {
 		return nil
 	}
 	trouble := &Trouble{Component: component}

@@ -1,6 +1,8 @@
 package render
 
 import (
+	"cmp"
+	"context"
 	"path"
 	"strings"
 
@@ -9,6 +11,31 @@ import (
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
 )
+
+// Caveat says why Manifests has to amend what kubeadm writes for this node, or returns "" if it need not.
+func (k Kubeadm) Caveat(ctx context.Context) (string, error) {
+	cluster, err := k.Node.ClusterConfiguration(ctx)
+	if err != nil {
+		return "", err
+	}
+	if isRootless(cluster) {
+		return "kubeadm writes the manifests of a rootless control plane only while it upgrades", nil
+	}
+	if external, err := k.hasExternalAuthority(certificatesDirOf(cluster)); !external || err != nil {
+		return "", err
+	}
+	return "kubeadm writes the manifests for an external certificate authority only while it upgrades", nil
+}
+
+func isRootless(cluster object) bool {
+	gates, _ := cluster["featureGates"].(object)
+	return gates[rootlessGate] == true
+}
+
+func certificatesDirOf(cluster object) string {
+	dir, _ := cluster["certificatesDir"].(string)
+	return cmp.Or(dir, "/etc/kubernetes/pki")
+}
 
 // hasExternalAuthority is kubeadm's own test: the authority's certificate is on the node, and its key is not.
 func (k Kubeadm) hasExternalAuthority(certificatesDir string) (bool, error) {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"net/netip"
 	"path"
 	"strings"
 
@@ -26,8 +25,7 @@ const (
 	// absentCertificatesDir stands in for the real one where the authority is external. It is never created.
 	absentCertificatesDir = scratchDir + "/pki"
 
-	endpointAnnotation = "kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint"
-	rootlessGate       = "RootlessControlPlane"
+	rootlessGate = "RootlessControlPlane"
 )
 
 // Manifests returns the static pod manifests by component name (etcd only if it is local), for the cluster's
@@ -48,16 +46,14 @@ func (k Kubeadm) Manifests(ctx context.Context, kubernetesVersion string) (map[s
 	cluster["kubernetesVersion"] = exact.String()
 
 	// No other gate shows in a manifest, and "init" rejects those that it does not know.
-	gates, _ := cluster["featureGates"].(object)
-	rootless := gates[rootlessGate] == true
+	rootless := isRootless(cluster)
 	delete(cluster, "featureGates")
 	// "init" sizes the startup probes by this field of v1beta3, and an upgrade does not.
 	if apiServer, ok := cluster["apiServer"].(object); ok {
 		delete(apiServer, "timeoutForControlPlane")
 	}
 	// With an external authority "init" insists on a super-admin.conf, which a joined node lacks.
-	certificatesDir, _ := cluster["certificatesDir"].(string)
-	certificatesDir = cmp.Or(certificatesDir, "/etc/kubernetes/pki")
+	certificatesDir := certificatesDirOf(cluster)
 	externalAuthority, err := k.hasExternalAuthority(certificatesDir)
 	if err != nil {
 		return nil, err
@@ -125,9 +121,22 @@ func (k Kubeadm) initManifests(ctx context.Context, cluster object) (_ map[strin
 	return written, nil
 }
 
+// Configuration returns a file for kubeadm's --config, with the cluster's configuration as it stands.
+func (k Kubeadm) Configuration(ctx context.Context) ([]byte, error) {
+	// kubeadm would look anything but an exact version up on the internet.
+	if _, err := k.ClusterVersion(ctx); err != nil {
+		return nil, err
+	}
+	cluster, err := k.Node.ClusterConfiguration(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return k.initConfiguration(cluster)
+}
+
 // initConfiguration adds to the cluster's configuration what an upgrade knows of the node.
 func (k Kubeadm) initConfiguration(cluster object) ([]byte, error) {
-	endpoint, err := k.apiEndpoint()
+	endpoint, err := k.Node.APIEndpoint()
 	if err != nil {
 		return nil, err
 	}
@@ -148,19 +157,6 @@ func (k Kubeadm) initConfiguration(cluster object) ([]byte, error) {
 	}
 	localYAML, err := yaml.Marshal(local)
 	return bytes.Join([][]byte{clusterYAML, localYAML}, []byte("---\n")), err
-}
-
-// apiEndpoint reads from the manifest the annotation that an upgrade reads from its mirror pod.
-func (k Kubeadm) apiEndpoint() (netip.AddrPort, error) {
-	const file = ManifestsDir + "/kube-apiserver.yaml"
-	var pod struct {
-		Metadata struct{ Annotations map[string]string }
-	}
-	if err := k.Node.ReadYAML(file, &pod); err != nil {
-		return netip.AddrPort{}, err
-	}
-	endpoint, err := netip.ParseAddrPort(pod.Metadata.Annotations[endpointAnnotation])
-	return endpoint, errors.Wrapf(err, "kubeadm needs the node's address and port in the annotation %s of %s", endpointAnnotation, file)
 }
 
 // collect descends, because an older kubeadm makes a directory with a random name below the one that it is given.

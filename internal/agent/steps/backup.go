@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"encoding/pem"
@@ -29,7 +30,7 @@ func (w *Work) requireSpace(dir string, bytes int64, purpose string) error {
 	return err
 }
 
-// takeBackup is the last step before the first change.
+// takeBackup keeps the one that it finds if the node is between two versions.
 func (w *Work) takeBackup(ctx context.Context) (err error) {
 	b := w.unfinishedBackup()
 	if b == nil {
@@ -145,7 +146,7 @@ func (w *Work) describeRuntime(ctx context.Context, b *backup.Backup) error {
 		return err
 	}
 	defer runtime.Close()
-	pods, err := w.node.OtherStaticPods(ctx)
+	pods, err := w.node.OtherStaticPods(ctx, runtime)
 	b.RuntimeEndpoint, b.StaticPods = endpoint, nil
 	for _, pod := range pods {
 		if len(pod.Containers) > 0 {
@@ -170,6 +171,17 @@ func (w *Work) withBackup(step func(context.Context, *backup.Backup) error) func
 		b, err := w.backup()
 		if b == nil {
 			return err
+		}
+		return step(ctx, b)
+	}
+}
+
+// needsBackup is like withBackup, for a step that fails without one.
+func (w *Work) needsBackup(step func(context.Context, *backup.Backup) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		b, err := w.backup()
+		if b == nil {
+			return cmp.Or(err, errors.Errorf("the node has no backup from before its upgrade to %s", w.target))
 		}
 		return step(ctx, b)
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"path"
-	"time"
 
 	"github.com/pkg/errors"
 
@@ -12,13 +11,9 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
-	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/render"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/systemd"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 )
-
-// How long a component gets to stop. An API server would use up any grace on its clients' watches.
-var stopGrace = map[string]time.Duration{node.APIServer: 5 * time.Second, node.Etcd: 30 * time.Second}
 
 // snapshotEtcd takes a snapshot for people. No rollback uses it: it lacks the writes that came after it.
 func (w *Work) snapshotEtcd(ctx context.Context) error {
@@ -95,17 +90,16 @@ func (w *Work) describeEtcd(ctx context.Context, b *backup.Backup) error {
 	if e.From, _, err = w.node.EtcdVersions(ctx, member, member.URL); err != nil {
 		return err
 	}
-	kubeadm := render.Kubeadm{Node: w.node, Program: w.stagedPath(node.Kubeadm), PatchesDirectory: w.job.Kubeadm.PatchesDirectory}
-	manifests, err := kubeadm.Manifests(ctx, w.job.Version)
+	manifests, err := w.newManifests(ctx)
 	if err != nil {
-		return failure.Classify(job.KubeadmFailed, err)
+		return err
 	}
 	b.Etcd = e
-	if !node.EtcdMinorOf(node.ImageIn(manifests[node.Etcd], node.Etcd)).After(e.From) {
+	if !node.EtcdMinorOf(node.ImageIn([]byte(manifests[node.Etcd]), node.Etcd)).After(e.From) {
 		return nil
 	}
 
-	e.NewManifest, e.Last = string(manifests[node.Etcd]), true
+	e.NewManifest, e.Last = manifests[node.Etcd], true
 	for _, peer := range e.Peers {
 		// One that does not answer may have the new minor.
 		if runs, _, err := w.node.EtcdVersions(ctx, member, peer); err == nil && !runs.After(e.From) {
@@ -152,45 +146,11 @@ func (w *Work) copyEtcdCold(ctx context.Context, b *backup.Backup) error {
 	if done, err := w.etcdData(b).HasColdCopy(); done || err != nil {
 		return err
 	}
-	// The manifests go too, or a reboot would start both again.
 	if err := w.stopComponents(ctx, b, node.APIServer, node.Etcd); err != nil {
 		return err
 	}
 	w.log.Printf("Copying etcd's data")
 	return w.etcdData(b).CopyCold()
-}
-
-// stopComponents stops the kubelet, removes the components' manifests and ends their containers.
-func (w *Work) stopComponents(ctx context.Context, b *backup.Backup, components ...string) error {
-	if err := systemd.Stop(ctx, w.host, node.KubeletUnit); err != nil {
-		return err
-	}
-	runtime, err := w.host.Runtime(b.RuntimeEndpoint)
-	if err != nil {
-		return err
-	}
-	defer runtime.Close()
-	for _, component := range components {
-		w.log.Printf("Stopping %s", component)
-		if err := host.Remove(w.host, b.Find(component).Path); err != nil {
-			return err
-		}
-		// After a reboot the runtime may be slower than the agent.
-		if err := w.await(ctx, func() error { return w.stopContainers(ctx, runtime, component) }); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (w *Work) stopContainers(ctx context.Context, runtime host.Runtime, component string) error {
-	containers, err := runtime.Containers(ctx)
-	for _, container := range w.node.ContainersOf(containers, component) {
-		if err := runtime.Stop(ctx, container.ID, stopGrace[component]); err != nil {
-			return err
-		}
-	}
-	return err
 }
 
 func (w *Work) writeNewEtcdManifest(b *backup.Backup) error {

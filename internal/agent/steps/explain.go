@@ -23,6 +23,8 @@ const (
 	// It may be the only API server, and the job's timeout is meant for a slow node.
 	crashLoop     = 3
 	crashLoopTime = 2 * time.Minute
+	// With OneRestart the whole control plane waits for it, and no component crashes for want of another.
+	oneRestartCrashLoopTime = 20 * time.Second
 )
 
 // errCrashLoop ends a wait before its time.
@@ -30,31 +32,41 @@ var errCrashLoop = errors.New("it keeps crashing")
 
 // vigil follows the trouble of one component after another.
 type vigil struct {
+	patience time.Duration
+
 	component string
 	since     time.Time
+}
+
+func (w *Work) newVigil() *vigil {
+	if w.method == job.OneRestart {
+		return &vigil{patience: oneRestartCrashLoopTime}
+	}
+	return &vigil{patience: crashLoopTime}
 }
 
 // hopeless takes nil for a node on which nothing is in trouble.
 func (v *vigil) hopeless(trouble *node.Trouble, now time.Time) bool {
 	switch {
 	case trouble == nil:
-		*v = vigil{}
+		v.component = ""
 		return false
 	case trouble.Component != v.component:
-		*v = vigil{trouble.Component, now}
+		v.component, v.since = trouble.Component, now
 	}
-	return trouble.Restarts >= crashLoop && now.Sub(v.since) >= crashLoopTime
+	return trouble.Restarts >= crashLoop && now.Sub(v.since) >= v.patience
 }
 
 // unlessCrashing makes a check of the new version give up on a crash loop.
 func (w *Work) unlessCrashing(ctx context.Context, check func() error) func() error {
-	var v vigil
+	v, looked := w.newVigil(), w.host.Now()
 	return func() error {
 		obstacle := check()
-		if obstacle == nil {
-			v = vigil{}
-		} else if v.hopeless(w.findTrouble(ctx), w.host.Now()) {
-			return errCrashLoop
+		// Looking for trouble takes CPU time from what is starting.
+		if now := w.host.Now(); obstacle != nil && now.Sub(looked) >= witnessInterval {
+			if looked = now; v.hopeless(w.findTrouble(ctx), now) {
+				return errCrashLoop
+			}
 		}
 		return obstacle
 	}
@@ -69,10 +81,8 @@ func (w *Work) witness(ctx context.Context, b *backup.Backup, kubeadm func(conte
 	ctx, stop := context.WithCancelCause(ctx)
 	suspect := make(chan *node.Trouble)
 	go func() {
-		var (
-			last *node.Trouble
-			v    vigil
-		)
+		var last *node.Trouble
+		v := w.newVigil()
 		for ticks := time.Tick(witnessInterval); ; {
 			select {
 			case <-ctx.Done():

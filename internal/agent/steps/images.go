@@ -3,6 +3,7 @@ package steps
 import (
 	"context"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,7 +20,7 @@ var pullRetries = retries{attempts: 3, pause: 2 * time.Second}
 // pullImages pulls the images that the node lacks. "kubeadm config images pull" would insist on a registry
 // even for those that a site has loaded by hand, and cannot pull a worker's alone.
 func (w *Work) pullImages(ctx context.Context) error {
-	runtime, endpoint, err := w.node.Runtime(ctx)
+	runtime, _, err := w.node.Runtime(ctx)
 	if err != nil {
 		return err
 	}
@@ -27,11 +28,11 @@ func (w *Work) pullImages(ctx context.Context) error {
 
 	var images []string
 	if w.job.Role == job.ControlPlane {
-		if images, err = w.controlPlaneImages(ctx, endpoint); err != nil {
+		if images, err = w.controlPlaneImages(ctx); err != nil {
 			return err
 		}
 	}
-	for _, image := range append(images, w.job.Kubeadm.Images...) {
+	for _, image := range slices.Concat(images, w.job.Kubeadm.Images) {
 		err := w.retry(ctx, pullRetries, func() error {
 			if present, err := runtime.Image(ctx, image); present != nil || err != nil {
 				return err
@@ -46,10 +47,36 @@ func (w *Work) pullImages(ctx context.Context) error {
 	return nil
 }
 
+// etcdImages returns the one in the node's manifest and the one that the new kubeadm wants, if it runs a member.
+func (w *Work) etcdImages(ctx context.Context) (installed, wanted string, _ error) {
+	if member, err := w.node.EtcdMember(); member == nil {
+		return "", "", err
+	}
+	manifest, err := host.ReadFile(w.host, node.ManifestPath(node.Etcd))
+	if err != nil {
+		return "", "", err
+	}
+	images, err := w.controlPlaneImages(ctx)
+	for _, image := range images {
+		if strings.Contains(image, "/etcd:") {
+			return node.ImageIn(manifest, node.Etcd), image, nil
+		}
+	}
+	return "", "", err
+}
+
 // controlPlaneImages asks the new kubeadm which images it will want for this cluster.
-func (w *Work) controlPlaneImages(ctx context.Context, runtimeEndpoint string) ([]string, error) {
+func (w *Work) controlPlaneImages(ctx context.Context) ([]string, error) {
+	if w.images != nil {
+		return w.images, nil
+	}
+	runtime, runtimeEndpoint, err := w.node.Runtime(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer runtime.Close()
 	var cluster map[string]any
-	err := w.retry(ctx, clusterRetries, func() (err error) {
+	err = w.retry(ctx, clusterRetries, func() (err error) {
 		cluster, err = w.node.ClusterConfiguration(ctx)
 		return err
 	})
@@ -65,7 +92,11 @@ func (w *Work) controlPlaneImages(ctx context.Context, runtimeEndpoint string) (
 		return nil, err
 	}
 	out, err := host.Output(ctx, w.host, w.stagedPath(node.Kubeadm), "config", "images", "list", "--config="+file)
-	return strings.Fields(out), failure.Classify(job.KubeadmFailed, err)
+	if err != nil {
+		return nil, failure.Classify(job.KubeadmFailed, err)
+	}
+	w.images = strings.Fields(out)
+	return w.images, nil
 }
 
 // imagesConfiguration keeps of the cluster's configuration only what decides on images. The rest may hold what

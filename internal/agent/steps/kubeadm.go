@@ -14,6 +14,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/render"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
@@ -79,8 +80,9 @@ func (w *Work) runKubeadm(ctx context.Context) error {
 		// The health Job has passed in preflight. Run again, it could only strand a node that is half done.
 		args = append([]string{"upgrade", "apply", "--yes"}, w.applyArgs("CreateJob")...)
 	}
-	if dir := w.job.Kubeadm.PatchesDirectory; dir != "" {
-		args = append(args, "--patches="+dir)
+	args = append(args, w.patchesArgs()...)
+	if w.method == job.OneRestart {
+		args = append(args, "--certificate-renewal=false") // They are new, and what mounts them has been restarted.
 	}
 	if addons := w.skippedAddons(); len(addons) > 0 && w.target.Minor() >= firstMinorWithPhases {
 		args = append(args, "--skip-phases=addon/"+strings.Join(addons, ",addon/"))
@@ -133,6 +135,17 @@ func (w *Work) mendNodeSettings(ctx context.Context, b *backup.Backup) error {
 		}
 	}
 	return w.restoreSettings(ctx, "the Node", b.NodeSettings)
+}
+
+func (w *Work) patchesArgs() []string {
+	if dir := w.job.Kubeadm.PatchesDirectory; dir != "" {
+		return []string{"--patches=" + dir}
+	}
+	return nil
+}
+
+func (w *Work) stagedKubeadm() render.Kubeadm {
+	return render.Kubeadm{Node: w.node, Program: w.stagedPath(node.Kubeadm), PatchesDirectory: w.job.Kubeadm.PatchesDirectory}
 }
 
 // applyArgs are common to "upgrade apply" and its preflight. The exact version keeps kubeadm off the internet.

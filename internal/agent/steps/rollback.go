@@ -28,19 +28,10 @@ const (
 
 // RollbackSteps return the node to its backup.
 func (w *Work) RollbackSteps() []Step {
-	step := func(name string, run func(context.Context, *backup.Backup) error) Step {
-		return Step{Name: name, Changes: true, Run: func(ctx context.Context) error {
-			b, err := w.backup()
-			if b == nil && err == nil {
-				err = errors.Errorf("the node has no backup from before its upgrade to %s", w.target)
-			}
-			if err != nil {
-				return err
-			}
-			return run(ctx, b)
-		}}
-	}
-	return []Step{step("RollbackFiles", w.rollbackFiles), step("RollbackVerify", w.verifyRollback)}
+	return changing(
+		Step{Name: "RollbackFiles", Run: w.needsBackup(w.rollbackFiles)},
+		Step{Name: "RollbackVerify", Run: w.needsBackup(w.verifyRollback)},
+	)
 }
 
 // rollbackFiles is one step, because a reboot starts the kubelet that it has stopped.
@@ -51,9 +42,7 @@ func (w *Work) rollbackFiles(ctx context.Context, b *backup.Backup) error {
 		}
 	}
 	// The step must not depend on a disk that may be what has failed the upgrade.
-	if err := w.markUnfinished(ctx, b); err != nil {
-		w.log.Printf("Going on, though %v", err)
-	}
+	w.despite(w.markUnfinished(ctx, b))
 
 	// What would restart etcd waits for its quorum. The rest does not, since it may be what has broken the node.
 	risk := w.awaitFor(ctx, clusterPatience, func() error { return w.chooseEtcd(ctx, b) })
@@ -98,6 +87,13 @@ func (w *Work) checkWayBack(ctx context.Context, b *backup.Backup) error {
 func (w *Work) restoreFiles(ctx context.Context, b *backup.Backup, files []backup.File) (first error) {
 	if slices.ContainsFunc(files, func(file backup.File) bool { return file.Kind != backup.Binary || file.Name == string(node.Kubelet) }) {
 		first = systemd.Stop(ctx, w.host, node.KubeletUnit)
+	}
+	// A kubelet ends a container whose manifest went while it was stopped only once it reaches an API server, whose
+	// start that very container may prevent.
+	for _, file := range slices.Backward(files) {
+		if file.Kind == backup.Manifest {
+			w.despite(w.stopContainers(ctx, b, file.Name, w.graceOf(file.Name)))
+		}
 	}
 	for _, file := range files {
 		first = cmp.Or(first, w.restore(ctx, file))
@@ -161,9 +157,7 @@ func (w *Work) verifyRollback(ctx context.Context, b *backup.Backup) error {
 	}
 
 	b.Unfinished, b.RolledBack = false, true
-	if err := b.Save(w.store); err != nil {
-		w.log.Printf("Going on, though %v", err)
-	}
+	w.despite(b.Save(w.store))
 	if err := w.await(ctx, func() (err error) { w.facts, err = w.node.Facts(ctx); return err }); err != nil {
 		return err
 	}

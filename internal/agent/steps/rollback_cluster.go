@@ -10,6 +10,7 @@ import (
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/backup"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
+	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
 // clusterPatience is how long a rollback waits for others, without whom it has to work too.
@@ -48,11 +49,11 @@ func (w *Work) restoreCluster(ctx context.Context, b *backup.Backup) error {
 		return nil
 	}
 
-	var followed bool
-	if err := w.awaitFor(ctx, clusterPatience, func() (err error) { followed, err = w.node.OthersRun(ctx, w.target); return err }); err != nil {
+	var others []version.Version
+	if err := w.awaitFor(ctx, clusterPatience, func() (err error) { others, err = w.node.OtherAPIServers(ctx); return err }); err != nil {
 		return err
 	}
-	if followed || b.Upgraded {
+	if b.Upgraded || slices.ContainsFunc(others, func(v version.Version) bool { return v.Satisfies(w.target) }) {
 		return errors.New("other nodes may depend on them by now")
 	}
 	for _, name := range slices.Sorted(maps.Keys(b.ClusterSettings)) {

@@ -47,9 +47,7 @@ func (w *Work) chooseEtcd(ctx context.Context, b *backup.Backup) error {
 		}
 	}
 	e.NoReturn = true
-	if err := b.Save(w.store); err != nil {
-		w.log.Printf("Going on, though %v", err)
-	}
+	w.despite(b.Save(w.store))
 	return ctx.Err()
 }
 

@@ -5,6 +5,7 @@ package steps
 import (
 	"cmp"
 	"context"
+	"iter"
 	"slices"
 	"time"
 
@@ -40,14 +41,25 @@ type Work struct {
 	deadline time.Time
 	facts    *job.Facts
 
+	// method is empty until it has been chosen, and on a worker. fallback says why it is not the one wanted.
+	method   job.Method
+	fallback []job.Warning
+
+	// What follows only saves time, so a job that is resumed does without.
+
+	images             []string
+	manifests          map[string]string
+	kubeletStartedWith map[string]string
+	steady             steadiness
+
 	// suspect is the component that was in trouble when kubeadm last failed.
 	suspect *node.Trouble
 }
 
-// New prepares a run of a valid job.
-func New(h host.Host, j job.Job, jobs store.Store, log *store.Log) *Work {
+// New prepares a run of a valid job, which may have chosen its method in an earlier one.
+func New(h host.Host, j job.Job, chosen job.Method, jobs store.Store, log *store.Log) *Work {
 	w := &Work{
-		host: h, job: j, store: jobs, log: log,
+		host: h, job: j, method: chosen, store: jobs, log: log,
 		node: node.Node{Host: h, Name: j.NodeName, Role: j.Role},
 	}
 	if j.Kind != job.Inspect {
@@ -63,8 +75,22 @@ func (w *Work) Limit(ctx context.Context, timeout time.Duration) (context.Contex
 	return context.WithTimeout(ctx, timeout)
 }
 
-// Steps returns the job's steps in order. The last one gathers the Facts.
-func (w *Work) Steps() []Step {
+// Steps returns the job's steps in order. The last one gathers the Facts. Those that change a node are only known
+// once the ones before them have run.
+func (w *Work) Steps() iter.Seq[Step] {
+	return func(yield func(Step) bool) {
+		for _, part := range []func() []Step{w.harmlessSteps, w.changingSteps} {
+			for _, step := range part() {
+				if !yield(step) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// harmlessSteps of an upgrade are all that can fail with the node as it was.
+func (w *Work) harmlessSteps() []Step {
 	switch w.job.Kind {
 	case job.Stage:
 		return []Step{
@@ -74,49 +100,71 @@ func (w *Work) Steps() []Step {
 			{Name: "Observe", Run: w.observe},
 		}
 	case job.Upgrade:
-		return w.stockUpgrade()
-	case job.Rollback:
-		return w.RollbackSteps()
+		return slices.Concat(
+			[]Step{
+				{Name: "CheckHost", Run: w.checkHost},
+				{Name: "PrepareBinaries", Run: w.prepareBinaries},
+				{Name: "Preflight", Run: w.preflight},
+				{Name: "CheckLocalChanges", Run: w.recheckLocalChanges},
+			},
+			w.onControlPlane(Step{Name: "SnapshotEtcd", Run: w.snapshotEtcd}),
+			[]Step{{Name: "Backup", Run: w.takeBackup}},
+			w.onControlPlane(Step{Name: "ChooseMethod", Run: w.chooseMethod}),
+		)
 	case job.CleanUp:
 		return w.cleanUp()
-	default:
+	case job.Inspect:
 		return []Step{{Name: "Observe", Run: w.observe}}
+	default:
+		return nil
 	}
 }
 
-// stockUpgrade is the procedure that kubeadm documents, with all that can fail harmlessly moved to the front.
-func (w *Work) stockUpgrade() []Step {
-	onControlPlane := func(steps ...Step) []Step {
-		if w.job.Role != job.ControlPlane {
-			return nil
-		}
-		return steps
+func (w *Work) changingSteps() []Step {
+	switch {
+	case w.job.Kind != job.Upgrade:
+		return nil
+	case w.method == job.OneRestart:
+		return w.oneRestart()
+	default:
+		return w.stock()
 	}
-	return slices.Concat(
-		[]Step{
-			{Name: "CheckHost", Run: w.checkHost},
-			{Name: "PrepareBinaries", Run: w.prepareBinaries},
-			{Name: "Preflight", Run: w.preflight},
-			{Name: "CheckLocalChanges", Run: w.recheckLocalChanges},
-		},
-		onControlPlane(Step{Name: "SnapshotEtcd", Run: w.snapshotEtcd}),
-		[]Step{
-			{Name: "Backup", Run: w.takeBackup},
-			{Name: "InstallKubeadm", Changes: true, Run: w.installKubeadm},
-		},
-		onControlPlane(
-			Step{Name: "TryEtcd", Changes: true, Run: w.withBackup(w.tryEtcd)},
-			Step{Name: "ServeEtcd", Changes: true, Run: w.withBackup(w.serveEtcd)},
-		),
-		[]Step{{Name: "RunKubeadm", Changes: true, Run: w.runKubeadm}},
-		onControlPlane(Step{Name: "RestartStaticPods", Changes: true, Run: w.withBackup(w.restartStaticPods)}),
-		[]Step{
-			{Name: "InstallKubelet", Changes: true, Run: w.installKubelet},
-			{Name: "RestartKubelet", Changes: true, Run: w.restartKubelet},
-			{Name: "Verify", Changes: true, Run: w.verify},
-		},
-	)
 }
+
+// stock is the procedure that kubeadm documents.
+func (w *Work) stock() []Step {
+	return changing(slices.Concat(
+		[]Step{{Name: "InstallKubeadm", Run: w.installKubeadm}},
+		w.onControlPlane(
+			Step{Name: "TryEtcd", Run: w.withBackup(w.tryEtcd)},
+			Step{Name: "ServeEtcd", Run: w.withBackup(w.serveEtcd)},
+		),
+		[]Step{{Name: "RunKubeadm", Run: w.runKubeadm}},
+		w.onControlPlane(Step{Name: "RestartStaticPods", Run: w.withBackup(w.restartStaticPods)}),
+		[]Step{
+			{Name: "InstallKubelet", Run: w.installKubelet},
+			{Name: "RestartKubelet", Run: w.restartKubelet},
+			{Name: "Verify", Run: w.verify},
+		},
+	)...)
+}
+
+func (w *Work) onControlPlane(steps ...Step) []Step {
+	if w.job.Role != job.ControlPlane {
+		return nil
+	}
+	return steps
+}
+
+func changing(steps ...Step) []Step {
+	for i := range steps {
+		steps[i].Changes = true
+	}
+	return steps
+}
+
+// Method returns the one chosen for a control-plane node, and "" before that.
+func (w *Work) Method() job.Method { return w.method }
 
 // Facts returns what the last step observed, and nil before that.
 func (w *Work) Facts() *job.Facts { return w.facts }

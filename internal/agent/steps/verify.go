@@ -6,6 +6,7 @@ import (
 
 	"github.com/pkg/errors"
 
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/backup"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
@@ -21,14 +22,10 @@ func (w *Work) verify(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	want := node.Wanted{Kubelet: w.reported, Images: w.target}
-	if b != nil {
-		want.StaticPods = b.StaticPods
-	}
 	if err := w.checkInstalled(ctx); err != nil {
 		return err
 	}
-	if err := w.await(ctx, w.unlessCrashing(ctx, w.steadilyHealthy(ctx, want))); err != nil {
+	if err := w.await(ctx, w.unlessCrashing(ctx, w.steadilyHealthy(ctx, w.wanted(b)))); err != nil {
 		return failure.Classify(job.Unhealthy, err)
 	}
 	if err := w.await(ctx, func() error { return w.gatherFacts(ctx) }); err != nil || b == nil {
@@ -36,6 +33,14 @@ func (w *Work) verify(ctx context.Context) error {
 	}
 	b.Unfinished, b.Upgraded = false, true
 	return b.Save(w.store)
+}
+
+func (w *Work) wanted(b *backup.Backup) node.Wanted {
+	want := node.Wanted{Kubelet: w.reported, Images: w.target}
+	if b != nil {
+		want.StaticPods = b.StaticPods
+	}
+	return want
 }
 
 func (w *Work) checkInstalled(ctx context.Context) error {
@@ -51,24 +56,32 @@ func (w *Work) checkInstalled(ctx context.Context) error {
 	return nil
 }
 
+// steadiness is since when the same processes have been found healthy whenever they were checked.
+type steadiness struct {
+	of    node.Incarnation
+	since time.Time
+}
+
+// healthyFor fails unless the node runs what is wanted.
+func (w *Work) healthyFor(ctx context.Context, want node.Wanted) (time.Duration, error) {
+	current, err := w.node.CheckHealth(ctx, want)
+	if err != nil {
+		w.steady = steadiness{}
+		return 0, err
+	}
+	if current != w.steady.of {
+		w.steady = steadiness{current, w.host.Now()}
+	}
+	return w.host.Now().Sub(w.steady.since), nil
+}
+
 // steadilyHealthy returns a check that passes once the node has run what is wanted for a while.
 func (w *Work) steadilyHealthy(ctx context.Context, want node.Wanted) func() error {
-	var (
-		seen  node.Incarnation
-		since time.Time
-	)
 	return func() error {
-		current, err := w.node.CheckHealth(ctx, want)
-		if err != nil {
-			seen = ""
-			return err
-		}
-		if current != seen {
-			seen, since = current, w.host.Now()
-		}
-		if w.host.Now().Sub(since) < steadyFor {
+		healthy, err := w.healthyFor(ctx, want)
+		if err == nil && healthy < steadyFor {
 			return errors.Errorf("the node is healthy, but has yet to stay so for %s without a restart", steadyFor)
 		}
-		return nil
+		return err
 	}
 }

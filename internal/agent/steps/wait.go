@@ -7,7 +7,11 @@ import (
 	"github.com/pkg/errors"
 )
 
-const pollInterval = time.Second
+// A node has nothing to watch, so it is polled: often at first, and never later than a tenth of the wait so far.
+const (
+	shortestPoll = 100 * time.Millisecond
+	longestPoll  = time.Second
+)
 
 // retries say how often something is tried. The pause doubles after each attempt.
 type retries struct {
@@ -49,7 +53,7 @@ func (w *Work) await(ctx context.Context, check func() error) error {
 
 // awaitFor is like await, with a time of its own.
 func (w *Work) awaitFor(ctx context.Context, patience time.Duration, check func() error) error {
-	deadline := w.host.Now().Add(patience)
+	start := w.host.Now()
 	var obstacle error
 	for {
 		err := check()
@@ -61,8 +65,16 @@ func (w *Work) awaitFor(ctx context.Context, patience time.Duration, check func(
 			obstacle = err
 			w.log.Printf("Waiting: %v", obstacle)
 		}
-		if !w.host.Now().Before(deadline) || w.host.Sleep(ctx, pollInterval) != nil {
+		waited := w.host.Now().Sub(start)
+		if waited >= patience || w.host.Sleep(ctx, min(max(waited/10, shortestPoll), longestPoll)) != nil {
 			return errors.Wrap(obstacle, "gave up waiting")
 		}
+	}
+}
+
+// despite logs an error that is no reason to stop.
+func (w *Work) despite(err error) {
+	if err != nil {
+		w.log.Printf("Going on, though %v", err)
 	}
 }

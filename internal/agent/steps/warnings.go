@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/backup"
-	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/packages"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
@@ -22,8 +21,9 @@ func (w *Work) gatherFacts(ctx context.Context) error {
 	if b, _ := backup.Open(w.host); b != nil && b.RolledBack {
 		facts.RolledBackFrom = b.Target
 	}
+	facts.Warnings = slices.Clone(w.fallback)
 	for _, check := range map[job.Kind][]func(context.Context) ([]job.Warning, error){
-		job.Stage:   {w.checkLocalChanges, w.pointOfNoReturn, w.aboutPackages(notHeld)},
+		job.Stage:   {w.checkLocalChanges, w.pointOfNoReturn, w.foretellMethod, w.aboutPackages(notHeld)},
 		job.Upgrade: {w.aboutPackages(w.databaseBehind)},
 	}[w.job.Kind] {
 		warnings, err := check(ctx)
@@ -38,28 +38,13 @@ func (w *Work) gatherFacts(ctx context.Context) error {
 
 // pointOfNoReturn tells of etcd's, while nothing has changed.
 func (w *Work) pointOfNoReturn(ctx context.Context) ([]job.Warning, error) {
-	member, err := w.node.EtcdMember()
-	if member == nil {
+	installed, wanted, err := w.etcdImages(ctx)
+	from, to := node.EtcdMinorOf(installed), node.EtcdMinorOf(wanted)
+	if err != nil || !to.After(from) {
 		return nil, err
 	}
-	manifest, err := host.ReadFile(w.host, node.ManifestPath(node.Etcd))
-	if err != nil {
-		return nil, err
-	}
-	runtime, endpoint, err := w.node.Runtime(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer runtime.Close()
-	images, err := w.controlPlaneImages(ctx, endpoint)
-	from := node.EtcdMinorOf(node.ImageIn(manifest, node.Etcd))
-	for _, image := range images {
-		if to := node.EtcdMinorOf(image); strings.Contains(image, "/etcd:") && to.After(from) {
-			return []job.Warning{{Check: job.EtcdPointOfNoReturn, Message: fmt.Sprintf(
-				"etcd goes from %s to %s. Once the last member runs %[2]s, no rollback returns to %[1]s: it keeps the new etcd under the old API server", from, to)}}, nil
-		}
-	}
-	return nil, err
+	return []job.Warning{{Check: job.EtcdPointOfNoReturn, Message: fmt.Sprintf(
+		"etcd goes from %s to %s. Once the last member runs %[2]s, no rollback returns to %[1]s: it keeps the new etcd under the old API server", from, to)}}, nil
 }
 
 func (w *Work) aboutPackages(warn func([]packages.Package) []job.Warning) func(context.Context) ([]job.Warning, error) {

@@ -43,7 +43,7 @@ func (m *Machine) renewCertificates() error {
 	if err != nil {
 		return err
 	}
-	kubeconfig, err := newKubeconfig(adminName)
+	kubeconfig, err := newKubeconfig(adminName, apiEndpoint)
 	if err != nil {
 		return err
 	}

@@ -193,3 +193,9 @@ func (m *Machine) Settled() bool {
 	defer m.mu.Unlock()
 	return m.kubelet.lag == 0
 }
+
+// TakeEvents returns what has happened to the static pods since the last call, such as "start etcd".
+func (m *Machine) TakeEvents() (events []string) {
+	m.locked(func() { events, m.kubelet.events = m.kubelet.events, nil })
+	return events
+}

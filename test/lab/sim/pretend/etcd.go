@@ -33,6 +33,7 @@ type EtcdPeer struct {
 type etcdState struct {
 	peers       []EtcdPeer
 	badSnapshot bool
+	leads       bool
 }
 
 // etcdData is etcd's database. Minor is the cluster's version, which no older member can serve.
@@ -65,6 +66,9 @@ func (m *Machine) SetEtcdPeers(peers ...EtcdPeer) {
 		}
 	})
 }
+
+// LeadEtcd makes the machine's member the leader, until it hands that over.
+func (m *Machine) LeadEtcd() { m.locked(func() { m.kubelet.etcd.leads = true }) }
 
 // DamageSnapshots makes etcd send snapshots that do not match their checksum.
 func (m *Machine) DamageSnapshots(damage bool) {
@@ -203,6 +207,21 @@ func (c etcdClient) Peers(context.Context) (peers []string, err error) {
 		}
 	})
 	return peers, err
+}
+
+func (c etcdClient) Leads(context.Context) (leads bool, _ error) {
+	c.locked(func() { leads = c.kubelet.etcd.leads && c.kubelet.running("etcd") })
+	return leads, nil
+}
+
+func (c etcdClient) MoveLeader(_ context.Context, peer string) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if address := strings.TrimPrefix(peer, "https://"); c.servingEtcd(address) == "" {
+		return refused(address)
+	}
+	c.kubelet.etcd.leads, c.kubelet.events = false, append(c.kubelet.events, "lead "+peer)
+	return nil
 }
 
 func (c etcdClient) Snapshot(context.Context) (io.Reader, error) {

@@ -1,6 +1,7 @@
 package pretend
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -37,6 +38,7 @@ type kubeadm struct {
 
 	configFile, patches string
 	skippedPhases       []string
+	renews              bool
 }
 
 func (m *Machine) runKubeadm(ctx context.Context, v version.Version, args []string, out io.Writer) error {
@@ -64,6 +66,13 @@ func (m *Machine) runKubeadm(ctx context.Context, v version.Version, args []stri
 		command == "upgrade apply phase preflight" && target != "" && v.Minor() >= 32:
 		_, err := k.preflight(ctx, target)
 		return err
+	case command == "certs renew all":
+		return k.renewAll(ctx)
+	case command == "upgrade node phase kubelet-config":
+		if _, err := m.clusterConfiguration(ctx); err != nil {
+			return err
+		}
+		return cmp.Or(m.listPatches(k.patches), k.configureKubelet(ctx))
 	case command == "upgrade node", command == "upgrade apply" && target != "":
 		m.locked(func() { m.kubeadm.upgrades = append(m.kubeadm.upgrades, call) })
 		return k.upgrade(ctx, target)
@@ -81,6 +90,7 @@ func (k *kubeadm) parse(args []string) ([]string, error) {
 	}
 	kubeconfig := flags.String("kubeconfig", "/etc/kubernetes/kubelet.conf", "")
 	flags.String("ignore-preflight-errors", "", "")
+	flags.BoolVar(&k.renews, "certificate-renewal", true, "")
 	flags.BoolP("yes", "y", false, "")
 	flags.Bool("allow-experimental-upgrades", false, "")
 	if err := flags.Parse(args); err != nil {
@@ -90,16 +100,34 @@ func (k *kubeadm) parse(args []string) ([]string, error) {
 	return flags.Args(), err
 }
 
-func (k *kubeadm) listImages() error {
+func (k *kubeadm) readConfigFile() (clusterConfiguration, error) {
 	content, err := k.machine.ReadFile(k.configFile)
 	if err != nil {
-		return err
+		return clusterConfiguration{}, err
 	}
 	config, err := parseClusterConfiguration(FindClusterConfiguration(string(content)))
 	if err != nil {
+		return config, err
+	}
+	return config, config.validate(k.version)
+}
+
+func (k *kubeadm) renewAll(ctx context.Context) error {
+	if _, err := k.readConfigFile(); err != nil {
 		return err
 	}
-	if err := config.validate(k.version); err != nil {
+	if old, _ := k.machine.ReadFile(apiServerCertificate); !strings.HasSuffix(string(old), "-----\n") {
+		return errors.New("failed to load existing certificate apiserver")
+	}
+	if err := k.machine.renewCertificates(); err != nil {
+		return err
+	}
+	return k.announce(ctx, "Done renewing certificates")
+}
+
+func (k *kubeadm) listImages() error {
+	config, err := k.readConfigFile()
+	if err != nil {
 		return err
 	}
 	_, err = fmt.Fprintln(k.out, strings.Join(config.images(), "\n"))
@@ -191,17 +219,8 @@ func (k *kubeadm) upgrade(ctx context.Context, target string) error {
 			return err
 		}
 	}
-	if err := k.announce(ctx, "Writing the kubelet's configuration"); err != nil {
+	if err := k.configureKubelet(ctx); err != nil {
 		return err
-	}
-	if err := m.WriteFile(kubeletConfigFile, fmt.Appendf(nil, "%s# Written by kubeadm %s.\n", kubeletConfig, k.version)); err != nil {
-		return err
-	}
-	if k.version.Minor() >= 34 {
-		if err := m.WriteFile(instanceConfigFile, []byte("containerRuntimeEndpoint: unix:///run/containerd/containerd.sock\n")); err != nil {
-			return err
-		}
-		m.locked(func() { m.kubeadm.socketMoved = true })
 	}
 	if k.failsAt(AfterChange) {
 		return errors.New("error execution phase post-upgrade: context deadline exceeded")
@@ -213,6 +232,23 @@ func (k *kubeadm) upgrade(ctx context.Context, target string) error {
 	}
 	if m.options.ControlPlane && !slices.Contains(k.skippedPhases, "addon/kube-proxy") {
 		return m.options.Cluster.UpgradeKubeProxy(ctx, config.kubernetesImage("kube-proxy"))
+	}
+	return nil
+}
+
+func (k *kubeadm) configureKubelet(ctx context.Context) error {
+	m := k.machine
+	if err := k.announce(ctx, "Writing the kubelet's configuration"); err != nil {
+		return err
+	}
+	if err := m.WriteFile(kubeletConfigFile, fmt.Appendf(nil, "%s# Written by kubeadm %s.\n", kubeletConfig, k.version)); err != nil {
+		return err
+	}
+	if k.version.Minor() >= 34 {
+		if err := m.WriteFile(instanceConfigFile, []byte("containerRuntimeEndpoint: unix:///run/containerd/containerd.sock\n")); err != nil {
+			return err
+		}
+		m.locked(func() { m.kubeadm.socketMoved = true })
 	}
 	return nil
 }
@@ -303,8 +339,10 @@ func (k *kubeadm) upgradeControlPlane(ctx context.Context, config clusterConfigu
 	if err := k.announce(ctx, "Renewing certificates"); err != nil {
 		return err
 	}
-	if err := m.renewCertificates(); err != nil {
-		return err
+	if k.renews {
+		if err := m.renewCertificates(); err != nil {
+			return err
+		}
 	}
 
 	manifests, replaced := m.manifests(config), map[string][]byte{}
@@ -312,6 +350,9 @@ func (k *kubeadm) upgradeControlPlane(ctx context.Context, config clusterConfigu
 		old, err := m.ReadFile(manifestsDir + name + ".yaml")
 		if err != nil {
 			return err
+		}
+		if bytes.Equal(old, manifests[name]) {
+			continue
 		}
 		if err := k.announce(ctx, "Backing up the manifest of "+name); err != nil {
 			return err

@@ -34,7 +34,12 @@ type kubeletState struct {
 	pods   map[string]*staticPod
 	lag    int
 	frozen bool
-	etcd   etcdState
+	// backsOff is true for a kubelet that has started with no API server to run.
+	backsOff bool
+	etcd     etcdState
+
+	// events are the starts and stops of containers, and changes of etcd's leader.
+	events []string
 
 	notReady  bool
 	unhealthy map[string]bool
@@ -116,10 +121,11 @@ func (m *Machine) startKubelet() error {
 	if err := os.Link(program, m.Path(proc+"exe")); err != nil {
 		return err
 	}
-	if len(k.pods) > 0 && !v.SameMinor(k.version) {
+	if !v.SameMinor(k.version) && slices.ContainsFunc(slices.Collect(maps.Keys(k.pods)), k.running) {
 		k.lag = staticPodLag
 	}
-	k.pid, k.version = k.starts, v
+	_, err = m.ReadFile(manifestsDir + "kube-apiserver.yaml")
+	k.pid, k.version, k.backsOff = k.starts, v, err != nil
 	return nil
 }
 

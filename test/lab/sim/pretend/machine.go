@@ -34,6 +34,8 @@ type Options struct {
 	Architecture string
 	// BinDir holds kubeadm, kubelet and kubectl. The default is /usr/bin.
 	BinDir string
+	// KubeletUsesBalancer sets a control-plane node up as kubeadm did until 1.30.
+	KubeletUsesBalancer bool
 
 	// AuthorizedKey logs in as root, or as any other user, who then needs sudo.
 	AuthorizedKey ssh.PublicKey
@@ -92,7 +94,11 @@ func Boot(options Options) (*Machine, error) {
 }
 
 func (m *Machine) install() error {
-	kubeconfig, err := newKubeconfig("system:node:" + m.options.Name)
+	server := apiEndpoint
+	if m.options.ControlPlane && !m.options.KubeletUsesBalancer {
+		server = localAPIEndpoint
+	}
+	kubeconfig, err := newKubeconfig("system:node:"+m.options.Name, server)
 	if err != nil {
 		return err
 	}
@@ -103,7 +109,7 @@ func (m *Machine) install() error {
 		kubeletConfigFile:                                   []byte("kind: KubeletConfiguration\nhealthzPort: 10248\n"),
 	}
 	if m.options.ControlPlane {
-		if files["/etc/kubernetes/admin.conf"], err = newKubeconfig(adminName); err != nil {
+		if files["/etc/kubernetes/admin.conf"], err = newKubeconfig(adminName, apiEndpoint); err != nil {
 			return err
 		}
 	}

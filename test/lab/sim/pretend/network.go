@@ -20,8 +20,9 @@ import (
 )
 
 const (
-	apiEndpoint = "cluster.invalid:6443"
-	adminName   = "kubernetes-admin"
+	apiEndpoint      = "cluster.invalid:6443"
+	localAPIEndpoint = "192.0.2.1:6443"
+	adminName        = "kubernetes-admin"
 
 	// minStallTimeout keeps a busy test machine from passing for a stalled mirror.
 	minStallTimeout = 2 * time.Second
@@ -75,7 +76,7 @@ func (m *Machine) serve(request *http.Request, user string) (code int, body obje
 		return 0, nil, err
 	}
 	switch url := request.URL; {
-	case url.Host == apiEndpoint:
+	case url.Host == apiEndpoint, url.Host == localAPIEndpoint:
 		return m.serveAPI(request)
 	case url.Port() == "2379":
 		return m.serveEtcd(request)
@@ -138,6 +139,9 @@ func (m *Machine) serveAPI(request *http.Request) (code int, body object, err er
 		return m.serveConfigMap(request, name)
 	}
 	if request.URL.Path == "/api/v1/namespaces/kube-system/pods" {
+		if request.URL.Query().Get("fieldSelector") == "spec.nodeName="+m.options.Name {
+			return http.StatusOK, m.mirrorPods(), nil
+		}
 		return http.StatusOK, m.otherAPIServers(), nil
 	}
 	if request.URL.Path != "/api/v1/nodes/"+m.options.Name {
@@ -162,13 +166,26 @@ func (m *Machine) serveAPI(request *http.Request) (code int, body object, err er
 	}, nil
 }
 
+// mirrorPods are none while the kubelet backs off.
+func (m *Machine) mirrorPods() object {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var pods []object
+	for _, p := range m.kubelet.pods {
+		if !m.kubelet.backsOff {
+			pods = append(pods, object{"metadata": object{"annotations": object{"kubernetes.io/config.mirror": p.uid}}})
+		}
+	}
+	return object{"items": pods}
+}
+
 // otherAPIServers knows only of those beside etcd's other members.
 func (m *Machine) otherAPIServers() object {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	var pods []object
 	for _, peer := range m.kubelet.etcd.peers {
-		pods = append(pods, object{"spec": object{"containers": []object{{"image": "kube-apiserver:" + peer.Version}}}})
+		pods = append(pods, object{"spec": object{"containers": []object{{"name": "kube-apiserver", "image": "kube-apiserver:" + peer.Version}}}})
 	}
 	return object{"items": pods}
 }
@@ -187,7 +204,7 @@ func newCertificate(name string) (certificate, key []byte, err error) {
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: key}), err
 }
 
-func newKubeconfig(user string) ([]byte, error) {
+func newKubeconfig(user, server string) ([]byte, error) {
 	certificate, key, err := newCertificate(user)
 	if err != nil {
 		return nil, err
@@ -197,5 +214,5 @@ func newKubeconfig(user string) ([]byte, error) {
 contexts: [{name: default, context: {cluster: default, user: default}}]
 clusters: [{name: default, cluster: {server: "https://%s", certificate-authority-data: %s}}]
 users: [{name: default, user: {client-certificate-data: %[2]s, client-key-data: %s}}]
-`, apiEndpoint, encode(certificate), encode(key)), nil
+`, server, encode(certificate), encode(key)), nil
 }

@@ -17,6 +17,9 @@ import (
 
 var componentPorts = map[string]string{"etcd": "2381", "kube-apiserver": "6443", "kube-controller-manager": "10257", "kube-scheduler": "10259"}
 
+// virtualIPPod gives up the address of the control plane's endpoint when it stops.
+const virtualIPPod = "kube-vip"
+
 // staticPod is one with a single container of its own name.
 type staticPod struct {
 	image, uid string
@@ -63,6 +66,7 @@ func (m *Machine) syncStaticPods() error {
 			p.lastWords = err.Error()
 		} else {
 			p.container, p.lastWords = fmt.Sprintf("container-%d-of-%s", p.starts, p.uid), ""
+			k.events = append(k.events, "start "+name)
 		}
 	}
 	return nil
@@ -151,11 +155,13 @@ func (r containerRuntime) Containers(context.Context) (containers []host.Contain
 	return containers, err
 }
 
-func (r containerRuntime) Stop(ctx context.Context, id string, _ time.Duration) error {
+func (r containerRuntime) Stop(ctx context.Context, id string, grace time.Duration) error {
 	r.locked(func() {
-		for _, p := range r.kubelet.pods {
+		k := &r.kubelet
+		for name, p := range k.pods {
 			if p.container == id && ctx.Err() == nil {
-				p.container, r.changed = "", true
+				p.container, r.changed, k.events = "", true, append(k.events, fmt.Sprintf("stop %s within %s", name, grace))
+				k.hasAddress = k.hasAddress && name != virtualIPPod
 			}
 		}
 	})
