@@ -43,7 +43,7 @@ func newTrial(t *testing.T, s scenario, upgraded changes) *trial {
 	first := s.role == job.ControlPlane && s.peers != newVersion
 	r.upgrade = job.Job{
 		Format: job.Format, ID: "upgrade", Kind: job.Upgrade, NodeName: "node1", Role: s.role, Version: newVersion,
-		TimeoutSeconds: 20, Kubeadm: job.Kubeadm{Apply: first},
+		TimeoutSeconds: 20, Method: s.method, Kubeadm: job.Kubeadm{Apply: first},
 	}
 	r.boot(first)
 	t.Cleanup(func() {

@@ -27,6 +27,8 @@ const sampleSize = 5
 type scenario struct {
 	name string
 	role job.Role
+	// method is that of a control-plane node, if it is not Stock.
+	method job.Method
 	// peers is the Kubernetes version of etcd's two other members, if it has any.
 	peers string
 	// broken is the component whose new version does not start, if any.
@@ -52,6 +54,12 @@ var scenarios = []scenario{
 	{name: "first of three with a bad kubelet", role: job.ControlPlane, peers: oldVersion, broken: "kubelet"},
 	{name: "last of three with a bad scheduler", role: job.ControlPlane, peers: newVersion, broken: "kube-scheduler", keepsEtcd: true},
 	{name: "first of three from the console", role: job.ControlPlane, peers: oldVersion, console: true},
+
+	{name: "sole member restarts once", role: job.ControlPlane, method: job.OneRestart, keepsEtcd: true},
+	{name: "sole member restarts once with a bad kubelet", role: job.ControlPlane, method: job.OneRestart, broken: "kubelet"},
+	{name: "sole member restarts once with a bad etcd", role: job.ControlPlane, method: job.OneRestart, broken: "etcd"},
+	{name: "first of three restarts once", role: job.ControlPlane, method: job.OneRestart, peers: oldVersion},
+	{name: "last of three restarts once with a bad API server", role: job.ControlPlane, method: job.OneRestart, peers: newVersion, broken: "kube-apiserver", keepsEtcd: true},
 }
 
 type faultKind int

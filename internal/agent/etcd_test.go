@@ -134,7 +134,7 @@ func TestRetriesLeaveABoundedNumberOfCopiesAndTheFirstSnapshot(t *testing.T) {
 		r.rollsBack(r.staged(), job.KubeadmFailed, "")
 	}
 	r.Expect(r.KubeadmUpgrades()).To(HaveLen(25))
-	r.Expect(r.list("/etc/kubernetes/tmp")).To(ConsistOf(HavePrefix("kubeadm-backup-etcd"), HavePrefix("kubeadm-backup-manifests")))
+	r.Expect(r.list("/etc/kubernetes/tmp")).To(ConsistOf(HavePrefix("kubeadm-backup-etcd")))
 	r.Expect(r.list(snapshotsDir)).To(ConsistOf("before-v1.34.3.db", "before-v1.34.3.retry.db"))
 	r.Expect(r.ReadFile(snapshotsDir + "/before-v1.34.3.db")).To(And(ContainSubstring("attempt 0"), Not(ContainSubstring("attempt 1"))))
 	r.Expect(r.ReadFile(snapshotsDir + "/before-v1.34.3.retry.db")).To(ContainSubstring("attempt 4"))

@@ -1,6 +1,7 @@
 package agent_test
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -76,9 +77,9 @@ func TestLeaderHandsOverToAHealthyPeerBeforeItStops(t *testing.T) {
 
 func TestVirtualIPIsPassedOnWhileTheAPIServerRuns(t *testing.T) {
 	r := newRig(t, job.ControlPlane).withPeers(oldVersion)
-	const pod = "metadata: {name: %s, namespace: kube-system}\nspec: {containers: [{image: other, env: [{name: address, value: %v}]}]}\n"
+	const pod = "metadata: {name: %[1]s, namespace: kube-system}\nspec: {containers: [{image: %[1]s, env: [{name: address, value: %s}]}]}\n"
 	for name, address := range map[string]string{"kube-vip": "cluster.invalid", "bystander": "other.cluster.invalid"} {
-		r.write("/etc/kubernetes/manifests/"+name+".yaml", strings.NewReplacer("%s", name, "%v", address).Replace(pod))
+		r.write("/etc/kubernetes/manifests/"+name+".yaml", fmt.Sprintf(pod, name, address))
 	}
 	r.HoldVirtualIP(true)
 	r.Expect(r.succeeds(r.job(job.Inspect)).Facts.HoldsVirtualIP).To(BeTrue())

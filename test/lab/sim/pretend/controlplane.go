@@ -59,6 +59,9 @@ func (m *Machine) replaceManifest(component string, content []byte) error {
 	if err := m.WriteFile(pending, content); err != nil {
 		return err
 	}
+	if err := os.Chmod(m.Path(pending), 0o600); err != nil {
+		return err
+	}
 	return os.Rename(m.Path(pending), m.Path(manifestsDir+component+".yaml"))
 }
 

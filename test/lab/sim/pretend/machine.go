@@ -106,6 +106,7 @@ func (m *Machine) install() error {
 		"/run/systemd/system/.keep":                         nil,
 		"/etc/systemd/system/multi-user.target.wants/.keep": nil,
 		"/etc/kubernetes/kubelet.conf":                      kubeconfig,
+		"/var/lib/kubelet/kubeadm-flags.env":                []byte("KUBELET_KUBEADM_ARGS=--container-runtime-endpoint=unix:///run/containerd/containerd.sock\n"),
 		kubeletConfigFile:                                   []byte("kind: KubeletConfiguration\nhealthzPort: 10248\n"),
 	}
 	if m.options.ControlPlane {
