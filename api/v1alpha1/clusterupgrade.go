@@ -13,6 +13,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.spec.version`
 // +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
 // +kubebuilder:printcolumn:name="Machines",type=string,JSONPath=`.status.progress`
+// +kubebuilder:printcolumn:name="Expected",type=string,JSONPath=`.status.expectedAt`,priority=1
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.message`
 type ClusterUpgrade struct {
@@ -130,6 +131,11 @@ type ClusterUpgradeStatus struct {
 	// startedAt is when every check had passed and changes began.
 	// +optional
 	StartedAt metav1.Time `json:"startedAt,omitempty,omitzero"`
+
+	// expectedAt estimates when the upgrade will have succeeded, from the timings of its machines so far. It changes
+	// only with progress, and is absent while the upgrade waits, is stalled or is being cancelled, and after its end.
+	// +optional
+	ExpectedAt metav1.Time `json:"expectedAt,omitempty,omitzero"`
 
 	// finishedAt is when the upgrade succeeded or was cancelled.
 	// +optional

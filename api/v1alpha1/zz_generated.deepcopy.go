@@ -171,6 +171,7 @@ func (in *ClusterUpgradeStatus) DeepCopyInto(out *ClusterUpgradeStatus) {
 		copy(*out, *in)
 	}
 	in.StartedAt.DeepCopyInto(&out.StartedAt)
+	in.ExpectedAt.DeepCopyInto(&out.ExpectedAt)
 	in.FinishedAt.DeepCopyInto(&out.FinishedAt)
 }
 

@@ -10,7 +10,7 @@ import (
 // toLetGo reports whether an abandon has yet to tell the MachineUpgrade to stop. A node that is at work and can
 // be heard is left to finish or roll back.
 func toLetGo(m *inplacev1.MachineUpgrade) bool {
-	return !atRest(m) && m.Spec.Goal != inplacev1.GoalAbandon && (!committed(m) || outcome.Of(m).Stalled)
+	return !atRest(m) && !cleaningUp(m) && m.Spec.Goal != inplacev1.GoalAbandon && (!committed(m) || outcome.Of(m).Stalled)
 }
 
 func letGo(s *situation) decision {
@@ -21,18 +21,14 @@ func letGo(s *situation) decision {
 // abandonHold ends a hop where it stands. It asks nothing of the workload cluster, which may be why.
 func abandonHold(s *situation) decision {
 	held := s.pools[s.hold.Pool]
-	var next decision
 	switch {
 	case s.awaitedPause != "" && (held.touched || !held.controlPlane):
-		next = s.awaitClusterAPI(inplacev1.ClusterUpgradeHandingBack, "Holding", s.awaitedPause, "Check that Cluster API's controllers are running.")
+		return afterStopping(s, s.awaitPause(inplacev1.ClusterUpgradeHandingBack))
 	case held.controlPlane && !held.touched:
-		next = do(retreat, inplacev1.ClusterUpgradeWaiting, "Releasing", "Releasing the Cluster, in which no machine has changed.")
-	case held.unrecorded:
-		next = do(record, inplacev1.ClusterUpgradeHandingBack, "HandingBack", fmt.Sprintf("Writing %s to %s and its upgraded Machines.", s.target, s.hold.Pool))
+		return afterStopping(s, giveBack(retreat))
 	default:
-		next = do(release, inplacev1.ClusterUpgradeHandingBack, "HandingBack", fmt.Sprintf("Leaving the rest of %s to Cluster API.", s.hold.Pool))
+		return afterStopping(s, handBack(s, true))
 	}
-	return afterStopping(s, next)
 }
 
 // orAbandon adds the last resort to the message of an obstacle that a cancel would not get past.

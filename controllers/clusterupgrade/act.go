@@ -100,7 +100,7 @@ func (r *Reconciler) underGuard(ctx context.Context, s *scope, next decision, ch
 	case live:
 		err = change(ctx, r.Client, s.cluster)
 	case s.now.Sub(s.hold.Since) < guardPatience:
-		next.LookAgain = 200 * time.Millisecond
+		next.LookAgain = 50 * time.Millisecond
 	default:
 		next.Outcome = outcome.Stalled("GuardNotInstalled",
 			"ValidatingAdmissionPolicy/capi-inplace-guard: is not in force, so nothing would keep Cluster API from replacing Machines. Install it and its binding.")

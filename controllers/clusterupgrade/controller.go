@@ -16,7 +16,6 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
@@ -40,7 +39,7 @@ type Reconciler struct {
 	VersionAnnotations []string
 
 	cached         client.Reader
-	controller     controller.Controller
+	watcher        *workload.Watcher
 	infrastructure *capi.InfrastructureWatch
 	events         events.EventRecorder
 }
@@ -49,9 +48,11 @@ type Reconciler struct {
 func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	upgrade := &inplacev1.ClusterUpgrade{}
 	if err := r.Client.Get(ctx, req.NamespacedName, upgrade); err != nil {
+		r.watcher.Forget(req.NamespacedName)
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	if finished(upgrade) {
+		r.watcher.Forget(req.NamespacedName)
 		return outcome.Outcome{}.Result(finalizer.Remove(ctx, r.Client, upgrade))
 	}
 	ctx = ctrl.LoggerInto(ctx, ctrl.LoggerFrom(ctx).WithValues("Cluster", klog.KRef(req.Namespace, upgrade.Spec.ClusterName)))
@@ -63,6 +64,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	case err != nil:
 		return ctrl.Result{}, errors.Wrap(err, "reading the Cluster")
 	case !capi.Watched(s.cluster, r.WatchFilter):
+		r.watcher.Forget(req.NamespacedName)
 		return ctrl.Result{}, nil
 	default:
 		if err := r.adopt(ctx, s); err != nil {
@@ -72,6 +74,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 
 	before := upgrade.Status.DeepCopy()
 	next, err := r.step(ctx, s)
+	r.watchWorkload(s)
 	if apierrors.IsConflict(err) {
 		return next.Result(err)
 	}
@@ -93,6 +96,10 @@ func (r *Reconciler) step(ctx context.Context, s *scope) (decision, error) {
 			return decision{}, err
 		}
 		next = decide(&s.situation)
+	}
+	// What a machine's restart has upset soon passes, and not all of it can be watched: etcd's answer, for one.
+	if next.action == nothing && next.phase == inplacev1.ClusterUpgradeWaiting && !next.Stalled {
+		next.LookAgain = outcome.Backoff(s.now.Sub(s.machines.lastProgress()), next.LookAgain)
 	}
 	return r.act(ctx, s, next)
 }

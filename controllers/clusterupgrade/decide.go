@@ -106,7 +106,7 @@ func (s *situation) outdated(m *inplacev1.MachineUpgrade, needed []string) bool 
 	case m.Status.Phase == inplacev1.MachineUpgradeCancelled:
 		return slices.Contains(needed, m.Spec.MachineName)
 	default:
-		return !succeeded(m) && !m.Status.NodeChanged && (m.Spec.Version != s.target.String() || m.Spec.Policy != s.policyRef ||
+		return !verified(m) && !m.Status.NodeChanged && (m.Spec.Version != s.target.String() || m.Spec.Policy != s.policyRef ||
 			m.Spec.Kubeadm.OverwriteLocalChanges != s.overwriteLocalChanges || !equality.Semantic.DeepEqual(m.Spec.Artifacts, s.artifacts))
 	}
 }
@@ -156,21 +156,21 @@ func whileArmed(s *situation) decision {
 func whilePaused(s *situation) decision {
 	held := s.pools[s.hold.Pool]
 	if !s.planned && s.cancelled && s.heldInVain {
-		return do(release, inplacev1.ClusterUpgradeWaiting, "Releasing", "Releasing the Cluster, in which no machine has changed.")
+		return giveBack(release)
 	}
 	if !s.planned {
 		finding, _ := s.blocker()
 		return s.orAbandon(blocked(finding))
 	}
 	if s.awaitedPause != "" {
-		return s.awaitClusterAPI(holdPhase(held), "Holding", s.awaitedPause, "Check that Cluster API's controllers are running.")
+		return s.awaitPause(holdPhase(held))
 	}
 
 	if held.controlPlane && len(held.remaining) > 0 {
 		next, pending := prepare(s)
 		switch {
 		case !held.touched && (pending || s.cancelled):
-			return do(retreat, inplacev1.ClusterUpgradeWaiting, "Releasing", "Releasing the Cluster, in which no machine has changed.")
+			return giveBack(retreat)
 		case pending && next.action == nothing && next.phase == inplacev1.ClusterUpgradeWaiting:
 			return s.orAbandon(next)
 		case pending:
@@ -180,19 +180,31 @@ func whilePaused(s *situation) decision {
 		}
 	}
 
+	return handBack(s, s.givenUp())
+}
+
+// handBack writes the version to the held pool, and then releases it. Regardless skips the precautions in between.
+func handBack(s *situation, regardless bool) decision {
+	held := s.pools[s.hold.Pool]
 	switch {
 	case held.unrecorded:
 		return do(record, inplacev1.ClusterUpgradeHandingBack, "HandingBack", fmt.Sprintf("Writing %s to %s.", s.target, s.hold.Pool))
-	case held.rollout != "" && len(held.remaining) == 0 && !s.givenUp():
+	case regardless:
+	case held.rollout != "" && len(held.remaining) == 0:
 		finding := preflight.Rollout(s.hold.Pool, held.rollout)
 		finding.Severity = plan.Error
 		return blocked(finding)
-	case held.controlPlane && len(s.health) > 0 && !s.givenUp():
+	case held.controlPlane && len(s.health) > 0:
 		// Any node may have suffered from the API servers' restarts, and a MachineHealthCheck would now see it.
 		return s.orAbandon(blocked(s.health[0]))
-	default:
-		return do(release, inplacev1.ClusterUpgradeHandingBack, "HandingBack", fmt.Sprintf("Handing %s back to Cluster API.", s.hold.Pool))
+	case held.controlPlane && len(s.starting) > 0:
+		// KCP copies each pod's readiness to its Machine, where a MachineHealthCheck may act on it.
+		next := wait(inplacev1.ClusterUpgradeHandingBack, "HandingBack",
+			fmt.Sprintf("Waiting for the kubelet's first probe of Pod kube-system/%s.", slices.Min(s.starting)))
+		next.LookAgain = outcome.Soon
+		return next
 	}
+	return do(release, inplacev1.ClusterUpgradeHandingBack, "HandingBack", fmt.Sprintf("Handing %s back to Cluster API.", s.hold.Pool))
 }
 
 // whileReleased keeps the guard until Cluster API has accepted the hand-back.
@@ -209,7 +221,7 @@ func whileReleased(s *situation) decision {
 
 // windDown ends a cancelled upgrade, once Cluster API's objects say what the upgraded machines run.
 func windDown(s *situation) decision {
-	if finding, _ := s.blocker(); finding.Check == clusterUnreachable && len(s.machines.where(succeeded)) > 0 && !s.abandoned {
+	if finding, _ := s.blocker(); finding.Check == clusterUnreachable && len(s.machines.where(verified)) > 0 && !s.abandoned {
 		return blocked(finding)
 	}
 	if pool := s.toRecord(); pool != "" && s.claimed && s.started {
@@ -220,8 +232,11 @@ func windDown(s *situation) decision {
 
 // afterStopping puts off a decision until every MachineUpgrade is at rest.
 func afterStopping(s *situation, next decision) decision {
-	restless := s.machines.where(func(m *inplacev1.MachineUpgrade) bool { return !atRest(m) })
+	restless := s.machines.where(func(m *inplacev1.MachineUpgrade) bool { return !atRest(m) && !cleaningUp(m) })
 	if len(restless) == 0 {
+		if busy := s.machines.where(cleaningUp); len(busy) > 0 {
+			return wait(inplacev1.ClusterUpgradeUpgrading, "CleaningUp", "Removing what the upgrade left on "+describe(busy)+".")
+		}
 		return next
 	}
 	untold := slices.DeleteFunc(slices.Clone(restless), func(name string) bool { return told(s.machines[name]) })
@@ -235,6 +250,10 @@ func (s *situation) overdue() bool { return s.now.Sub(s.hold.Since) > holdPatien
 
 // givenUp reports whether the hand-back's precautions have had their time, and a person has asked to stop.
 func (s *situation) givenUp() bool { return s.cancelled && s.overdue() }
+
+func (s *situation) awaitPause(phase inplacev1.ClusterUpgradePhase) decision {
+	return s.awaitClusterAPI(phase, "Holding", s.awaitedPause, "Check that Cluster API's controllers are running.")
+}
 
 func (s *situation) awaitClusterAPI(phase inplacev1.ClusterUpgradePhase, reason, awaited, remedy string) decision {
 	next := wait(phase, reason, "Waiting for "+awaited+".")

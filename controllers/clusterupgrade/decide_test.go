@@ -90,6 +90,10 @@ func upgraded(id, name string) change {
 	}))
 }
 
+func tidying(name string) change {
+	return in(inplacev1.MachineUpgradeCleaningUp, inplacev1.GoalUpgrade, name)
+}
+
 func recorded(id string) change { return editPool(id, func(p *pool) { p.unrecorded = false }) }
 
 func held(state capi.HoldState, id string) change {
@@ -106,6 +110,7 @@ var (
 	abandoned change = func(s *situation) { s.cancelled, s.abandoned = true, true }
 	overdue   change = func(s *situation) { s.now = s.now.Add(holdPatience + time.Second) }
 	unpaused  change = func(s *situation) { s.awaitedPause = "a Machine" }
+	unprobed  change = func(s *situation) { s.starting = []string{"kube-scheduler-cp1"} }
 	doubted   change = func(s *situation) { s.awaitedAcceptance = "KCP" }
 
 	unhealthy = all(finds(plan.Wait, "NodeUnhealthy"), func(s *situation) { s.health = s.findings })
@@ -148,6 +153,16 @@ func TestDecisions(t *testing.T) {
 		{"workers are upgraded unheld", given(controlPlaneBack), "drain w1"},
 		{"and held for the hand-back", given(workersRun), "arm md"},
 		{"which ends the upgrade", given(workersRun, recorded("md")), "succeed"},
+
+		// What is waited for, and what is not.
+		{"the next machine waits for a verification", given(pausedForCP, in(inplacev1.MachineUpgradeVerifying, inplacev1.GoalUpgrade, "cp1")), "wait UpgradingMachine"},
+		{"but not for a clean-up", given(midControlPlane, tidying("cp1")), "drain cp2"},
+		{"nor does a hand-back", given(workersRun, tidying("w1")), "arm md"},
+		{"only the end does", given(workersRun, recorded("md"), tidying("w1")), "wait CleaningUp"},
+		{"that of an abandon too", given(workersRun, recorded("md"), tidying("w1"), abandoned), "wait CleaningUp"},
+		{"the next machine does not wait for the kubelet's first probes", given(midControlPlane, unprobed), "drain cp2"},
+		{"nor does the writing of the version", given(controlPlaneRuns, unprobed), "record"},
+		{"but a health check must not see what comes before them", given(controlPlaneRuns, recorded("cp"), unprobed), "wait HandingBack"},
 
 		// Findings.
 		{"a warning blocks nothing", given(finds(plan.Warning, "PoolFrozen")), "claim"},

@@ -84,6 +84,11 @@ func holdPhase(held pool) inplacev1.ClusterUpgradePhase {
 	return inplacev1.ClusterUpgradeHandingBack
 }
 
+// giveBack ends a hold that was in vain.
+func giveBack(how action) decision {
+	return do(how, inplacev1.ClusterUpgradeWaiting, "Releasing", "Releasing the Cluster, in which no machine has changed.")
+}
+
 func start(machine string) decision {
 	return do(drainMachine, inplacev1.ClusterUpgradeUpgrading, "UpgradingMachine", fmt.Sprintf("Machine/%s: starting.", machine)).on(machine)
 }

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pkg/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,6 +21,7 @@ import (
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/finalizer"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
@@ -28,11 +30,14 @@ import (
 type machineUpgrades map[string]*inplacev1.MachineUpgrade
 
 var (
-	succeeded = phaseIs(inplacev1.MachineUpgradeSucceeded)
-	ended     = phaseIs(inplacev1.MachineUpgradeSucceeded, inplacev1.MachineUpgradeFailed, inplacev1.MachineUpgradeCancelled)
+	// verified machines are upgraded and in service. Only the end of the ClusterUpgrade waits for them to clean up.
+	verified   = phaseIs(inplacev1.MachineUpgradeCleaningUp, inplacev1.MachineUpgradeSucceeded)
+	cleaningUp = phaseIs(inplacev1.MachineUpgradeCleaningUp)
+
+	ended = phaseIs(inplacev1.MachineUpgradeSucceeded, inplacev1.MachineUpgradeFailed, inplacev1.MachineUpgradeCancelled)
 
 	// committed machines have had their upgrade job started, and can no longer be stopped.
-	committed = phaseIs(inplacev1.MachineUpgradeUpgrading, inplacev1.MachineUpgradeVerifying, inplacev1.MachineUpgradeCleaningUp)
+	committed = phaseIs(inplacev1.MachineUpgradeUpgrading, inplacev1.MachineUpgradeVerifying)
 )
 
 func phaseIs(phases ...inplacev1.MachineUpgradePhase) func(*inplacev1.MachineUpgrade) bool {
@@ -40,7 +45,7 @@ func phaseIs(phases ...inplacev1.MachineUpgradePhase) func(*inplacev1.MachineUpg
 }
 
 func inFlight(m *inplacev1.MachineUpgrade) bool {
-	return committed(m) || ((m.Spec.Goal == inplacev1.GoalDrain || m.Spec.Goal == inplacev1.GoalUpgrade) && !ended(m))
+	return committed(m) || ((m.Spec.Goal == inplacev1.GoalDrain || m.Spec.Goal == inplacev1.GoalUpgrade) && !ended(m) && !verified(m))
 }
 
 // told reports whether the MachineUpgrade has been told to stop.
@@ -50,7 +55,7 @@ func told(m *inplacev1.MachineUpgrade) bool {
 
 // leftChanged reports whether the MachineUpgrade has changed its node, and has neither finished nor undone that.
 func leftChanged(m *inplacev1.MachineUpgrade) bool {
-	return m.Status.NodeChanged && !m.Status.RolledBack && !succeeded(m)
+	return m.Status.NodeChanged && !m.Status.RolledBack && !verified(m)
 }
 
 // atRest reports whether the MachineUpgrade will do nothing more and has no mark left.
@@ -93,6 +98,25 @@ func (all machineUpgrades) warnings() []plan.Finding {
 		}
 	}
 	return findings
+}
+
+// vouched returns, by Node, the containers for which the agents' word still stands.
+func (all machineUpgrades) vouched(now time.Time) map[string]workload.Vouched {
+	vouched := map[string]workload.Vouched{}
+	for _, m := range all {
+		vouched[m.Spec.NodeName] = workload.VouchedBy(m, now)
+	}
+	return vouched
+}
+
+// lastProgress returns when a machine last entered a phase.
+func (all machineUpgrades) lastProgress() (last time.Time) {
+	for _, m := range all {
+		if since := m.Status.PhaseSince.Time; since.After(last) {
+			last = since
+		}
+	}
+	return last
 }
 
 func (r *Reconciler) listMachineUpgrades(ctx context.Context, upgrade *inplacev1.ClusterUpgrade) (machineUpgrades, error) {

@@ -65,14 +65,30 @@ func (r *Reconciler) observe(ctx context.Context, s *scope) (err error) {
 	if err := r.observeRequest(ctx, s); err != nil || len(s.refusals) > 0 {
 		return err
 	}
-	if err := r.watchCluster(ctx, s.cluster); err != nil {
+	if _, err := r.infrastructure.Add(ctx, s.cluster); err != nil {
 		return err
 	}
 	// While a node is being upgraded nothing else may start, and the API server may be away.
 	if len(s.machines.where(committed)) > 0 {
 		return nil
 	}
-	return r.observeCluster(ctx, s)
+	if err := r.observeCluster(ctx, s); err != nil {
+		return err
+	}
+	s.observeHold()
+	return nil
+}
+
+// observeHold finds what Cluster API has yet to show of the hold.
+func (s *scope) observeHold() {
+	held := s.snapshot.Pool(s.hold.Pool)
+	s.heldInVain = held != nil && !slices.ContainsFunc(held.Machines, s.mayHaveChanged)
+	s.awaitedPause = s.snapshot.AwaitedPause()
+	if len(s.pools[s.hold.Pool].remaining) > 0 {
+		s.awaitedAcceptance = s.snapshot.AwaitedRelease(held, s.target)
+	} else {
+		s.awaitedAcceptance = s.snapshot.AwaitedAcceptance(held, s.target, s.isTarget)
+	}
 }
 
 // observeCluster reads Cluster API's objects and the workload cluster, plans, and runs the checks.
@@ -80,17 +96,12 @@ func (r *Reconciler) observeCluster(ctx context.Context, s *scope) (err error) {
 	if s.snapshot, err = capi.Observe(ctx, r.Client, s.cluster); err != nil {
 		return err
 	}
-	if held := s.snapshot.Pool(s.hold.Pool); held != nil {
-		s.heldInVain = !slices.ContainsFunc(held.Machines, s.mayHaveChanged)
-	}
-	s.awaitedPause = s.snapshot.AwaitedPause()
-	s.awaitedAcceptance = s.snapshot.AwaitedAcceptance(s.snapshot.Pool(s.hold.Pool), s.target, s.isTarget)
 	if s.refusals = preflight.Supported(s.snapshot); len(s.refusals) > 0 && (s.hold.State == capi.Unheld || s.snapshot.ControlPlane == nil) {
 		return nil
 	}
 
 	if s.workload, err = r.Workloads.Connect(ctx, s.cluster); err == nil {
-		s.state, err = s.workload.Observe(ctx, s.controlPlaneNodes())
+		s.state, err = s.workload.Observe(ctx, s.controlPlaneNodes(), s.machines.vouched(s.now))
 	}
 	if err != nil {
 		s.refuse(plan.Wait, clusterUnreachable, capi.ID(s.cluster), fmt.Sprintf("cannot be observed: %v. The upgrade goes on once its API server answers.", err))
@@ -116,6 +127,9 @@ func (r *Reconciler) observeCluster(ctx context.Context, s *scope) (err error) {
 		busy = slices.DeleteFunc(busy, func(f plan.Finding) bool { return !s.snapshot.Pool(s.hold.Pool).Has(f.Object) })
 	}
 	s.health = preflight.Healthy(s.snapshot, s.state)
+	for _, node := range s.state.Nodes {
+		s.starting = append(s.starting, node.Starting...)
+	}
 	s.findings = slices.Concat(
 		preflight.Unpaused(s.snapshot), busy, s.health,
 		preflight.Upgradable(s.snapshot, s.state, s.target), preflight.AddOns(s.state), way.Findings,
@@ -125,7 +139,7 @@ func (r *Reconciler) observeCluster(ctx context.Context, s *scope) (err error) {
 
 func (s *scope) mayHaveChanged(machine *clusterv1.Machine) bool {
 	m := s.machines[machine.Name]
-	return m == nil || capi.Unfinished(machine) || (!m.Status.RolledBack && (m.Spec.Goal == inplacev1.GoalUpgrade || m.Status.NodeChanged || committed(m)))
+	return m == nil || capi.Unfinished(machine) || (!m.Status.RolledBack && (m.Spec.Goal == inplacev1.GoalUpgrade || m.Status.NodeChanged || committed(m) || verified(m)))
 }
 
 // observePools notes where each pool stands, and returns the pools as the plan takes them.
@@ -141,8 +155,10 @@ func (s *scope) observePools(rollouts map[string]string) []plan.Pool {
 		for _, object := range objects.Machines {
 			machine := plan.Machine{Name: object.Name, Declared: declared(object.Spec.Version), Running: s.running(object), Unfinished: capi.Unfinished(object)}
 			if m := s.machines[object.Name]; m != nil {
-				machine.Unfinished, machine.Last = machine.Unfinished || leftChanged(m), m.Status.HoldsVirtualIP
-				standing.touched = standing.touched || (succeeded(m) && len(machine.Running) == 0)
+				machine.Unfinished = machine.Unfinished || leftChanged(m)
+				// Both stand still from staging until the machine's turn, so the order does too.
+				machine.Last, machine.LeadsEtcd = m.Status.HoldsVirtualIP, m.Status.LeadsEtcd
+				standing.touched = standing.touched || (verified(m) && len(machine.Running) == 0)
 			}
 			if !machine.Runs(s.target) {
 				standing.remaining = append(standing.remaining, machine.Name)
@@ -151,9 +167,6 @@ func (s *scope) observePools(rollouts map[string]string) []plan.Pool {
 			observed.Machines = append(observed.Machines, machine)
 		}
 		standing.unrecorded = !s.handBack(objects, standing.remaining).Done()
-		if objects.ID == s.hold.Pool && len(standing.remaining) > 0 {
-			s.awaitedAcceptance = s.snapshot.AwaitedRelease(objects, s.target)
-		}
 		s.pools[objects.ID] = standing
 		pools = append(pools, observed)
 	}
@@ -176,7 +189,7 @@ func (s *scope) running(machine *clusterv1.Machine) []version.Version {
 
 // onRecordAsUpgraded has to do for an abandon without the workload cluster.
 func (s *situation) onRecordAsUpgraded(machine *clusterv1.Machine) bool {
-	if m := s.machines[machine.Name]; m != nil && succeeded(m) {
+	if m := s.machines[machine.Name]; m != nil && verified(m) {
 		return true
 	}
 	reported := ptr.Deref(machine.Status.NodeInfo, corev1.NodeSystemInfo{}).KubeletVersion

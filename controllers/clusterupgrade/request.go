@@ -100,7 +100,7 @@ func (r *Reconciler) observePolicy(ctx context.Context, s *scope) (_ *inplacev1.
 	if err != nil {
 		return nil, err
 	}
-	s.policyRef = s.policy.Ref
+	s.policyRef, s.method = s.policy.Ref, s.policy.Method()
 	return s.policy.Catalog(ctx)
 }
 

@@ -47,6 +47,9 @@ type situation struct {
 
 	overwriteLocalChanges bool
 
+	// method is the one that the policy wants for control-plane nodes.
+	method inplacev1.Method
+
 	// refusals are the findings that leave no plan to make.
 	refusals []plan.Finding
 
@@ -57,6 +60,9 @@ type situation struct {
 
 	// findings has those about health too.
 	findings, health []plan.Finding
+
+	// starting names the control-plane pods that the agents have seen healthy, and the kubelets not yet.
+	starting []string
 
 	// heldInVain is true if our own records show that no node of the held pool can have changed.
 	heldInVain bool

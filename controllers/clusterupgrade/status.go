@@ -53,7 +53,12 @@ func (r *Reconciler) report(ctx context.Context, s *scope, before *inplacev1.Clu
 	if s.machines != nil {
 		status.Progress = s.reportProgress(status.Hops)
 	}
+	status.ExpectedAt = s.reportExpectedAt(status)
 
+	// The estimate moves with the clock, so it is written only along with progress.
+	if before.ExpectedAt.IsZero() == status.ExpectedAt.IsZero() {
+		before.ExpectedAt = status.ExpectedAt
+	}
 	if equality.Semantic.DeepEqual(before, status) {
 		return nil
 	}
@@ -89,7 +94,7 @@ func (s *situation) reportHops(reported []inplacev1.Hop) []inplacev1.Hop {
 }
 
 func (s *situation) reportProgress(hops []inplacev1.Hop) string {
-	done := len(s.machines.where(succeeded))
+	done := len(s.machines.where(verified))
 	total := done
 	for _, hop := range hops {
 		total += int(hop.Remaining)
@@ -98,6 +103,16 @@ func (s *situation) reportProgress(hops []inplacev1.Hop) string {
 		return ""
 	}
 	return fmt.Sprintf("%d/%d", done, total)
+}
+
+// reportExpectedAt is zero unless the upgrade is on its way to success.
+func (s *situation) reportExpectedAt(status *inplacev1.ClusterUpgradeStatus) metav1.Time {
+	if s.cancelled || len(s.machines) == 0 || !slices.Contains([]inplacev1.ClusterUpgradePhase{
+		inplacev1.ClusterUpgradeStaging, inplacev1.ClusterUpgradeUpgrading, inplacev1.ClusterUpgradeHandingBack,
+	}, status.Phase) {
+		return metav1.Time{}
+	}
+	return metav1.NewTime(s.now.Add(s.timeLeft(status.Hops)))
 }
 
 func reportFindings(findings []plan.Finding) []inplacev1.Finding {

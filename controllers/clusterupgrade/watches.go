@@ -2,6 +2,7 @@ package clusterupgrade
 
 import (
 	"context"
+	"slices"
 
 	"github.com/pkg/errors"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
@@ -10,16 +11,19 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
 )
 
 // SetupWithManager adds the controller to the manager.
 func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Options) error {
-	r.cached = mgr.GetClient()
+	r.cached, r.watcher = mgr.GetClient(), r.Workloads.NewWatcher()
 	r.events = mgr.GetEventRecorder("inplace.cluster.x-k8s.io/clusterupgrade")
 
 	newSpec := builder.WithPredicates(predicate.GenerationChangedPredicate{})
@@ -30,10 +34,9 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Optio
 		return r.unfinished(ctx, r.Policies.Reach(object), func(string) bool { return true })
 	})
 
-	var err error
-	r.controller, err = ctrl.NewControllerManagedBy(mgr).WithOptions(options).
+	c, err := ctrl.NewControllerManagedBy(mgr).WithOptions(options).
 		For(&inplacev1.ClusterUpgrade{}, newSpec).
-		Watches(&inplacev1.MachineUpgrade{}, byLabel).
+		Watches(&inplacev1.MachineUpgrade{}, byLabel, builder.WithPredicates(predicate.Funcs{UpdateFunc: isNews})).
 		Watches(&inplacev1.UpgradePolicy{}, byNamespace, newSpec).
 		Watches(&inplacev1.ReleaseCatalog{}, byNamespace, newSpec).
 		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(r.ofCluster)).
@@ -41,19 +44,28 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Optio
 		WatchesMetadata(&clusterv1.MachineDeployment{}, byLabel).
 		WatchesMetadata(&clusterv1.MachineSet{}, byLabel).
 		WatchesMetadata(&clusterv1.Machine{}, byLabel).
+		WatchesRawSource(r.watcher).
 		Build(r)
-	r.infrastructure = capi.NewInfrastructureWatch(mgr, r.Client, r.controller, r.ofCluster)
+	r.infrastructure = capi.NewInfrastructureWatch(mgr, r.Client, c, r.ofCluster)
 	return errors.Wrap(err, "setting up the ClusterUpgrade controller")
 }
 
-// watchCluster adds the watches that depend on the Cluster: its kind of infrastructure, and its Nodes.
-func (r *Reconciler) watchCluster(ctx context.Context, cluster *clusterv1.Cluster) error {
-	if _, err := r.infrastructure.Add(ctx, cluster); err != nil {
-		return err
+// watchWorkload watches the health of a Cluster for as long as it is ours.
+func (r *Reconciler) watchWorkload(s *scope) {
+	if key := client.ObjectKeyFromObject(s.upgrade); s.claimed && !finished(s.upgrade) {
+		r.watcher.Watch(key, s.cluster, workload.Nodes, workload.ControlPlanePods)
+	} else {
+		r.watcher.Forget(key)
 	}
-	return r.Workloads.WatchNodes(ctx, cluster, "clusterupgrade-nodes", r.controller, func(ctx context.Context, _ client.Object) []ctrl.Request {
-		return r.ofCluster(ctx, cluster)
-	})
+}
+
+// isNews leaves out the steps of staging. No decision depends on them, and each reconcile reads two clusters.
+func isNews(e event.UpdateEvent) bool {
+	before, after := e.ObjectOld.(*inplacev1.MachineUpgrade), e.ObjectNew.(*inplacev1.MachineUpgrade)
+	preparing := func(m *inplacev1.MachineUpgrade) bool {
+		return slices.Contains(stagingPhases, m.Status.Phase) && !outcome.Of(m).Stalled
+	}
+	return !preparing(before) || !preparing(after) || before.Generation != after.Generation
 }
 
 func (r *Reconciler) ofCluster(ctx context.Context, cluster client.Object) []ctrl.Request {

@@ -98,7 +98,7 @@ func (r *Reconciler) observeNode(ctx context.Context, s *scope) (workload.Node, 
 	if err != nil {
 		return workload.Node{}, err
 	}
-	return cluster.ObserveNode(ctx, s.upgrade.Spec.NodeName, s.upgrade.Spec.ControlPlane)
+	return cluster.ObserveNode(ctx, s.upgrade.Spec.NodeName, s.upgrade.Spec.ControlPlane, workload.VouchedBy(s.upgrade, time.Now()))
 }
 
 func (s *scope) isTarget(running version.Version) bool {

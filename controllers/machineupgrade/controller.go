@@ -35,9 +35,10 @@ type Reconciler struct {
 	Policies    *policy.Resolver
 	WatchFilter string
 
-	cached client.Reader
-	runner *runner
-	events events.EventRecorder
+	cached  client.Reader
+	runner  *runner
+	watcher *workload.Watcher
+	events  events.EventRecorder
 }
 
 // scope is what one reconcile works on. cluster and machine are nil once they are gone.
@@ -49,7 +50,7 @@ type scope struct {
 
 // SetupWithManager adds the controller to the manager.
 func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Options) error {
-	r.cached, r.runner = mgr.GetClient(), newRunner()
+	r.cached, r.runner, r.watcher = mgr.GetClient(), newRunner(), r.Workloads.NewWatcher()
 	r.events = mgr.GetEventRecorder("inplace.cluster.x-k8s.io/machineupgrade")
 
 	newSpec := builder.WithPredicates(predicate.GenerationChangedPredicate{})
@@ -66,6 +67,7 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Optio
 			return upgrade.Spec.MachineName == machine.GetName() && outcome.Of(upgrade).Succeeded
 		}), builder.WithPredicates(predicate.ResourceVersionChangedPredicate{})).
 		WatchesRawSource(r.runner).
+		WatchesRawSource(r.watcher).
 		Complete(r), "setting up the MachineUpgrade controller")
 }
 
@@ -91,10 +93,12 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if s == nil {
 		if err == nil {
 			r.runner.forget(req.NamespacedName)
+			r.watcher.Forget(req.NamespacedName)
 		}
 		return ctrl.Result{}, err
 	}
 	if s.cluster != nil && !capi.Watched(s.cluster, r.WatchFilter) {
+		r.watcher.Forget(req.NamespacedName)
 		return ctrl.Result{}, nil
 	}
 	ctx = ctrl.LoggerInto(ctx, ctrl.LoggerFrom(ctx).WithValues(
@@ -102,6 +106,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 
 	before := s.upgrade.Status.DeepCopy()
 	result, err := r.advance(ctx, s)
+	r.watcher.Watch(req.NamespacedName, s.cluster, s.awaited(before.Phase)...)
 	if finding, isProblem := policy.AsFinding(err); isProblem {
 		result, err = outcome.Blocked(finding), nil
 	}

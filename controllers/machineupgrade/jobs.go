@@ -76,7 +76,7 @@ func (r *Reconciler) follow(ctx context.Context, s *scope, kind job.Kind, next i
 func (r *Reconciler) deliver(ctx context.Context, s *scope, access policy.Access, j job.Job, inputs string) error {
 	node, err := access.Transport(ctx, s.machine, s.upgrade.Spec.NodeName)
 	if err == nil {
-		r.runner.start(client.ObjectKeyFromObject(s.upgrade), node, j, inputs)
+		r.runner.start(client.ObjectKeyFromObject(s.upgrade), node, j, inputs, s.upgrade.Spec.Goal == inplacev1.GoalStage)
 	}
 	return err
 }

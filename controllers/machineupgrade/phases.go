@@ -14,6 +14,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/finalizer"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
@@ -133,7 +134,8 @@ func (r *Reconciler) verify(ctx context.Context, s *scope) (outcome.Outcome, err
 	return s.enter(inplacev1.MachineUpgradeCleaningUp), nil
 }
 
-// cleanUp frees the node's disk. The node is upgraded and in service by now, so a failure is only a warning.
+// cleanUp frees the node's disk. The node is upgraded and in service by now, so the next one does not wait for
+// this, and a failure is only a warning.
 func (r *Reconciler) cleanUp(ctx context.Context, s *scope) outcome.Outcome {
 	result, err := r.follow(ctx, s, job.CleanUp, inplacev1.MachineUpgradeSucceeded)
 	if err != nil || result.Stalled {
@@ -197,10 +199,25 @@ func (s *scope) working(lookAgain time.Duration) outcome.Outcome {
 
 // await is the outcome of a phase that waits for the workload cluster.
 func (s *scope) await(what, stalledReason, remedy string) outcome.Outcome {
-	if time.Since(s.upgrade.Status.PhaseSince.Time) > patience {
+	waited := time.Since(s.upgrade.Status.PhaseSince.Time)
+	if waited > patience {
 		return outcome.Stalled(stalledReason, s.about(what+" "+remedy))
 	}
-	return outcome.Working(string(s.upgrade.Status.Phase), s.about(what), outcome.Soon)
+	return outcome.Working(string(s.upgrade.Status.Phase), s.about(what), outcome.Backoff(waited, outcome.Soon))
+}
+
+// awaited returns what to watch in the workload cluster, after a reconcile that began in that phase.
+func (s *scope) awaited(began inplacev1.MachineUpgradePhase) []workload.Subject {
+	switch node := s.upgrade.Spec.NodeName; {
+	case s.upgrade.Status.Phase != began || s.leaving():
+		return nil // The new phase may well have nothing to wait for.
+	case began == inplacev1.MachineUpgradeDraining:
+		return []workload.Subject{workload.PodsOn(node), workload.DisruptionBudgets}
+	case began == inplacev1.MachineUpgradeVerifying:
+		return []workload.Subject{workload.NodeNamed(node), workload.ControlPlanePods}
+	default:
+		return nil
+	}
 }
 
 func (s *scope) about(message string) string {

@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	// maxPreparing bounds the inspect and stage jobs that are followed at once. An upgrade job never waits.
+	// maxPreparing bounds the machines that are inspected or staged at once. One whose turn has come never waits
+	// for them: their downloads may take hours, while its Cluster is held.
 	maxPreparing = 50
 
 	firstRetry = 5 * time.Second
@@ -80,7 +81,7 @@ func (r *runner) status(key client.ObjectKey) run {
 	return run{}
 }
 
-func (r *runner) start(key client.ObjectKey, node transport.Transport, j job.Job, inputs string) {
+func (r *runner) start(key client.ObjectKey, node transport.Transport, j job.Job, inputs string, preparing bool) {
 	ctx, cancel := context.WithCancel(r.ctx)
 	current := &run{jobID: j.ID, inputs: inputs, cancel: cancel}
 
@@ -102,7 +103,7 @@ func (r *runner) start(key client.ObjectKey, node transport.Transport, j job.Job
 	}
 	go func() {
 		defer cancel()
-		if j.Kind != job.Upgrade {
+		if preparing {
 			select {
 			case r.preparing <- struct{}{}:
 				defer func() { <-r.preparing }()

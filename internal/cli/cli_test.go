@@ -72,26 +72,29 @@ func upgrade(namespace, cluster, version string, days time.Duration, status inpl
 }
 
 func TestStatus(t *testing.T) {
+	in := func(d time.Duration) metav1.Time { return metav1.NewTime(time.Now().Add(d)) }
 	useCluster(t, serving(
-		upgrade("edge", "shop", "v1.34.3", 3, inplacev1.ClusterUpgradeStatus{Phase: "Upgrading", Progress: "1/3", Message: "Draining w1"}),
+		upgrade("edge", "shop", "v1.34.3", 3, inplacev1.ClusterUpgradeStatus{Phase: "Upgrading", Progress: "1/3", ExpectedAt: in(10*time.Hour + 30*time.Minute), Message: "Draining w1"}),
 		upgrade("edge", "shop", "v1.33.4", 90, inplacev1.ClusterUpgradeStatus{Phase: "Succeeded", Progress: "3/3"}),
 		upgrade("edge", "depot", "v1.34.3", 4, inplacev1.ClusterUpgradeStatus{}),
+		upgrade("edge", "yard", "v1.34.3", 3, inplacev1.ClusterUpgradeStatus{Phase: "Upgrading", Progress: "2/3", ExpectedAt: in(-time.Minute)}),
 		upgrade("core", "prod", "v1.34.3", 5, inplacev1.ClusterUpgradeStatus{Phase: "Stalled", Progress: "0/9", Message: "a\tb\n\x1b[2J\u009b\u202ec"}),
 	))
 	const core = `
-CLUSTER   UPGRADE        VERSION   PHASE     MACHINES   AGE   MESSAGE
-prod      prod-v1.34.3   v1.34.3   Stalled   0/9        5d    a b �[2J��c
+CLUSTER   UPGRADE        VERSION   PHASE     MACHINES   LEFT   AGE   MESSAGE
+prod      prod-v1.34.3   v1.34.3   Stalled   0/9        -      5d    a b �[2J��c
 `
 	for command, want := range map[string]string{
 		"status": `
-CLUSTER   UPGRADE         VERSION   PHASE       MACHINES   AGE   MESSAGE
-depot     depot-v1.34.3   v1.34.3   -           -          4d    -
-shop      shop-v1.33.4    v1.33.4   Succeeded   3/3        90d   -
-shop      shop-v1.34.3    v1.34.3   Upgrading   1/3        3d    Draining w1
+CLUSTER   UPGRADE         VERSION   PHASE       MACHINES   LEFT      AGE   MESSAGE
+depot     depot-v1.34.3   v1.34.3   -           -          -         4d    -
+shop      shop-v1.33.4    v1.33.4   Succeeded   3/3        -         90d   -
+shop      shop-v1.34.3    v1.34.3   Upgrading   1/3        10h       3d    Draining w1
+yard      yard-v1.34.3    v1.34.3   Upgrading   2/3        overdue   3d    -
 `,
 		"status depot -A": `
-NAMESPACE   CLUSTER   UPGRADE         VERSION   PHASE   MACHINES   AGE   MESSAGE
-edge        depot     depot-v1.34.3   v1.34.3   -       -          4d    -
+NAMESPACE   CLUSTER   UPGRADE         VERSION   PHASE   MACHINES   LEFT   AGE   MESSAGE
+edge        depot     depot-v1.34.3   v1.34.3   -       -          -      4d    -
 `,
 		"status -n core":        core,
 		"status --context core": core,

@@ -56,10 +56,10 @@ func writeStatus(w io.Writer, upgrades []inplacev1.ClusterUpgrade, withNamespace
 			cmp.Compare(a.Spec.ClusterName, b.Spec.ClusterName),
 			a.CreationTimestamp.Compare(b.CreationTimestamp.Time))
 	})
-	rows := [][]string{{"NAMESPACE", "CLUSTER", "UPGRADE", "VERSION", "PHASE", "MACHINES", "AGE", "MESSAGE"}}
+	rows := [][]string{{"NAMESPACE", "CLUSTER", "UPGRADE", "VERSION", "PHASE", "MACHINES", "LEFT", "AGE", "MESSAGE"}}
 	for _, u := range upgrades {
 		age := duration.HumanDuration(time.Since(u.CreationTimestamp.Time))
-		rows = append(rows, []string{u.Namespace, u.Spec.ClusterName, u.Name, u.Spec.Version, string(u.Status.Phase), u.Status.Progress, age, u.Status.Message})
+		rows = append(rows, []string{u.Namespace, u.Spec.ClusterName, u.Name, u.Spec.Version, string(u.Status.Phase), u.Status.Progress, timeLeft(u.Status), age, u.Status.Message})
 	}
 	if !withNamespace {
 		for i := range rows {
@@ -67,4 +67,15 @@ func writeStatus(w io.Writer, upgrades []inplacev1.ClusterUpgrade, withNamespace
 		}
 	}
 	return writeTable(w, rows)
+}
+
+func timeLeft(status inplacev1.ClusterUpgradeStatus) string {
+	switch left := time.Until(status.ExpectedAt.Time); {
+	case status.ExpectedAt.IsZero():
+		return ""
+	case left < 0:
+		return "overdue"
+	default:
+		return duration.HumanDuration(left)
+	}
 }

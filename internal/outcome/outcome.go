@@ -25,6 +25,12 @@ const (
 	NoTimer = time.Duration(0)
 )
 
+// Backoff is how long to leave something that has been awaited for so long already: what is about to happen is
+// seen almost at once, and what takes long is found a tenth later at worst, or after the limit.
+func Backoff(waited, limit time.Duration) time.Duration {
+	return min(max(waited/10, 250*time.Millisecond), limit)
+}
+
 // maxMessageBytes leaves room for a prefix within the 1 KiB that an event may have.
 const maxMessageBytes = 900
 

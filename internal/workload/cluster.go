@@ -6,8 +6,6 @@ import (
 	"time"
 
 	"github.com/pkg/errors"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/controllers/clustercache"
@@ -15,7 +13,6 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 )
@@ -23,6 +20,9 @@ import (
 const (
 	userAgent      = "capi-inplace-manager"
 	requestTimeout = 10 * time.Second
+
+	// Each decision reads the cluster anew, and several follow each other at once. The defaults would delay them.
+	qps, burst = 100, 200
 )
 
 // Connector connects to workload clusters.
@@ -42,7 +42,7 @@ func SetupCache(ctx context.Context, mgr ctrl.Manager, management client.Client,
 		SecretClient:     selfContained{management},
 		WatchFilterValue: watchFilter,
 		ClusterFilter:    func(cluster *clusterv1.Cluster) bool { return capi.Claimant(cluster) != "" },
-		Client:           clustercache.ClientOptions{UserAgent: remote.DefaultClusterAPIUserAgent(userAgent), Timeout: requestTimeout},
+		Client:           clustercache.ClientOptions{UserAgent: remote.DefaultClusterAPIUserAgent(userAgent), Timeout: requestTimeout, QPS: qps, Burst: burst},
 	}, options)
 	return cache, errors.Wrap(err, "setting up the ClusterCache")
 }
@@ -80,18 +80,4 @@ func (w *Cluster) Config() *rest.Config {
 	config := rest.CopyConfig(w.config)
 	config.Timeout = 0
 	return config
-}
-
-// WatchNodes has the controller reconcile the requests that wake returns whenever one of the Cluster's Nodes
-// changes. While there is no connection it does nothing, and the controller's timer has to do.
-func (c *Connector) WatchNodes(ctx context.Context, cluster *clusterv1.Cluster, name string, watcher controller.Controller, wake handler.MapFunc) error {
-	node := &metav1.PartialObjectMetadata{}
-	node.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Node"))
-	err := c.cache.Watch(ctx, client.ObjectKeyFromObject(cluster), clustercache.NewWatcher(clustercache.WatcherOptions{
-		Name: name, Watcher: watcher, Kind: node, EventHandler: handler.EnqueueRequestsFromMapFunc(wake),
-	}))
-	if errors.Is(err, clustercache.ErrClusterNotConnected) {
-		return nil
-	}
-	return errors.Wrap(err, "watching Nodes")
 }

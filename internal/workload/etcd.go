@@ -10,6 +10,7 @@ import (
 	"crypto/x509/pkix"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/pkg/errors"
@@ -32,12 +33,18 @@ func (w *Cluster) EtcdProblems(ctx context.Context, nodes []string) (map[string]
 	if err != nil {
 		return nil, err
 	}
+	var asking sync.WaitGroup
+	views, failures := make([]etcdView, len(nodes)), make([]error, len(nodes))
+	for i, node := range nodes {
+		asking.Go(func() { views[i], failures[i] = w.askEtcd(ctx, node, credentials.Clone()) })
+	}
+	asking.Wait()
+
 	problems := map[string]string{}
-	for _, node := range nodes {
-		member, err := w.askEtcd(ctx, node, credentials)
-		if err != nil {
-			problems[node] = fmt.Sprintf("its etcd member does not answer (%v)", err)
-		} else if problem := member.problem(node, nodes); problem != "" {
+	for i, node := range nodes {
+		if failures[i] != nil {
+			problems[node] = fmt.Sprintf("its etcd member does not answer (%v)", failures[i])
+		} else if problem := views[i].problem(node, nodes); problem != "" {
 			problems[node] = problem
 		}
 	}

@@ -37,7 +37,7 @@ func restConfig(ctx context.Context, management client.Reader, cluster client.Ob
 	if err != nil {
 		return nil, errors.Wrap(err, "reading the kubeconfig")
 	}
-	config.UserAgent, config.Timeout = userAgent, requestTimeout
+	config.UserAgent, config.Timeout, config.QPS, config.Burst = userAgent, requestTimeout, qps, burst
 	return config, nil
 }
 

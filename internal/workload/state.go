@@ -45,17 +45,21 @@ type Node struct {
 
 	// Problem says what is unhealthy, and is empty if nothing is.
 	Problem string
+
+	// Starting names the pods that are not Ready yet, and are no Problem because the agent vouches for them.
+	Starting []string
 }
 
-// Observe reads the workload cluster. controlPlane says which Nodes should run a control plane.
-func (w *Cluster) Observe(ctx context.Context, controlPlane map[string]bool) (*State, error) {
+// Observe reads the workload cluster. controlPlane says which Nodes should run a control plane, and
+// vouched is by Node too.
+func (w *Cluster) Observe(ctx context.Context, controlPlane map[string]bool, vouched map[string]Vouched) (*State, error) {
 	var nodes corev1.NodeList
 	if err := w.client.List(ctx, &nodes); err != nil {
 		return nil, errors.Wrap(err, "listing Nodes")
 	}
 	state := &State{Nodes: map[string]Node{}, ReplacedAddOns: map[string]string{}}
 	for i := range nodes.Items {
-		node, err := w.describe(ctx, &nodes.Items[i], controlPlane[nodes.Items[i].Name])
+		node, err := w.describe(ctx, &nodes.Items[i], controlPlane[nodes.Items[i].Name], vouched[nodes.Items[i].Name])
 		if err != nil {
 			return nil, err
 		}
@@ -90,15 +94,15 @@ func (w *Cluster) Observe(ctx context.Context, controlPlane map[string]bool) (*S
 }
 
 // ObserveNode reads one node.
-func (w *Cluster) ObserveNode(ctx context.Context, name string, controlPlane bool) (Node, error) {
+func (w *Cluster) ObserveNode(ctx context.Context, name string, controlPlane bool, vouched Vouched) (Node, error) {
 	node, err := w.node(ctx, name)
 	if err != nil {
 		return Node{}, err
 	}
-	return w.describe(ctx, node, controlPlane)
+	return w.describe(ctx, node, controlPlane, vouched)
 }
 
-func (w *Cluster) describe(ctx context.Context, object *corev1.Node, controlPlane bool) (Node, error) {
+func (w *Cluster) describe(ctx context.Context, object *corev1.Node, controlPlane bool, vouched Vouched) (Node, error) {
 	node := Node{Name: object.Name, OperatingSystem: object.Status.NodeInfo.OperatingSystem, Architecture: object.Status.NodeInfo.Architecture}
 	var problems []string
 	if !noderefutil.IsNodeReady(object) {
@@ -120,7 +124,10 @@ func (w *Cluster) describe(ctx context.Context, object *corev1.Node, controlPlan
 			problems = append(problems, fmt.Sprintf("Pod kube-system/%s is missing", name))
 		case err != nil:
 			return Node{}, errors.Wrapf(err, "reading Pod kube-system/%s", name)
-		case !isReady(pod):
+		case isReady(pod):
+		case vouched.awaitsFirstProbe(pod, component):
+			node.Starting = append(node.Starting, name)
+		default:
 			problems = append(problems, fmt.Sprintf("Pod kube-system/%s is not Ready", name))
 		}
 		// An image tag cannot hold a "+", so kubeadm writes "_" for it.
@@ -129,6 +136,17 @@ func (w *Cluster) describe(ctx context.Context, object *corev1.Node, controlPlan
 		}
 	}
 	node.Problem = strings.Join(problems, ", ")
+
+	// etcd's health is asked of etcd. Its pod matters only to those who go by Ready, as Cluster API does.
+	if vouched != (Vouched{}) {
+		pod, name := &corev1.Pod{}, "etcd-"+node.Name
+		if err := w.client.Get(ctx, systemObject(name), pod); client.IgnoreNotFound(err) != nil {
+			return Node{}, errors.Wrapf(err, "reading Pod kube-system/%s", name)
+		}
+		if !isReady(pod) && vouched.young(pod, "etcd") != nil {
+			node.Starting = append(node.Starting, name)
+		}
+	}
 	return node, nil
 }
 

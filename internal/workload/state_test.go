@@ -32,6 +32,6 @@ func TestOnlyAnAddOnFromKubeadmsRepositoryIsKubeadms(t *testing.T) {
 		if c.kubeadms {
 			want.CoreDNSImage, want.ReplacedAddOns = c.image, map[string]string{}
 		}
-		NewWithT(t).Expect(cluster.Observe(t.Context(), nil)).To(Equal(want), c.config)
+		NewWithT(t).Expect(cluster.Observe(t.Context(), nil, nil)).To(Equal(want), c.config)
 	}
 }

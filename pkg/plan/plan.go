@@ -45,6 +45,9 @@ type Machine struct {
 
 	// Last is true for a machine whose restart disturbs the others, such as the holder of a virtual IP.
 	Last bool
+
+	// LeadsEtcd puts a machine after all but those that are Last, so that the leadership has to move only once.
+	LeadsEtcd bool
 }
 
 // Runs reports whether the machine is known to run the version throughout.
@@ -114,7 +117,8 @@ func newHop(pool Pool, target version.Version) (hop Hop, needed bool) {
 
 	// A half-upgraded machine goes first, so that there is never a second one.
 	machines := slices.SortedFunc(slices.Values(pool.Machines), func(a, b Machine) int {
-		return cmp.Or(trueFirst(a.Touched(target), b.Touched(target)), trueFirst(b.Last, a.Last), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(
+			trueFirst(a.Touched(target), b.Touched(target)), trueFirst(b.Last, a.Last), trueFirst(b.LeadsEtcd, a.LeadsEtcd), cmp.Compare(a.Name, b.Name))
 	})
 	for _, machine := range machines {
 		if !machine.Runs(target) {

@@ -145,6 +145,21 @@ func TestTheHolderOfAVirtualIPGoesLast(t *testing.T) {
 	}
 }
 
+func TestEtcdsLeaderGoesLastButForTheHolderOfAVirtualIP(t *testing.T) {
+	for want, change := range map[string]func(machines []plan.Machine){
+		"cp2 cp3 cp1": func(m []plan.Machine) { m[0].LeadsEtcd = true },
+		"cp3 cp2 cp1": func(m []plan.Machine) { m[0].Last, m[1].LeadsEtcd = true, true },
+		"cp1 cp3 cp2": func(m []plan.Machine) { m[1].Last, m[1].LeadsEtcd = true, true },
+		"cp2 cp1 cp3": func(m []plan.Machine) { m[1].LeadsEtcd, m[1].Unfinished = true, true },
+	} {
+		machines := at("1.33.4", "cp1", "cp2", "cp3")
+		change(machines)
+		if got := lines(plan.New([]plan.Pool{controlPlane(machines...)}, v("1.34.3"))); !slices.Equal(got, []string{"cp from v1.33.4: " + want}) {
+			t.Errorf("the plan is %q, want %s", got, want)
+		}
+	}
+}
+
 // A manager that has died plans again from what it sees, so that must be the rest of the first plan.
 func TestPlanningAgainGivesTheRest(t *testing.T) {
 	target := v("1.34.3")

@@ -184,14 +184,17 @@ func (c connection) GetUncachedClient(context.Context, client.ObjectKey) (client
 	return c.client, nil
 }
 
-func (connection) Watch(context.Context, client.ObjectKey, clustercache.Watcher) error { return nil }
-
 func (c connection) GetRESTConfig(context.Context, client.ObjectKey) (*rest.Config, error) {
 	return &rest.Config{Host: "workload.invalid", Transport: c}, nil
 }
 
-// RoundTrip answers the one request that is made without the client: the search for what the pod transport has left.
+// RoundTrip takes the requests that are made without the client. It answers the search for what the pod transport
+// has left. Watches never get under way.
 func (connection) RoundTrip(request *http.Request) (*http.Response, error) {
+	if strings.Contains(request.Header.Get("Accept"), "PartialObjectMetadataList") {
+		<-request.Context().Done()
+		return nil, request.Context().Err()
+	}
 	if request.Method != http.MethodGet || request.URL.Path != "/api/v1/namespaces" {
 		panic(fmt.Sprintf("%s %s would pass unseen", request.Method, request.URL))
 	}

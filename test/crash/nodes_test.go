@@ -31,6 +31,8 @@ type node struct {
 	running  *job.Job
 	journals []job.Journal
 
+	leadsEtcd bool
+
 	flaw flaw
 	dead bool
 }
@@ -118,6 +120,10 @@ func (w *world) checkUpgradeMayStart(j job.Job) {
 	w.forbid(strings.Contains(w.kubeadmConfig(), oldGate), "%s was upgraded with a feature gate that its kubeadm does not know", name)
 	w.forbid(len(w.workload.list("ClusterRoleBinding")) != 2, "%s was upgraded without kubeadm's role bindings", name)
 	w.forbid(j.Kubeadm.Apply == strings.Contains(w.kubeadmConfig(), newVersion), "%s was upgraded with apply=%t", name, j.Kubeadm.Apply)
+	w.forbid((j.Method == job.OneRestart) != (j.Role == job.ControlPlane), "%s was upgraded with the method %q", name, j.Method)
+	for other, n := range w.nodes {
+		w.forbid(w.nodes[name].leadsEtcd && other != name && strings.HasPrefix(other, "cp") && n.version == oldVersion, "etcd's leader was upgraded before %s", other)
+	}
 	w.forbid(j.Role == job.ControlPlane && !w.held(), "%s was upgraded without a hold", name)
 }
 
@@ -154,7 +160,7 @@ func (w *world) finishJob(n *node) {
 		n.version, n.rolledBackFrom = j.Version, ""
 		w.showUpgraded(j)
 	}
-	journal.Facts = &job.Facts{Architecture: "amd64", Versions: map[string]string{"kubelet": n.version}, RolledBackFrom: n.rolledBackFrom}
+	journal.Facts = &job.Facts{Architecture: "amd64", Versions: map[string]string{"kubelet": n.version}, RolledBackFrom: n.rolledBackFrom, LeadsEtcd: n.leadsEtcd}
 	n.running = nil
 	n.record(journal)
 }

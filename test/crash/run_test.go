@@ -31,6 +31,7 @@ const (
 type scenario struct {
 	controlPlanes, workers int32
 	flaws                  map[string]flaw
+	etcdLeader             string
 
 	// departs says at which writes the scenario is not a plain upgrade. Without it, every write is a point.
 	departs func(*world) bool
@@ -78,6 +79,9 @@ func begin(t *testing.T, s scenario) *run {
 	w := newWorld(s.controlPlanes, s.workers)
 	for name, flaw := range s.flaws {
 		w.changeNode(name, func(n *node) { n.flaw = flaw })
+	}
+	if s.etcdLeader != "" {
+		w.changeNode(s.etcdLeader, func(n *node) { n.leadsEtcd = true })
 	}
 	w.annotate(map[string]string{inplacev1.VersionAnnotation: newVersion})
 	return resume(t, s, moment{world: w, now: time.Now(), user: s.user})

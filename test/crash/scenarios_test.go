@@ -10,7 +10,7 @@ import (
 
 var scenarios = map[string]scenario{
 	"upgrade": {
-		controlPlanes: 3, workers: 2,
+		controlPlanes: 3, workers: 2, etcdLeader: "cp1",
 
 		phase: inplacev1.ClusterUpgradeSucceeded, reason: "Succeeded",
 		kubeadmRuns:  map[string]int{"cp1": 1, "cp2": 1, "cp3": 1, "w1": 1, "w2": 1},

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -51,7 +52,11 @@ func TestNoMachineIsReplaced(t *testing.T) {
 				t.Errorf("progress is %q", upgrade.Status.Progress)
 			}
 
-			for i, node := range append(c.nodes("cp"), c.nodes("w")...) {
+			order := c.expectTurns()
+			if want := append(c.nodes("cp"), c.nodes("w")...); !slices.Equal(order, want) {
+				t.Errorf("the order was %q, want %q", order, want)
+			}
+			for i, node := range order {
 				calls := c.Host(node).KubeadmUpgrades()
 				if len(calls) != 1 || strings.HasPrefix(calls[0], "upgrade apply") != (i == 0) {
 					t.Errorf("node number %d ran kubeadm %q", i+1, calls)

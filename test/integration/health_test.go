@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab"
 )
@@ -44,6 +45,9 @@ func TestHealthIsCheckedFirstAndBetweenMachines(t *testing.T) {
 	c.must(c.Host(workers[1]).SetNodeReady(true))
 
 	reachedControlPlane()
+	if at := c.expect(inplacev1.ClusterUpgradeUpgrading, "UpgradingMachine").Status.ExpectedAt; at.IsZero() {
+		t.Error("there is no estimate")
+	}
 	for _, node := range c.nodes("") {
 		if !slices.Contains(c.Host(node).Staged(), nextMinor) || len(c.Host(node).Pulled()) == 0 {
 			t.Errorf("the first node was changed before %s had its binaries and images", node)
@@ -51,7 +55,9 @@ func TestHealthIsCheckedFirstAndBetweenMachines(t *testing.T) {
 	}
 	c.must(c.Host(controlPlane[2]).SetComponentHealthy("kube-scheduler", false))
 	releaseControlPlane()
-	c.expectWaiting("NodeUnhealthy", "kube-scheduler-"+controlPlane[2])
+	if at := c.expect(inplacev1.ClusterUpgradeWaiting, "NodeUnhealthy", "kube-scheduler-"+controlPlane[2]).Status.ExpectedAt; !at.IsZero() {
+		t.Errorf("an upgrade that waits is expected at %s", at)
+	}
 	c.expectUnchanged(controlPlane[1], controlPlane[2], workers[0], workers[1])
 	c.must(c.Host(controlPlane[2]).SetComponentHealthy("kube-scheduler", true))
 

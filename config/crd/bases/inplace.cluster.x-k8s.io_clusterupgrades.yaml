@@ -29,6 +29,10 @@ spec:
     - jsonPath: .status.progress
       name: Machines
       type: string
+    - jsonPath: .status.expectedAt
+      name: Expected
+      priority: 1
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -177,6 +181,12 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              expectedAt:
+                description: |-
+                  expectedAt estimates when the upgrade will have succeeded, from the timings of its machines so far. It changes
+                  only with progress, and is absent while the upgrade waits, is stalled or is being cancelled, and after its end.
+                format: date-time
+                type: string
               findings:
                 description: findings are what blocks the upgrade or deserves attention,
                   the gravest first.

@@ -32,6 +32,10 @@ spec:
     - jsonPath: .status.step
       name: Step
       type: string
+    - jsonPath: .status.method
+      name: Method
+      priority: 1
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date

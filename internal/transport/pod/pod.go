@@ -59,7 +59,7 @@ type timeouts struct {
 
 var defaultTimeouts = timeouts{
 	outage: 10 * time.Minute, refusal: 10 * time.Second, stuck: time.Minute,
-	silence: 3 * wire.HeartbeatInterval, removal: time.Minute, retry: time.Second,
+	silence: 3 * wire.HeartbeatInterval, removal: time.Minute, retry: 250 * time.Millisecond,
 }
 
 func (n *node) Run(ctx context.Context, j job.Job, progress func(job.Journal)) (job.Journal, error) {
