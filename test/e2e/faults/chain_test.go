@@ -4,6 +4,7 @@ package faults
 
 import (
 	"context"
+	"flag"
 	"log"
 	"os"
 	"testing"
@@ -11,11 +12,14 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/wire"
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab"
 )
 
 const linkTimeout = 20 * time.Minute
+
+var method = flag.String("faults.method", string(inplacev1.MethodOneRestart), "the method by which control planes are upgraded")
 
 // chain is a cluster that goes through one fault after another.
 type chain struct {
@@ -43,6 +47,12 @@ func newChain(t *testing.T, spec lab.ClusterSpec) *chain {
 	ctx, cancel := context.WithTimeout(t.Context(), linkTimeout)
 	defer cancel()
 	spec.Namespace, spec.Version = spec.Name, lab.OldVersion
+	edit := spec.Edit
+	spec.Edit = func(o *lab.Objects) {
+		if o.Policy.Spec.ControlPlane.Method = inplacev1.Method(*method); edit != nil {
+			edit(o)
+		}
+	}
 	cluster, err := theLab.CreateCluster(ctx, spec)
 	g.Expect(err).NotTo(HaveOccurred())
 	c := &chain{Cluster: cluster, t: t, writer: cluster.StartWriter(t.Context())}

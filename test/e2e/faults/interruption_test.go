@@ -24,12 +24,12 @@ const (
 func TestInterruptedNode(t *testing.T) {
 	c := newChain(t, lab.ClusterSpec{Name: "interrupt", ControlPlanes: 1})
 
-	c.then("rebooted in the middle of kubeadm, it finishes by itself", func(l *link) {
+	c.then("rebooted half-way, it finishes by itself", func(l *link) {
 		const bootID = "/proc/sys/kernel/random/boot_id"
 		firstBoot, err := l.ReadFile(l.ctx, "cp1", bootID)
 		l.must(err)
 		l.request()
-		l.awaitKubeadm("kube-apiserver", "cp1")
+		l.catchMidway("cp1")
 		l.must(l.Reboot(l.ctx, "cp1"))
 		l.Expect(l.ReadFile(l.ctx, "cp1", bootID)).NotTo(Equal(firstBoot))
 
@@ -62,11 +62,11 @@ func TestInterruptedNode(t *testing.T) {
 		l.also(l.Script(l.ctx, "cp1", `test ! -e "$1/backup.new"`, wire.StateDir)).To(Succeed(), "half a backup was left")
 	})
 
-	c.then("with room a retry succeeds, though the agent is killed in the middle of kubeadm", func(l *link) {
+	c.then("with room a retry succeeds, though the agent is killed half-way", func(l *link) {
 		l.must(l.LimitDisk(l.ctx, "cp1", wire.StateDir, roomyDisk))
 		l.retry("cp1")
-		l.awaitKubeadm("kube-apiserver", "cp1")
-		l.must(l.Script(l.ctx, "cp1", `systemctl kill --signal=KILL --kill-whom=main "inplace-agent-$1"`, l.journal("cp1").JobID))
+		l.catchMidway("cp1")
+		l.signalAgent("cp1", "KILL")
 		l.expectUpgraded()
 		l.also(l.journal("cp1").Resumed).To(Equal(1))
 	})

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/transport/pod"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab"
@@ -32,9 +33,11 @@ func TestKubeletThatDoesNotStart(t *testing.T) {
 		l.setMachineTimeout(failingTimeout)
 		l.request()
 		status := l.expectRolledBack("cp1", "kubelet", complaint)
-		l.Expect(l.journal("cp1").Steps).To(ContainElement(HaveField("Name", "RestartKubelet")), "the timeout came before the fault")
+		l.Expect(l.journal("cp1").Steps).To(ContainElement(HaveField("Name", "InstallKubelet")), "the timeout came before the fault")
 		l.also(status.Warnings).NotTo(haveWarning(job.ClusterNotRestored))
-		l.also(l.CheckRunningWithEtcdOf(l.ctx, "cp1", lab.OldVersion, lab.NewVersion)).To(Succeed())
+		// With OneRestart it is the new kubelet that would have started the new etcd.
+		etcdOf := map[inplacev1.Method]string{inplacev1.MethodOneRestart: lab.OldVersion, inplacev1.MethodStock: lab.NewVersion}
+		l.also(l.CheckRunningWithEtcdOf(l.ctx, "cp1", lab.OldVersion, etcdOf[status.Method])).To(Succeed())
 		l.also(l.checkClusterWide(l.ctx, lab.OldVersion)).To(Succeed())
 		l.expectReleased()
 		for _, node := range []string{"cp1", "w1"} {
@@ -51,8 +54,9 @@ func TestKubeletThatDoesNotStart(t *testing.T) {
 	c.then("after the fix a retry succeeds, though its pod is lost for two minutes", func(l *link) {
 		l.setMachineTimeout(ampleTimeout)
 		l.retry("cp1")
-		l.awaitKubeadm("kube-controller-manager", "cp1")
+		_, thaw := l.catchMidway("cp1")
 		admit := l.barAgentPods()
+		thaw()
 		l.expectGoesOnUnseen("cp1", l.checkNoAgentPod)
 		l.setMachineTimeout(workerKubeletTimeout) // The job on cp1 keeps the one that it was started with.
 		admit()

@@ -13,7 +13,9 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab"
+	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/artifacts"
 )
 
 func TestOneOfThreeDies(t *testing.T) {
@@ -23,16 +25,36 @@ func TestOneOfThreeDies(t *testing.T) {
 	// The manager chooses the order.
 	var first, second string
 	waiting := []string{"cp1", "cp2", "cp3"}
-	awaitNext := func(l *link) string {
-		node := l.awaitKubeadm("kube-apiserver", waiting...)
+	catchNext := func(l *link) (string, func()) {
+		node, thaw := l.catchMidway(waiting...)
 		waiting = slices.DeleteFunc(waiting, func(name string) bool { return name == node })
-		return node
+		return node, thaw
 	}
 
-	c.then("the first is upgraded, though SSH is lost for two minutes", func(l *link) {
+	c.then("a new API server that does not start is rolled back, and its member of etcd too", func(l *link) {
+		var repairs []func()
+		for _, node := range waiting {
+			repairs = append(repairs, l.inflicted(l.BreakAPIServer(l.ctx, node, lab.NewVersion)))
+		}
 		l.request()
-		first = awaitNext(l)
+		var thaw func()
+		first, thaw = l.catchMidway(waiting...)
+		thaw()
+		status := l.expectRolledBack(first, "kube-apiserver", artifacts.UnknownFeatureGate)
+		l.also(status.Warnings).NotTo(haveWarning(job.EtcdKept))
+		l.expectAt(first, lab.OldVersion)
+		l.expectReleased()
+		for _, repair := range repairs {
+			repair()
+		}
+	})
+
+	c.then("the first is upgraded, though SSH is lost for two minutes", func(l *link) {
+		l.retry(first)
+		var thaw func()
+		first, thaw = catchNext(l)
 		reconnect := l.inflicted(l.CutSSH(l.ctx, first))
+		thaw()
 		l.expectGoesOnUnseen(first, func(context.Context) error {
 			if status := l.machineUpgrade(first).Status; status.Phase != inplacev1.MachineUpgradeUpgrading {
 				return errors.Errorf("the manager has gone on to %s without news from the node", status.Phase)
@@ -40,11 +62,11 @@ func TestOneOfThreeDies(t *testing.T) {
 			return nil
 		})
 		reconnect()
+		second, _ = catchNext(l) // Its turn comes at once.
 		l.expectMachineUpgraded(first)
 	})
 
 	c.then("the second dies for good: the quorum holds and the third is untouched", func(l *link) {
-		second = awaitNext(l)
 		l.must(l.PowerOff(second))
 		l.also(l.expectStalled(second).Message).To(ContainSubstring("abandon"))
 		stalled := time.Now()

@@ -145,6 +145,7 @@ func (l *link) expectRolledBack(node, component, words string) inplacev1.Machine
 	l.logf("The log of %s:\n%s", component, strings.Join(status.ComponentLog, "\n"))
 	l.Expect(status.RolledBack).To(BeTrue(), "the node was not rolled back: %s", shown.Message)
 	l.also(shown.Message).To(And(ContainSubstring("rolled back"), ContainSubstring(component), ContainSubstring(words)))
+	l.expectMethod(node)
 	l.also(status.ComponentLog).To(ContainElement(ContainSubstring(words)))
 	l.also(l.CheckInstalled(l.ctx, node, lab.OldVersion)).To(Succeed())
 	l.eventually(func(ctx context.Context) error {
@@ -180,6 +181,7 @@ func (l *link) expectUpgraded() {
 	})
 	for _, node := range l.before.OfKind("Node") {
 		l.expectAt(node.Name, lab.NewVersion)
+		l.expectMethod(node.Name)
 	}
 	l.must(theLab.Consistently(l.ctx, afterthought, func(ctx context.Context) error { return l.CheckNothingReplaced(ctx, l.before) }))
 	l.eventually(func(ctx context.Context) error { return l.CheckUpgraded(ctx, l.before, lab.NewVersion) })
@@ -193,6 +195,14 @@ func (l *link) expectMachineUpgraded(node string) {
 		return l.machineUpgrade(node).Status.Phase == inplacev1.MachineUpgradeSucceeded
 	})
 	l.expectAt(node, lab.NewVersion)
+	l.expectMethod(node)
+}
+
+func (l *link) expectMethod(node string) {
+	l.t.Helper()
+	if upgrade := l.machineUpgrade(node); upgrade.Spec.ControlPlane {
+		l.also(upgrade.Status.Method).To(BeEquivalentTo(*method))
+	}
 }
 
 func (l *link) expectNotFailed(node string) {
@@ -243,19 +253,32 @@ func (l *link) journal(node string) job.Journal {
 	return journal
 }
 
-// awaitKubeadm waits until kubeadm runs on one of the control-plane nodes and has put a new manifest in place for
-// the component, and returns that node.
-func (l *link) awaitKubeadm(component string, nodes ...string) (found string) {
+// catchMidway waits until one of the control-plane nodes has the new manifest of its API server, and freezes the
+// agent there, since OneRestart would be done before a fault could strike. kubeadm, if it runs, goes on.
+func (l *link) catchMidway(nodes ...string) (node string, thaw func()) {
 	l.t.Helper()
-	const script = `pidof kubeadm && grep "image: .*:$2" "/etc/kubernetes/manifests/$1.yaml"`
-	l.until("kubeadm replaces "+component, func() bool {
-		return slices.ContainsFunc(nodes, func(node string) bool {
-			l.expectNotFailed(node)
-			found = node
-			return l.Script(l.ctx, node, script, component, lab.NewVersion) == nil
+	const script = `
+		until grep "image: .*:$1" /etc/kubernetes/manifests/kube-apiserver.yaml; do
+			test $((tries = ${tries:-0} + 1)) -lt 10
+			sleep 0.05
+		done
+		systemctl kill --signal=STOP --kill-whom=main 'inplace-agent-upgrading-*'`
+	l.until("the API server is replaced", func() bool {
+		return slices.ContainsFunc(nodes, func(candidate string) bool {
+			l.expectNotFailed(candidate)
+			node = candidate
+			return l.Script(l.ctx, candidate, script, lab.NewVersion) == nil
 		})
 	})
-	return found
+	journal := l.journal(node)
+	l.Expect(journal.State).To(Equal(job.Running), "the job has ended before the fault")
+	l.logf("Caught %s in step %s", node, journal.Steps[len(journal.Steps)-1].Name)
+	return node, func() { l.t.Helper(); l.signalAgent(node, "CONT") }
+}
+
+func (l *link) signalAgent(node, signal string) {
+	l.t.Helper()
+	l.must(l.Script(l.ctx, node, `systemctl kill --signal="$1" --kill-whom=main "inplace-agent-$2"`, signal, l.journal(node).JobID))
 }
 
 // expectGoesOnUnseen lets an outage last, and expects that the job on the node was none the worse for it.
