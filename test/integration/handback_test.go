@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"testing"
@@ -13,6 +14,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab"
 )
 
@@ -38,20 +40,23 @@ func TestNoMachineIsReplaced(t *testing.T) {
 	for _, hop := range []struct {
 		name, from, to string
 		localMode      bool
+		method         inplacev1.Method
 	}{
-		{"a patch", oldVersion, nextPatch, true},
-		{"a minor", oldVersion, nextMinor, true},
-		{"the minor at which KCP adds a feature gate", "v1.30.3", "v1.31.4", true},
-		{"the minor at which KCP drops it", "v1.35.0", "v1.36.0", false},
+		{"a patch", oldVersion, nextPatch, true, ""},
+		{"a minor", oldVersion, nextMinor, true, ""},
+		{"the minor at which KCP adds a feature gate", "v1.30.3", "v1.31.4", true, inplacev1.MethodStock},
+		{"the minor at which KCP drops it", "v1.35.0", "v1.36.0", false, inplacev1.MethodOneRestart},
 	} {
 		t.Run(hop.name, func(t *testing.T) {
 			t.Parallel()
-			c := newClusterAt(t, hop.from, 3, 3)
+			c := newClusterAt(t, hop.from, 3, 3, func(o *lab.Objects) { o.Policy.Spec.ControlPlane.Method = hop.method })
 			c.request(hop.to)
 			if upgrade := c.expectUpgraded(hop.to); upgrade.Status.Progress != "6/6" {
 				t.Errorf("progress is %q", upgrade.Status.Progress)
 			}
 
+			c.expectMethod(cmp.Or(hop.method, inplacev1.MethodOneRestart), c.nodes("cp")...)
+			c.expectMethod("", c.nodes("w")...)
 			order := c.expectTurns()
 			if want := append(c.nodes("cp"), c.nodes("w")...); !slices.Equal(order, want) {
 				t.Errorf("the order was %q, want %q", order, want)

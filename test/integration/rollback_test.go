@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -153,6 +154,8 @@ func TestSettingsMadeByHandBlockUntilOverriddenAndTheVirtualIPGoesLast(t *testin
 	config, err := c.ReadFile(c.ctx, nodes[1], "/var/lib/kubelet/config.yaml")
 	c.must(err)
 	c.must(c.WriteFile(c.ctx, nodes[1], "/var/lib/kubelet/config.yaml", config+"maxPods: 250\n"))
+	// Without the key of its certificate authority, a node falls back to Stock.
+	c.must(os.Remove(c.Host(nodes[2]).Path("/etc/kubernetes/pki/ca.key")))
 	reached, release := c.gate(nodes[2])
 
 	c.request(nextPatch)
@@ -163,9 +166,14 @@ func TestSettingsMadeByHandBlockUntilOverriddenAndTheVirtualIPGoesLast(t *testin
 	reached()
 	c.expectUnchanged(nodes[0])
 	release()
-	if found := c.expectUpgraded(nextPatch).Status.Findings; len(found) != 1 || found[0].Check != "LocalChanges" {
+	if found := c.expectUpgraded(nextPatch).Status.Findings; len(found) != 2 || found[0].Check != "LocalChanges" || found[1].Check != "StockMethod" {
 		t.Errorf("the record has the findings %+v", found)
 	}
+	if order := c.expectTurns(); order[2] != nodes[0] {
+		t.Errorf("the order was %q", order)
+	}
+	c.expectMethod(inplacev1.MethodOneRestart, nodes[0], nodes[1])
+	c.expectMethod(inplacev1.MethodStock, nodes[2])
 }
 
 func TestAbandoningAHopLeavesTheRestToClusterAPI(t *testing.T) {

@@ -55,3 +55,12 @@ func (c *cluster) expectTurns() []string {
 	}
 	return nodes
 }
+
+func (c *cluster) expectMethod(want inplacev1.Method, nodes ...string) {
+	c.t.Helper()
+	for _, node := range nodes {
+		if status := c.machineUpgrade(node).Status; status.Method != want {
+			c.t.Errorf("%s has the method %q, want %q; its warnings are %+v", node, status.Method, want, status.Warnings)
+		}
+	}
+}
