@@ -20,14 +20,17 @@ import (
 )
 
 const (
-	// APIProbeName names the API probe's ServiceAccount, Role, RoleBinding and ConfigMap, in the namespace default.
+	// APIProbeName names the API probe's ServiceAccount, Role and RoleBinding, in the namespace default.
 	APIProbeName = "api-probe"
 
 	apiProbeTimeout = 5 * time.Second
+	// apiProbeObjects exceeds the writes that can be under way at once. Those to one object conflict, and the API server
+	// starts each loser again, so that one slow moment would keep the probe jammed by its own requests.
+	apiProbeObjects = 64
 )
 
 // StartAPIProbe starts a client of the cluster's endpoint, once each kind of its requests has succeeded. It reads and
-// writes a ConfigMap, both over one HTTP/2 connection that it keeps and over a new connection for each request.
+// writes ConfigMaps, both over one HTTP/2 connection that it keeps and over a new connection for each request.
 //
 // A try has five seconds. One that fails is repeated once, at once, unless the answer was 401 or 403. There is no
 // client-go beneath, which would add retries of its own. net/http only sends again what a server's GOAWAY says
@@ -37,7 +40,7 @@ func (c *Cluster) StartAPIProbe(ctx context.Context) (*probe.Probe, error) {
 	if err != nil {
 		return nil, err
 	}
-	url := c.WorkloadConfig.Host + "/api/v1/namespaces/default/configmaps/" + APIProbeName
+	configMaps := c.WorkloadConfig.Host + "/api/v1/namespaces/default/configmaps/"
 	header := http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {string(types.MergePatchType)}}
 	var (
 		requests []probe.Request
@@ -56,10 +59,11 @@ func (c *Cluster) StartAPIProbe(ctx context.Context) (*probe.Probe, error) {
 		// A get that names no resource version is read from etcd, and a patch is written there if it changes something.
 		requests = append(requests,
 			probe.Request{Kind: "read on a " + connection + " connection", Retry: true, Send: func(ctx context.Context) error {
-				return probe.Do(ctx, via, http.MethodGet, url, header, "")
+				return probe.Do(ctx, via, http.MethodGet, configMaps+apiProbeObject(writes.Load()), header, "")
 			}},
 			probe.Request{Kind: "write on a " + connection + " connection", Retry: true, Send: func(ctx context.Context) error {
-				return probe.Do(ctx, via, http.MethodPatch, url, header, fmt.Sprintf(`{"data":{"write":"%d"}}`, writes.Add(1)))
+				n := writes.Add(1)
+				return probe.Do(ctx, via, http.MethodPatch, configMaps+apiProbeObject(n), header, fmt.Sprintf(`{"data":{"at":"%d"}}`, time.Now().UnixNano()))
 			}},
 		)
 	}
@@ -69,28 +73,32 @@ func (c *Cluster) StartAPIProbe(ctx context.Context) (*probe.Probe, error) {
 	return probe.Start(ctx, requests...), nil
 }
 
+func apiProbeObject(n int64) string { return fmt.Sprintf("%s-%d", APIProbeName, n%apiProbeObjects) }
+
 // admitAPIProbe returns a token whose rights come from RBAC alone. A member of system:masters would never see the
 // 403 of an API server that has not read the roles yet.
 func (c *Cluster) admitAPIProbe(ctx context.Context) (string, error) {
 	meta := metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: APIProbeName}
 	account := &corev1.ServiceAccount{ObjectMeta: meta}
-	err := c.ensureInWorkload(ctx,
+	objects := []client.Object{
 		&rbacv1.Role{ObjectMeta: meta, Rules: []rbacv1.PolicyRule{
-			{APIGroups: []string{corev1.GroupName}, Resources: []string{"configmaps"}, ResourceNames: []string{meta.Name}, Verbs: []string{"get", "patch"}},
+			{APIGroups: []string{corev1.GroupName}, Resources: []string{"configmaps"}, Verbs: []string{"get", "patch"}},
 		}},
 		&rbacv1.RoleBinding{
 			ObjectMeta: meta,
 			RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: meta.Name},
 			Subjects:   []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: meta.Namespace, Name: meta.Name}},
 		},
-		&corev1.ConfigMap{ObjectMeta: meta},
 		account,
-	)
-	if err != nil {
+	}
+	for n := range int64(apiProbeObjects) {
+		objects = append(objects, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: meta.Namespace, Name: apiProbeObject(n)}})
+	}
+	if err := c.ensureInWorkload(ctx, objects...); err != nil {
 		return "", err
 	}
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(24 * time.Hour / time.Second))}}
-	err = c.Workload.SubResource("token").Create(ctx, account, request)
+	err := c.Workload.SubResource("token").Create(ctx, account, request)
 	return request.Status.Token, errors.Wrapf(err, "requesting a token for %s", describe(account))
 }
 
