@@ -37,7 +37,7 @@ var groupOfStep = map[string]group{
 	"CheckHost": checking, "Preflight": checking, "CheckLocalChanges": checking, "ChooseMethod": checking,
 	Drain: draining, Uncordon: draining,
 	"SnapshotEtcd": backingUp, "Backup": backingUp,
-	"StopControlPlane": restarting, "StartEtcd": restarting, "StartControlPlane": restarting,
+	"StopControlPlane": restarting, "StartEtcd": restarting, "StartAPIServer": restarting, "StartControllers": restarting,
 	"TryEtcd": restarting, "ServeEtcd": restarting, "RestartStaticPods": restarting, RestartKubelet: restarting,
 	RunKubeadm: kubeadm,
 	"Verify":   verifying, AwaitNodes: verifying,
