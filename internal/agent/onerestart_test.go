@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 
@@ -75,6 +76,32 @@ func TestLeaderHandsOverToAHealthyPeerBeforeItStops(t *testing.T) {
 	r.Expect(r.TakeEvents()[3:5]).To(HaveExactElements("lead https://192.0.2.3:2379", "stop etcd within 30s"))
 }
 
+func TestOneRestartCopesWithAFeatureGateThatIsGone(t *testing.T) {
+	r := newRigAt(t, job.ControlPlane, "v1.32.3", oldVersion, "featureGates: {EtcdLearnerMode: true}").byOneRestart()
+	r.Expect(r.succeeds(r.staged()).Method).To(Equal(job.OneRestart))
+	r.isUpgraded()
+}
+
+func TestAPIServerComesBackSoonIfAPeerDiesWhileItStops(t *testing.T) {
+	r := newRig(t, job.ControlPlane).withPeers(oldVersion).byOneRestart()
+	j, etcd := r.staged(), r.ContainerOf("etcd")
+	j.TimeoutSeconds = 3600
+	r.Intercept(func(op pretend.Operation) error {
+		if op.Name == "remove" && op.Path == apiServerManifest {
+			r.SetEtcdPeers(peerBehind, peerDown)
+		}
+		return nil
+	})
+
+	journal := r.fails(j, job.EtcdQuorumAtRisk, "would have 1")
+	r.Expect(journal.RolledBack).To(BeTrue())
+	r.Expect(r.Running()).To(And(HaveLen(4), HaveEach(oldVersion)))
+	r.Expect(r.ContainerOf("etcd")).To(Equal(etcd))
+	r.Expect(journal.Steps).To(ContainElement(And(HaveField("Name", "StopControlPlane"), WithTransform(func(step job.Step) time.Duration {
+		return step.FinishedAt.Sub(step.StartedAt)
+	}, BeNumerically("<", 30*time.Minute)))), "it waited for the job's timeout")
+}
+
 func TestVirtualIPIsPassedOnWhileTheAPIServerRuns(t *testing.T) {
 	r := newRig(t, job.ControlPlane).withPeers(oldVersion)
 	const pod = "metadata: {name: %[1]s, namespace: kube-system}\nspec: {containers: [{image: %[1]s, env: [{name: address, value: %s}]}]}\n"
@@ -118,6 +145,16 @@ func TestStockIsUsedAndForetoldFor(t *testing.T) {
 		"no HTTP probes": func(t *testing.T) *rig {
 			r := newRig(t, job.ControlPlane)
 			r.editManifest(apiServerManifest, "    livenessProbe:", "    readinessProbe: {tcpSocket: {port: 6443}}\n    livenessProbe:")
+			return r
+		},
+		"shutdown delay of 1m10s": func(t *testing.T) *rig {
+			r := newRig(t, job.ControlPlane)
+			r.editManifest(apiServerManifest, "command: [kube-apiserver,", "command: [kube-apiserver, --shutdown-delay-duration=70s,")
+			return r
+		},
+		"configuration calls external": func(t *testing.T) *rig {
+			r := newRigAt(t, job.ControlPlane, "v1.34.1", newVersion, "")
+			r.configure("v1.34.1", "etcd: {external: {endpoints: [https://192.0.2.1:2379]}}")
 			return r
 		},
 		"which kubeadm keeps": func(t *testing.T) *rig {

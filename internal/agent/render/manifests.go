@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"maps"
 	"path"
 	"strings"
 
@@ -26,6 +27,7 @@ const (
 	absentCertificatesDir = scratchDir + "/pki"
 
 	rootlessGate = "RootlessControlPlane"
+	ecdsaGate    = "PublicKeysECDSA"
 )
 
 // Manifests returns the static pod manifests by component name (etcd only if it is local), for the cluster's
@@ -121,7 +123,8 @@ func (k Kubeadm) initManifests(ctx context.Context, cluster object) (_ map[strin
 	return written, nil
 }
 
-// Configuration returns a file for kubeadm's --config, with the cluster's configuration as it stands.
+// Configuration returns a file for the --config of "kubeadm certs". Of the cluster's feature gates it has the one that
+// shows in a certificate: kubeadm rejects a removed gate in a file, though an upgrade only warns of it.
 func (k Kubeadm) Configuration(ctx context.Context) ([]byte, error) {
 	// kubeadm would look anything but an exact version up on the internet.
 	if _, err := k.ClusterVersion(ctx); err != nil {
@@ -131,6 +134,8 @@ func (k Kubeadm) Configuration(ctx context.Context) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	gates, _ := cluster["featureGates"].(object)
+	maps.DeleteFunc(gates, func(gate string, enabled any) bool { return gate != ecdsaGate || enabled != true })
 	return k.initConfiguration(cluster)
 }
 

@@ -8,11 +8,9 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/backup"
-	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/systemd"
-	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 )
 
 // snapshotEtcd takes a snapshot for people. No rollback uses it: it lacks the writes that came after it.
@@ -134,8 +132,8 @@ func (w *Work) tryEtcd(ctx context.Context, b *backup.Backup) error {
 	if err := systemd.Restart(ctx, w.host, node.KubeletUnit); err != nil {
 		return err
 	}
-	if err := w.await(ctx, w.unlessCrashing(ctx, func() error { return w.checkNewEtcd(ctx, b.Etcd) })); err != nil {
-		return failure.Classify(job.Unhealthy, err)
+	if err := w.awaitStart(ctx, func() error { return w.checkNewEtcd(ctx, b.Etcd) }); err != nil {
+		return err
 	}
 	w.log.Printf("The new etcd serves, which is its point of no return")
 	b.Etcd.NoReturn = true

@@ -36,6 +36,8 @@ type vigil struct {
 
 	component string
 	since     time.Time
+	// earlier is the count of restarts when the trouble was first seen. They may be months old.
+	earlier int
 }
 
 func (w *Work) newVigil() *vigil {
@@ -52,9 +54,11 @@ func (v *vigil) hopeless(trouble *node.Trouble, now time.Time) bool {
 		v.component = ""
 		return false
 	case trouble.Component != v.component:
-		v.component, v.since = trouble.Component, now
+		v.component, v.since, v.earlier = trouble.Component, now, trouble.Restarts
+	case trouble.Restarts < v.earlier: // It has a new pod.
+		v.earlier = trouble.Restarts
 	}
-	return trouble.Restarts >= crashLoop && now.Sub(v.since) >= v.patience
+	return trouble.Restarts >= crashLoop && trouble.Restarts > v.earlier && now.Sub(v.since) >= v.patience
 }
 
 // unlessCrashing makes a check of the new version give up on a crash loop.

@@ -47,7 +47,8 @@ func (w *Work) pullImages(ctx context.Context) error {
 	return nil
 }
 
-// etcdImages returns the one in the node's manifest and the one that the new kubeadm wants, if it runs a member.
+// etcdImages returns the one in the node's manifest and the one that the new kubeadm wants. Both are "" if the node
+// runs no member, and the second if kubeadm takes etcd for external.
 func (w *Work) etcdImages(ctx context.Context) (installed, wanted string, _ error) {
 	if member, err := w.node.EtcdMember(); member == nil {
 		return "", "", err
@@ -57,12 +58,10 @@ func (w *Work) etcdImages(ctx context.Context) (installed, wanted string, _ erro
 		return "", "", err
 	}
 	images, err := w.controlPlaneImages(ctx)
-	for _, image := range images {
-		if strings.Contains(image, "/etcd:") {
-			return node.ImageIn(manifest, node.Etcd), image, nil
-		}
+	if i := slices.IndexFunc(images, func(image string) bool { return strings.Contains(image, "/etcd:") }); i >= 0 {
+		wanted = images[i]
 	}
-	return "", "", err
+	return node.ImageIn(manifest, node.Etcd), wanted, err
 }
 
 // controlPlaneImages asks the new kubeadm which images it will want for this cluster.

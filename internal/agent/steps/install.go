@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path"
@@ -32,13 +33,13 @@ func (w *Work) prepareBinaries(ctx context.Context) error {
 }
 
 func (w *Work) prepare(binary node.Binary, destination string) error {
-	want, err := w.verifyStaged(binary)
+	want, err := w.stagedChecksum(binary)
 	if err != nil {
 		return err
 	}
 	staged, err := w.host.OpenFile(w.stagedPath(binary), os.O_RDONLY, 0)
 	if err != nil {
-		return err
+		return errors.Wrapf(err, "%s %s is not staged", binary, w.target)
 	}
 	defer staged.Close()
 
@@ -48,7 +49,8 @@ func (w *Work) prepare(binary node.Binary, destination string) error {
 		return errors.Wrapf(err, "failed to copy the new %s to %s", binary, path.Dir(destination))
 	}
 	if got != want {
-		return failure.Errorf(job.ChecksumMismatch, "%s changed while it was being copied", w.stagedPath(binary))
+		_, err := w.verifyStaged(binary)
+		return cmp.Or(err, failure.Errorf(job.ChecksumMismatch, "%s changed while it was being copied", w.stagedPath(binary)))
 	}
 	if err := w.host.CopyAttributes(destination, prepared); err != nil {
 		return errors.Wrapf(err, "failed to give the new %s the owner and mode of %s", binary, destination)

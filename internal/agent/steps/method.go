@@ -3,6 +3,7 @@ package steps
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/pkg/errors"
 
@@ -10,6 +11,9 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 )
+
+// longestShutdownDelay leaves half of the 40 seconds after which older control planes give up on a silent Node.
+const longestShutdownDelay = 20 * time.Second
 
 // chooseMethod is the last step before the first change. For OneRestart it stores the new manifests, which kubeadm
 // cannot write once the API server is stopped.
@@ -42,7 +46,7 @@ func (w *Work) foretellMethod(ctx context.Context) ([]job.Warning, error) {
 		return nil, nil
 	}
 	for _, object := range []func(context.Context) (string, error){
-		w.isHalfUpgraded, w.cannotBeProbed, w.kubeletWouldOvertake, w.etcdIsNewer, w.stagedKubeadm().Caveat,
+		w.isHalfUpgraded, w.cannotBeProbed, w.leavesSlowly, w.kubeletWouldOvertake, w.kubeadmLeavesEtcd, w.stagedKubeadm().Caveat,
 	} {
 		var objection string
 		if err := w.retry(ctx, clusterRetries, func() (err error) { objection, err = object(ctx); return err }); err != nil {
@@ -73,6 +77,14 @@ func (w *Work) cannotBeProbed(context.Context) (string, error) {
 	return "its API server has no HTTP probes, by which to tell when it serves again", nil
 }
 
+func (w *Work) leavesSlowly(context.Context) (string, error) {
+	delay := w.node.ShutdownDelay()
+	if delay <= longestShutdownDelay {
+		return "", nil
+	}
+	return fmt.Sprintf("its API server has a shutdown delay of %s, and after more than %s without its kubelet the Node may count as lost", delay, longestShutdownDelay), nil
+}
+
 func (w *Work) kubeletWouldOvertake(ctx context.Context) (string, error) {
 	server, local, err := w.node.KubeletServer()
 	if local || err != nil {
@@ -87,13 +99,19 @@ func (w *Work) kubeletWouldOvertake(ctx context.Context) (string, error) {
 	return "", err
 }
 
-// etcdIsNewer follows kubeadm, which then leaves etcd and its certificates alone.
-func (w *Work) etcdIsNewer(ctx context.Context) (string, error) {
+// kubeadmLeavesEtcd finds the cases in which kubeadm touches neither the node's member nor its certificates.
+func (w *Work) kubeadmLeavesEtcd(ctx context.Context) (string, error) {
 	installed, wanted, err := w.etcdImages(ctx)
-	if err != nil || !node.HasLaterTag(installed, wanted) {
+	switch {
+	case err != nil || installed == "":
 		return "", err
+	case wanted == "":
+		return "it runs an etcd that the cluster's configuration calls external", nil
+	case node.HasLaterTag(installed, wanted):
+		return fmt.Sprintf("it runs %s, which kubeadm keeps in the place of %s", installed, wanted), nil
+	default:
+		return "", nil
 	}
-	return fmt.Sprintf("it runs %s, which kubeadm keeps in the place of %s", installed, wanted), nil
 }
 
 // newManifests returns what the staged kubeadm would write, by component.

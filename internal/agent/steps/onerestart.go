@@ -6,6 +6,8 @@ import (
 	"maps"
 	"time"
 
+	"github.com/pkg/errors"
+
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/backup"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
@@ -131,6 +133,9 @@ func (w *Work) startKubeletWith(ctx context.Context, b *backup.Backup, component
 }
 
 func (w *Work) writeNewManifest(b *backup.Backup, component string) error {
+	if b.NewManifests[component] == "" {
+		return errors.Errorf("the backup holds no new manifest for %s", component)
+	}
 	w.log.Printf("Starting %s", component)
 	return host.WriteFile(w.host, b.Find(component).Path, 0o600, []byte(b.NewManifests[component]))
 }

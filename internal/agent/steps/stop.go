@@ -18,6 +18,10 @@ const (
 	// drainTime lets an API server that takes no more requests answer those that it has.
 	drainTime = 2 * time.Second
 
+	// quorumPatience bounds the wait for a peer once the node's API server is down. The cluster is then short of two,
+	// and a rollback returns one of them.
+	quorumPatience = 15 * time.Second
+
 	// failoverPatience is how long a virtual IP may stay after the pod that manages it has stopped.
 	failoverPatience = 5 * time.Second
 )
@@ -25,8 +29,10 @@ const (
 // stopControlPlane stops each part before those that it needs. Above all, the API server never runs without its
 // etcd: it would keep its connections, and answer none of their requests.
 func (w *Work) stopControlPlane(ctx context.Context, b *backup.Backup) error {
-	if err := w.awaitQuorum(ctx, b); err != nil {
-		return err
+	if stoppedBefore := b.Find(node.APIServer).Changed(w.host); !stoppedBefore {
+		if err := w.awaitQuorum(ctx, b); err != nil {
+			return err
+		}
 	}
 	if err := systemd.Stop(ctx, w.host, node.KubeletUnit); err != nil {
 		return err
@@ -37,7 +43,7 @@ func (w *Work) stopControlPlane(ctx context.Context, b *backup.Backup) error {
 	if err := w.stopComponents(ctx, b, node.Scheduler, node.ControllerManager, node.APIServer); err != nil || b.Etcd == nil {
 		return err
 	}
-	if err := w.awaitQuorum(ctx, b); err != nil {
+	if err := w.awaitFor(ctx, quorumPatience, func() error { return w.checkQuorum(ctx, b) }); err != nil {
 		return err
 	}
 	// Without this etcd tries the same as it stops, but may pick a member that is not healthy.

@@ -155,6 +155,10 @@ func (k *kubeadm) preflight(ctx context.Context, target string) (clusterConfigur
 	if target != "" {
 		config.KubernetesVersion = target
 	}
+	// As far as the lab can run it, an upgrade only warns of a gate that has been removed. Beyond that, assume the worst.
+	if k.version.Minor() <= 34 {
+		config.FeatureGates = nil
+	}
 	if err := config.validate(k.version); err != nil {
 		return config, err
 	}
