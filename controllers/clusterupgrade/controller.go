@@ -91,7 +91,8 @@ func (r *Reconciler) step(ctx context.Context, s *scope) (decision, error) {
 	next := decide(&s.situation)
 
 	// Asking each etcd member is slow, so it is left until the answer can matter.
-	if next.needsHealth() {
+	sinceProgress := s.now.Sub(s.machines.lastProgress())
+	if next.needsEtcd(sinceProgress) {
 		if err := r.observeEtcd(ctx, s); err != nil {
 			return decision{}, err
 		}
@@ -99,7 +100,7 @@ func (r *Reconciler) step(ctx context.Context, s *scope) (decision, error) {
 	}
 	// What a machine's restart has upset soon passes, and not all of it can be watched: etcd's answer, for one.
 	if next.action == nothing && next.phase == inplacev1.ClusterUpgradeWaiting && !next.Stalled {
-		next.LookAgain = outcome.Backoff(s.now.Sub(s.machines.lastProgress()), next.LookAgain)
+		next.LookAgain = outcome.Backoff(sinceProgress, next.LookAgain)
 	}
 	return r.act(ctx, s, next)
 }

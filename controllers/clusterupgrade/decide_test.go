@@ -264,3 +264,10 @@ func summary(d decision) string {
 		return strings.TrimSpace(fmt.Sprint(d.action, " ", d.pool, strings.Join(d.machines, " ")))
 	}
 }
+
+func TestEtcdIsAlwaysAskedBeforeANodeChanges(t *testing.T) {
+	g := NewWithT(t)
+	g.Expect(decision{action: upgradeMachine}.needsEtcd(0)).To(BeTrue())
+	g.Expect(decision{action: drainMachine}.needsEtcd(time.Minute)).To(BeTrue(), "after a wait it may have changed")
+	g.Expect(decision{action: drainMachine}.needsEtcd(time.Second)).To(BeFalse(), "the next machine starts at once")
+}

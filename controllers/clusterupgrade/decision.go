@@ -2,6 +2,7 @@ package clusterupgrade
 
 import (
 	"fmt"
+	"time"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
@@ -44,11 +45,18 @@ type decision struct {
 	outcome.Outcome
 }
 
-// needsHealth reports whether the action depends on the cluster being healthy.
-func (d decision) needsHealth() bool {
+// handOverTime is more than one machine's turn takes to follow another's, unless something is in the way.
+const handOverTime = 5 * time.Second
+
+// needsEtcd reports whether the action depends on the health of etcd's members, given how long ago a machine
+// last made progress.
+func (d decision) needsEtcd(sinceProgress time.Duration) bool {
 	switch d.action {
-	case claim, stage, begin, arm, pause, drainMachine, upgradeMachine, release:
+	case claim, stage, begin, arm, pause, upgradeMachine, release:
 		return true
+	case drainMachine:
+		// They were asked before the machine that has just finished, and will be before this one changes.
+		return sinceProgress > handOverTime
 	default:
 		return false
 	}

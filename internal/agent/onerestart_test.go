@@ -47,7 +47,8 @@ func TestOneRestartStopsAndStartsEachComponentOnceAndInOrder(t *testing.T) {
 			r.isUpgraded()
 			r.Expect(journal.Method).To(Equal(job.OneRestart))
 			r.Expect(r.ReadFile("/etc/kubernetes/pki/apiserver.crt")).NotTo(Equal(certificate))
-			r.Expect(r.KubeadmUpgrades()).To(ConsistOf(HavePrefix("upgrade apply")))
+			r.Expect(r.KubeadmUpgrades()).To(ConsistOf(And(HavePrefix("upgrade apply"), HaveSuffix("--skip-phases=preflight"))))
+			r.Expect(r.KubeadmCalls()).To(ContainElement(HavePrefix("upgrade apply phase preflight")))
 			r.Expect(journal.Log).To(ContainElement(ContainSubstring("The kubelet already runs with")))
 			events := r.TakeEvents()
 			r.Expect(events[:6]).To(HaveExactElements(

@@ -16,7 +16,7 @@ import (
 
 // sampleInterval can be long, since the kernel keeps each process's peak. Only the last moment of a job is
 // missed, and by then the binaries are staged or the backup is made.
-const sampleInterval = 200 * time.Millisecond
+const sampleInterval = time.Second
 
 // agentPeaks is the most resident memory, in bytes, that an agent has held in each kind of job.
 type agentPeaks struct{ staging, upgrading atomic.Int64 }
@@ -26,12 +26,25 @@ func watchAgents(ctx context.Context) *agentPeaks {
 	peaks := &agentPeaks{}
 	byJobPrefix := map[string]*atomic.Int64{"staging-": &peaks.staging, "upgrading-": &peaks.upgrading}
 	go func() {
+		// Reading every command line each time would be a load of its own. A new process is read twice, since it may
+		// not have started its program yet.
+		type sighting struct {
+			looks int
+			job   string
+		}
+		var seen map[string]sighting
 		for ticks := time.Tick(sampleInterval); ctx.Err() == nil; <-ticks {
 			processes, _ := filepath.Glob("/proc/[0-9]*")
+			before := seen
+			seen = map[string]sighting{}
 			for _, process := range processes {
-				id := jobOf(process)
+				s := before[process]
+				if s.looks++; s.looks <= 2 {
+					s.job = jobOf(process)
+				}
+				seen[process] = s
 				for prefix, peak := range byJobPrefix {
-					if strings.HasPrefix(id, prefix) {
+					if strings.HasPrefix(s.job, prefix) {
 						peak.Store(max(peak.Load(), peakMemory(process)))
 					}
 				}

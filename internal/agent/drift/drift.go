@@ -28,7 +28,7 @@ var ErrCannotCompare = errors.New("cannot look for local changes")
 // Find returns one line for each setting on the node that an upgrade would silently lose, naming file, setting and
 // value. It fails with ErrCannotCompare only if the files that it could compare have no such setting.
 func Find(ctx context.Context, n node.Node, installedKubeadm, patchesDirectory string) ([]string, error) {
-	kubeadmVersion, err := node.Kubeadm.Version(ctx, n.Host, installedKubeadm)
+	kubeadmVersion, err := n.Version(ctx, node.Kubeadm, installedKubeadm)
 	if err != nil {
 		return nil, err
 	}

@@ -39,6 +39,11 @@ func Exists(files Files, name string) (bool, error) {
 	return err == nil, err
 }
 
+// Unchanged reports whether two looks, under whichever names, were at the same file with no write in between.
+func Unchanged(before, now fs.FileInfo) bool {
+	return os.SameFile(before, now) && before.Size() == now.Size() && before.ModTime().Equal(now.ModTime())
+}
+
 // Checksum returns a file's SHA-256 checksum in hexadecimal.
 func Checksum(files Files, name string) (string, error) {
 	file, err := files.OpenFile(name, os.O_RDONLY, 0)

@@ -2,17 +2,14 @@ package node
 
 import (
 	"context"
-	"encoding/json"
 	"path"
 	"strings"
 
 	"github.com/pkg/errors"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
-	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/systemd"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
-	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
 // Binary is one of the programs that an upgrade replaces.
@@ -24,27 +21,6 @@ const (
 	Kubelet Binary = "kubelet"
 	Kubectl Binary = "kubectl"
 )
-
-// Version asks the copy of the binary at a path for its version.
-func (b Binary) Version(ctx context.Context, h host.Host, program string) (version.Version, error) {
-	args := map[Binary][]string{
-		Kubeadm: {"version", "--output=short"},
-		Kubelet: {"--version"},
-		Kubectl: {"version", "--client", "--output=json"},
-	}[b]
-	out, err := host.Output(ctx, h, program, args...)
-	if err != nil {
-		return version.Version{}, errors.Wrapf(err, "failed to ask %s for its version", b)
-	}
-
-	text := strings.TrimPrefix(out, "Kubernetes ")
-	var kubectl struct{ ClientVersion struct{ GitVersion string } }
-	if json.Unmarshal([]byte(out), &kubectl) == nil {
-		text = kubectl.ClientVersion.GitVersion
-	}
-	v, err := version.Parse(text)
-	return v, errors.Wrapf(err, "failed to read the version of %s", b)
-}
 
 // Binaries returns the file that each binary is installed as, behind any symbolic links. Kubectl is left out
 // if the node does without it.

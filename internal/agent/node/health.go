@@ -34,7 +34,7 @@ func (n Node) CheckHealth(ctx context.Context, want Wanted) (Incarnation, error)
 	if err != nil {
 		return "", err
 	}
-	running, err := Kubelet.Version(ctx, n.Host, kubelet.executable())
+	running, err := n.Version(ctx, Kubelet, kubelet.executable())
 	if err != nil {
 		return "", err
 	}

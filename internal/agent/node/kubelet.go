@@ -123,5 +123,5 @@ func (n Node) RunningKubelet(ctx context.Context) (version.Version, error) {
 	if err != nil {
 		return version.Version{}, err
 	}
-	return Kubelet.Version(ctx, n.Host, kubelet.executable())
+	return n.Version(ctx, Kubelet, kubelet.executable())
 }

@@ -1,5 +1,5 @@
 // Package node observes a kubeadm node: where its binaries are, what it runs, and whether that is healthy.
-// It remembers nothing, so every answer is as of now, and it changes nothing on the node.
+// Every answer is as of now, and it changes nothing on the node.
 package node
 
 import (
@@ -18,6 +18,8 @@ type Node struct {
 	Host host.Host
 	Name string
 	Role job.Role
+
+	Versions *Versions
 }
 
 // CheckIdentity fails unless the host is a kubeadm node with this name and role. An address may have passed to
@@ -64,7 +66,7 @@ func (n Node) Facts(ctx context.Context) (*job.Facts, error) {
 
 	facts := &job.Facts{Architecture: n.Host.Architecture(), Versions: map[string]string{}}
 	for binary, path := range binaries {
-		v, err := binary.Version(ctx, n.Host, path)
+		v, err := n.Version(ctx, binary, path)
 		if err != nil {
 			return nil, err
 		}

@@ -91,7 +91,7 @@ func (w *Work) describeFiles(ctx context.Context, b *backup.Backup) error {
 	if err != nil {
 		return err
 	}
-	kubelet, err := node.Kubelet.Version(ctx, w.host, installed[node.Kubelet])
+	kubelet, err := w.node.Version(ctx, node.Kubelet, installed[node.Kubelet])
 	if err != nil {
 		return err
 	}

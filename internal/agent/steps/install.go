@@ -55,7 +55,11 @@ func (w *Work) prepare(binary node.Binary, destination string) error {
 	if err := w.host.CopyAttributes(destination, prepared); err != nil {
 		return errors.Wrapf(err, "failed to give the new %s the owner and mode of %s", binary, destination)
 	}
-	return w.host.Sync(prepared)
+	if err := w.host.Sync(prepared); err != nil {
+		return err
+	}
+	w.prepared[binary], err = w.host.Stat(prepared)
+	return err
 }
 
 // install returns a step that puts prepared binaries in the place of the installed ones.
@@ -77,13 +81,9 @@ func (w *Work) install(which ...node.Binary) func(context.Context) error {
 }
 
 func (w *Work) swap(binary node.Binary, destination string) error {
-	want, err := w.stagedChecksum(binary)
-	if err != nil {
-		return err
-	}
 	// After an interruption the copy may already have been renamed, or lost with the power.
 	prepared := host.Beside(destination)
-	if got, err := host.Checksum(w.host, prepared); err != nil || got != want {
+	if !w.isPrepared(binary, prepared) {
 		if err := w.prepare(binary, destination); err != nil {
 			return err
 		}
@@ -94,6 +94,16 @@ func (w *Work) swap(binary node.Binary, destination string) error {
 	}
 	w.log.Printf("Installing %s %s as %s", binary, w.target, destination)
 	return host.Commit(w.host, prepared, destination)
+}
+
+// isPrepared reads the copy only if this run has not made it, since the control plane may be down meanwhile.
+func (w *Work) isPrepared(binary node.Binary, prepared string) bool {
+	if now, err := w.host.Stat(prepared); err != nil || host.Unchanged(w.prepared[binary], now) {
+		return err == nil
+	}
+	want, err := w.stagedChecksum(binary)
+	got, _ := host.Checksum(w.host, prepared)
+	return err == nil && got == want
 }
 
 func (w *Work) discardPrepared(ctx context.Context) error {

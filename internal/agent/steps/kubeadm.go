@@ -84,8 +84,8 @@ func (w *Work) runKubeadm(ctx context.Context) error {
 	if w.method == job.OneRestart {
 		args = append(args, "--certificate-renewal=false") // They are new, and what mounts them has been restarted.
 	}
-	if addons := w.skippedAddons(); len(addons) > 0 && w.target.Minor() >= firstMinorWithPhases {
-		args = append(args, "--skip-phases=addon/"+strings.Join(addons, ",addon/"))
+	if phases := w.skippedPhases(); len(phases) > 0 {
+		args = append(args, "--skip-phases="+strings.Join(phases, ","))
 	}
 
 	b, err := w.backup()
@@ -104,6 +104,20 @@ func (w *Work) runKubeadm(ctx context.Context) error {
 		return failure.Classify(job.KubeadmFailed, err)
 	}
 	return w.withBackup(w.syncFiles)(ctx)
+}
+
+func (w *Work) skippedPhases() (phases []string) {
+	if w.target.Minor() < firstMinorWithPhases {
+		return nil
+	}
+	// It has passed before the switch. Its Job would now wait for a controller manager to take the Lease.
+	if w.method == job.OneRestart && w.job.Kubeadm.Apply {
+		phases = append(phases, "preflight")
+	}
+	for _, addon := range w.skippedAddons() {
+		phases = append(phases, "addon/"+addon)
+	}
+	return phases
 }
 
 // prepareAttempt clears up after an earlier one, which may have been cut short.

@@ -75,7 +75,7 @@ func (w *Work) checkWayBack(ctx context.Context, b *backup.Backup) error {
 			return err
 		}
 		if file.Kind == backup.Binary {
-			if v, err := node.Binary(file.Name).Version(ctx, w.host, file.Path); err == nil && v.Minor() > w.target.Minor() {
+			if v, err := w.node.Version(ctx, node.Binary(file.Name), file.Path); err == nil && v.Minor() > w.target.Minor() {
 				return errors.Errorf("%s is %s, so the node has moved on since its upgrade to %s, and the backup is too old", file.Path, v, w.target)
 			}
 		}

@@ -116,7 +116,7 @@ func (w *Work) release() (_ *download.Release, err error) {
 }
 
 func (w *Work) checkReported(ctx context.Context, binary node.Binary, file, origin string) error {
-	reported, err := binary.Version(ctx, w.host, file)
+	reported, err := w.node.Version(ctx, binary, file)
 	if err != nil {
 		return failure.Errorf(job.ChecksumMismatch, "%s does not run on this host: %v", origin, err)
 	}

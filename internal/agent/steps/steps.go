@@ -5,6 +5,7 @@ package steps
 import (
 	"cmp"
 	"context"
+	"io/fs"
 	"iter"
 	"slices"
 	"time"
@@ -48,6 +49,7 @@ type Work struct {
 	// What follows only saves time, so a job that is resumed does without.
 
 	images             []string
+	prepared           map[node.Binary]fs.FileInfo
 	manifests          map[string]string
 	kubeletStartedWith map[string]string
 	steady             steadiness
@@ -60,7 +62,8 @@ type Work struct {
 func New(h host.Host, j job.Job, chosen job.Method, jobs store.Store, log *store.Log) *Work {
 	w := &Work{
 		host: h, job: j, method: chosen, store: jobs, log: log,
-		node: node.Node{Host: h, Name: j.NodeName, Role: j.Role},
+		node:     node.Node{Host: h, Name: j.NodeName, Role: j.Role, Versions: &node.Versions{}},
+		prepared: map[node.Binary]fs.FileInfo{},
 	}
 	if j.Kind != job.Inspect {
 		w.target = version.MustParse(j.Version)

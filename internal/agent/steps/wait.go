@@ -7,9 +7,10 @@ import (
 	"github.com/pkg/errors"
 )
 
-// A node has nothing to watch, so it is polled: often at first, and never later than a tenth of the wait so far.
+// A node has nothing to watch, so it is polled: often at first, and then after a tenth of the wait so far. Each look
+// takes CPU time from what is starting.
 const (
-	shortestPoll = 100 * time.Millisecond
+	shortestPoll = 200 * time.Millisecond
 	longestPoll  = time.Second
 )
 

@@ -27,6 +27,9 @@ type Mirror struct {
 	server    *http.Server
 	withheld  sync.Map // of versions
 	corrupted sync.Map // of binaries
+
+	summing   sync.Mutex
+	checksums map[binary][]byte
 }
 
 type binary struct{ version, name string }
@@ -37,7 +40,7 @@ func Start(host string, source Source) (*Mirror, error) {
 	if err != nil {
 		return nil, errors.Wrap(err, "starting a mirror")
 	}
-	m := &Mirror{URL: fmt.Sprintf("http://%s/release", listener.Addr()), source: source}
+	m := &Mirror{URL: fmt.Sprintf("http://%s/release", listener.Addr()), source: source, checksums: map[binary][]byte{}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /release/{version}/bin/linux/"+runtime.GOARCH+"/{file}", m.serve)
 	m.server = &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute}
@@ -76,16 +79,30 @@ func (m *Mirror) serve(w http.ResponseWriter, r *http.Request) {
 
 	switch _, corrupted := m.corrupted.Load(binary{version, name}); {
 	case wantsChecksum:
-		sum := sha256.New()
-		if _, err := io.Copy(sum, content); err != nil {
+		sum, err := m.checksum(binary{version, name}, content)
+		if err != nil {
 			http.Error(w, err.Error(), http.StatusInternalServerError)
 			return
 		}
-		_, _ = fmt.Fprintf(w, "%x", sum.Sum(nil))
+		_, _ = fmt.Fprintf(w, "%x", sum)
 	case corrupted:
 		// Trailing bytes leave the binary runnable, so only the checksum can tell.
 		_, _ = io.Copy(w, io.MultiReader(content, strings.NewReader("\n")))
 	default:
 		http.ServeContent(w, r, name, time.Time{}, content)
 	}
+}
+
+// checksum reads each binary once, since a real mirror only serves a file.
+func (m *Mirror) checksum(of binary, content io.Reader) ([]byte, error) {
+	m.summing.Lock()
+	defer m.summing.Unlock()
+	if m.checksums[of] == nil {
+		sum := sha256.New()
+		if _, err := io.Copy(sum, content); err != nil {
+			return nil, err
+		}
+		m.checksums[of] = sum.Sum(nil)
+	}
+	return m.checksums[of], nil
 }

@@ -14,8 +14,8 @@ import (
 )
 
 // interval is the time between the starts of two requests. None waits for the one before it, so a service that
-// hangs is asked as often as one that answers.
-const interval = 100 * time.Millisecond
+// hangs is asked as often as one that answers. More would be a load of their own on a small machine.
+const interval = 200 * time.Millisecond
 
 // Request is one kind of request.
 type Request struct {
@@ -51,7 +51,7 @@ type Probe struct {
 	record Record
 }
 
-// Start sends the requests in turn, ten a second in all, until Stop is called or ctx ends.
+// Start sends the requests in turn, five a second in all, until Stop is called or ctx ends.
 func Start(ctx context.Context, requests ...Request) *Probe {
 	// A request that is under way runs to its end, so that stopping neither fails it nor hides that it hangs.
 	uncancelled := context.WithoutCancel(ctx)

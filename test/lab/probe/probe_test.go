@@ -52,8 +52,8 @@ func TestHangNeitherSlowsTheProbeNorEscapesItsStop(t *testing.T) {
 		}})
 		time.Sleep(950 * time.Millisecond) // The bubble's clock is not the real one.
 		record := p.Stop()
-		g.Expect(record).To(HaveLen(10))
+		g.Expect(record).To(HaveLen(5))
 		g.Expect(record.Failed()).To(BeEmpty())
-		g.Expect(record.Outages()).To(Equal(Spans{{Start: start, End: start.Add(3900 * time.Millisecond)}}))
+		g.Expect(record.Outages()).To(Equal(Spans{{Start: start, End: start.Add(3800 * time.Millisecond)}}))
 	})
 }
