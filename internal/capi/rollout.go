@@ -20,6 +20,7 @@ import (
 // Conditions cannot answer this: they are stale during a pause, and our own upgraded workers turn RollingOut
 // true until they are recorded.
 func (s *Snapshot) Rollouts(ctx context.Context, c client.Client, to HandBackTo) (map[string]string, error) {
+	c = readOnce(c)
 	hold := HoldOn(s.Cluster)
 	rollouts := map[string]string{}
 	for _, pool := range s.Pools {

@@ -40,7 +40,7 @@ type Snapshot struct {
 }
 
 // Observe reads the Cluster's objects.
-func Observe(ctx context.Context, c client.Reader, cluster *clusterv1.Cluster) (*Snapshot, error) {
+func Observe(ctx context.Context, c client.Client, cluster *clusterv1.Cluster) (*Snapshot, error) {
 	var (
 		deployments  clusterv1.MachineDeploymentList
 		sets         clusterv1.MachineSetList
@@ -63,7 +63,7 @@ func Observe(ctx context.Context, c client.Reader, cluster *clusterv1.Cluster) (
 		sets:         pointers(sets.Items),
 		configs:      configsByMachine(machines.Items, configs.Items),
 	}
-	if err := s.observeControlPlane(ctx, c); err != nil {
+	if err := s.observeControlPlane(ctx, readOnce(c)); err != nil {
 		return nil, err
 	}
 	s.groupIntoPools()

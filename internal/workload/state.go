@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/pkg/errors"
+	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -52,34 +53,44 @@ type Node struct {
 
 // Observe reads the workload cluster. controlPlane says which Nodes should run a control plane, and
 // vouched is by Node too.
+//
+// It stands between each machine and the next, and an edge cluster is far away, so its requests overlap.
 func (w *Cluster) Observe(ctx context.Context, controlPlane map[string]bool, vouched map[string]Vouched) (*State, error) {
-	var nodes corev1.NodeList
-	if err := w.client.List(ctx, &nodes); err != nil {
+	var objects corev1.NodeList
+	if err := w.client.List(ctx, &objects); err != nil {
 		return nil, errors.Wrap(err, "listing Nodes")
 	}
-	state := &State{Nodes: map[string]Node{}, ReplacedAddOns: map[string]string{}}
-	for i := range nodes.Items {
-		node, err := w.describe(ctx, &nodes.Items[i], controlPlane[nodes.Items[i].Name], vouched[nodes.Items[i].Name])
-		if err != nil {
-			return nil, err
-		}
-		state.Nodes[node.Name] = node
-	}
-
-	config, err := w.readKubeadmConfig(ctx)
-	if err != nil {
-		return nil, err
-	}
-	state.ConfiguredVersion = config.version()
 
 	var (
+		reading   errgroup.Group
+		nodes     = make([]Node, len(objects.Items))
+		config    *kubeadmConfig
 		kubeProxy appsv1.DaemonSet
 		coreDNS   appsv1.Deployment
 	)
+	reading.Go(func() (err error) {
+		config, err = w.readKubeadmConfig(ctx)
+		return err
+	})
 	for name, addOn := range map[string]client.Object{"kube-proxy": &kubeProxy, "coredns": &coreDNS} {
-		if err := w.client.Get(ctx, systemObject(name), addOn); client.IgnoreNotFound(err) != nil {
-			return nil, errors.Wrapf(err, "reading the add-on %s", name)
-		}
+		reading.Go(func() error {
+			return errors.Wrapf(client.IgnoreNotFound(w.client.Get(ctx, systemObject(name), addOn)), "reading the add-on %s", name)
+		})
+	}
+	for i := range objects.Items {
+		object := &objects.Items[i]
+		reading.Go(func() (err error) {
+			nodes[i], err = w.describe(ctx, object, controlPlane[object.Name], vouched[object.Name])
+			return err
+		})
+	}
+	if err := reading.Wait(); err != nil {
+		return nil, err
+	}
+
+	state := &State{Nodes: map[string]Node{}, ConfiguredVersion: config.version(), ReplacedAddOns: map[string]string{}}
+	for _, node := range nodes {
+		state.Nodes[node.Name] = node
 	}
 	ifKubeadms := func(id, image, repository string) string {
 		if image == "" || imageRepository(image) == repository {
