@@ -269,6 +269,8 @@ func summary(d decision) string {
 func TestEtcdIsAlwaysAskedBeforeANodeChanges(t *testing.T) {
 	g := NewWithT(t)
 	g.Expect(decision{action: upgradeMachine}.needsEtcd(0)).To(BeTrue())
-	g.Expect(decision{action: drainMachine}.needsEtcd(time.Minute)).To(BeTrue(), "after a wait it may have changed")
-	g.Expect(decision{action: drainMachine}.needsEtcd(time.Second)).To(BeFalse(), "the next machine starts at once")
+	for _, harmless := range []action{arm, pause, drainMachine} {
+		g.Expect(decision{action: harmless}.needsEtcd(time.Minute)).To(BeTrue(), "after a wait it may have changed")
+		g.Expect(decision{action: harmless}.needsEtcd(time.Second)).To(BeFalse(), "it follows progress at once")
+	}
 }

@@ -52,10 +52,10 @@ const handOverTime = 5 * time.Second
 // last made progress.
 func (d decision) needsEtcd(sinceProgress time.Duration) bool {
 	switch d.action {
-	case claim, stage, begin, arm, pause, upgradeMachine, release:
+	case claim, stage, begin, upgradeMachine, release:
 		return true
-	case drainMachine:
-		// They were asked before the machine that has just finished, and will be before this one changes.
+	case arm, pause, drainMachine:
+		// They were asked before the work that has just finished, and will be before any machine changes.
 		return sinceProgress > handOverTime
 	default:
 		return false
