@@ -49,8 +49,7 @@ func (w *Work) prepare(binary node.Binary, destination string) error {
 		return errors.Wrapf(err, "failed to copy the new %s to %s", binary, path.Dir(destination))
 	}
 	if got != want {
-		_, err := w.verifyStaged(binary)
-		return cmp.Or(err, failure.Errorf(job.ChecksumMismatch, "%s changed while it was being copied", w.stagedPath(binary)))
+		return cmp.Or(w.verifyStaged(binary), failure.Errorf(job.ChecksumMismatch, "%s changed while it was being copied", w.stagedPath(binary)))
 	}
 	if err := w.host.CopyAttributes(destination, prepared); err != nil {
 		return errors.Wrapf(err, "failed to give the new %s the owner and mode of %s", binary, destination)

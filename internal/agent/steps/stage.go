@@ -60,7 +60,7 @@ func (w *Work) download(ctx context.Context) error {
 
 // isStaged holds what an earlier job has staged to all that this one asks for.
 func (w *Work) isStaged(ctx context.Context, binary node.Binary) bool {
-	if _, err := w.verifyStaged(binary); err != nil {
+	if w.verifyStaged(binary) != nil {
 		return false
 	}
 	artifact, _ := host.ReadFile(w.host, w.stagedPath(binary)+artifactSuffix) // There is none for an upstream build.
@@ -140,24 +140,24 @@ func (w *Work) stagedChecksum(binary node.Binary) (string, error) {
 	return checksum, err
 }
 
-// verifyStaged returns the checksum of a staged binary. It removes one that has changed since its download.
-func (w *Work) verifyStaged(binary node.Binary) (string, error) {
+// verifyStaged removes a staged binary that has changed since its download.
+func (w *Work) verifyStaged(binary node.Binary) error {
 	want, err := w.stagedChecksum(binary)
 	if err != nil {
-		return "", err
+		return err
 	}
 	staged := w.stagedPath(binary)
 	got, err := host.Checksum(w.host, staged)
 	if err != nil {
-		return "", errors.Wrapf(err, "%s %s is not staged", binary, w.target)
+		return errors.Wrapf(err, "%s %s is not staged", binary, w.target)
 	}
 	if got != want {
 		if err := w.host.RemoveAll(staged); err != nil {
-			return "", err
+			return err
 		}
-		return "", failure.Errorf(job.ChecksumMismatch, "%s had the checksum %s when it was staged, and now has %s", staged, want, got)
+		return failure.Errorf(job.ChecksumMismatch, "%s had the checksum %s when it was staged, and now has %s", staged, want, got)
 	}
-	return want, nil
+	return nil
 }
 
 func (w *Work) pruneAfterStage() error {
