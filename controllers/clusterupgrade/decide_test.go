@@ -73,6 +73,13 @@ func silent(name string) change {
 	})
 }
 
+func rolledBack(name string) change {
+	return all(in(inplacev1.MachineUpgradeFailed, inplacev1.GoalUpgrade, name), func(s *situation) {
+		status := &s.machines[name].Status
+		status.NodeChanged, status.RolledBack, status.PhaseSince = true, true, metav1.NewTime(s.now)
+	})
+}
+
 func letGoOf(names ...string) change {
 	return in(inplacev1.MachineUpgradeCancelled, inplacev1.GoalAbandon, names...)
 }
@@ -186,6 +193,9 @@ func TestDecisions(t *testing.T) {
 		// Failures.
 		{"a failure that changed nothing releases", given(pausedForCP, in(inplacev1.MachineUpgradeFailed, inplacev1.GoalUpgrade, "cp1")), "retreat"},
 		{"and is not tried again unasked", given(begun, in(inplacev1.MachineUpgradeFailed, inplacev1.GoalUpgrade, "cp1")), "stall Failed"},
+		{"a rollback of the first node releases", given(pausedForCP, rolledBack("cp1")), "retreat"},
+		{"once the cluster has recovered from it", given(pausedForCP, rolledBack("cp1"), unhealthy), "wait Releasing"},
+		{"or has had its time", given(pausedForCP, rolledBack("cp1"), unhealthy, overdue), "retreat"},
 		{"a failure inside the hop keeps the hold", given(midControlPlane, in(inplacev1.MachineUpgradeFailed, inplacev1.GoalUpgrade, "cp2")), "stall Failed"},
 		{"deleting its MachineUpgrade tries again", given(midControlPlane, func(s *situation) { delete(s.machines, "cp2") }), "stage cp2"},
 		{"a worker does not hold up a hop that cannot be left", given(midControlPlane, func(s *situation) { delete(s.machines, "w1") }), "drain cp2"},

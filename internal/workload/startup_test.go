@@ -110,3 +110,11 @@ func TestTheAgentDoesNotVouchForTheNode(t *testing.T) {
 	r.node.Status.Conditions[0].Status = corev1.ConditionFalse
 	NewWithT(t).Expect(r.observe(t).Problem).To(Equal("Node cp1 is not Ready"))
 }
+
+func TestAReadyNodeIsAProblemWhileItIsTaintedAsUnreachable(t *testing.T) {
+	g, r := NewWithT(t), newRestart(0)
+	r.node.Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}}
+	g.Expect(r.observe(t).Problem).To(BeEmpty())
+	r.node.Spec.Taints = append(r.node.Spec.Taints, corev1.Taint{Key: corev1.TaintNodeUnreachable, Effect: corev1.TaintEffectNoExecute})
+	g.Expect(r.observe(t).Problem).To(Equal("Node cp1 is still tainted as unreachable"))
+}

@@ -3,6 +3,7 @@ package workload
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
@@ -118,6 +119,10 @@ func (w *Cluster) describe(ctx context.Context, object *corev1.Node, controlPlan
 	var problems []string
 	if !noderefutil.IsNodeReady(object) {
 		problems = append(problems, fmt.Sprintf("Node %s is not Ready", node.Name))
+	} else if slices.ContainsFunc(object.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == corev1.TaintNodeUnreachable }) {
+		// The taint outlasts an outage until a controller manager leads again. If KCP sees it, it reports the
+		// control plane as unknown and does not look again before its resync, 10 minutes later.
+		problems = append(problems, fmt.Sprintf("Node %s is still tainted as unreachable", node.Name))
 	}
 	if kubelet, err := version.Parse(object.Status.NodeInfo.KubeletVersion); err == nil {
 		node.Running = append(node.Running, kubelet)
