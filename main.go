@@ -3,7 +3,6 @@ package main
 
 import (
 	"context"
-	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,7 +10,6 @@ import (
 	"time"
 
 	"github.com/pkg/errors"
-	"github.com/spf13/pflag"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -19,8 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/util/workqueue"
-	cliflag "k8s.io/component-base/cli/flag"
-	"k8s.io/component-base/logs"
 	logsv1 "k8s.io/component-base/logs/api/v1"
 	_ "k8s.io/component-base/logs/json/register"
 	"k8s.io/klog/v2"
@@ -47,90 +43,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
 )
 
-// Our own kinds.
-// +kubebuilder:rbac:groups=inplace.cluster.x-k8s.io,resources=clusterupgrades;machineupgrades,verbs=get;list;watch;create;patch;delete
-// +kubebuilder:rbac:groups=inplace.cluster.x-k8s.io,resources=clusterupgrades/status;machineupgrades/status,verbs=update
-// +kubebuilder:rbac:groups=inplace.cluster.x-k8s.io,resources=upgradepolicies;releasecatalogs,verbs=list;watch
-//
-// The hold and the hand-back. The manager can neither create nor delete any of Cluster API's objects.
-// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusters;machines;machinesets;machinedeployments,verbs=get;list;watch;patch
-// +kubebuilder:rbac:groups=controlplane.cluster.x-k8s.io,resources=kubeadmcontrolplanes,verbs=get;list;watch;patch
-// +kubebuilder:rbac:groups=bootstrap.cluster.x-k8s.io,resources=kubeadmconfigs,verbs=list;patch
-// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=machinepools;machinedrainrules,verbs=list
-//
-// The annotation on any provider's cluster, and the machines and templates that KCP's up-to-date check reads.
-// +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=*,verbs=get;list;watch;patch
-// +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,verbs=get
-//
-// Credentials, kubeconfigs and etcd CAs, each read by name and never cached.
-// +kubebuilder:rbac:groups="",resources=secrets,verbs=get
-//
-// Events, the diagnostics endpoint's authorisation, and leader election.
-// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
-// +kubebuilder:rbac:groups=authentication.k8s.io,resources=tokenreviews,verbs=create
-// +kubebuilder:rbac:groups=authorization.k8s.io,resources=subjectaccessreviews,verbs=create
-// +kubebuilder:rbac:groups=coordination.k8s.io,namespace=capi-inplace-system,resources=leases,verbs=get;create;update
-// +kubebuilder:rbac:groups="",namespace=capi-inplace-system,resources=events,verbs=create;patch
-
 const name = "capi-inplace-manager"
-
-type options struct {
-	leaderElect                               bool
-	leaderElectNamespace                      string
-	leaseDuration, renewDeadline, retryPeriod time.Duration
-
-	namespace, watchFilter string
-	syncPeriod             time.Duration
-	concurrency            int
-	qps                    float32
-	burst                  int
-
-	healthAddr, profilerAddress string
-	contentionProfiling         bool
-
-	agentDir, agentImage               string
-	policyNamespace                    string
-	allowedSources, versionAnnotations []string
-
-	version bool
-
-	manager flags.ManagerOptions
-	logs    *logs.Options
-}
-
-func parseFlags() *options {
-	o, fs := &options{logs: logs.NewOptions()}, pflag.CommandLine
-	o.logs.Verbosity = 2
-
-	fs.BoolVar(&o.leaderElect, "leader-elect", false, "Elect a leader, so that only one manager is active.")
-	fs.StringVar(&o.leaderElectNamespace, "leader-elect-namespace", "", "Namespace of the leader's Lease. The default is the pod's.")
-	fs.DurationVar(&o.leaseDuration, "leader-elect-lease-duration", 15*time.Second, "How long a standby waits before it takes over.")
-	fs.DurationVar(&o.renewDeadline, "leader-elect-renew-deadline", 10*time.Second, "How long the leader tries to renew its Lease before it exits.")
-	fs.DurationVar(&o.retryPeriod, "leader-elect-retry-period", 2*time.Second, "Time between attempts to take or renew the Lease.")
-	fs.StringVar(&o.namespace, "namespace", "", "Work only in this namespace.")
-	fs.StringVar(&o.watchFilter, "watch-filter", "", "Work only on Clusters whose label "+clusterv1.WatchLabel+" has this value.")
-	fs.DurationVar(&o.syncPeriod, "sync-period", 10*time.Minute, "Interval at which the caches resync.")
-	fs.IntVar(&o.concurrency, "concurrency", 10, "Number of objects that each controller reconciles at once.")
-	fs.Float32Var(&o.qps, "kube-api-qps", 100, "Requests a second to the management cluster.")
-	fs.IntVar(&o.burst, "kube-api-burst", 200, "Burst of requests to the management cluster.")
-	fs.StringVar(&o.healthAddr, "health-addr", ":9440", "Address of /healthz and /readyz.")
-	fs.StringVar(&o.profilerAddress, "profiler-address", "", "Address of an unauthenticated pprof endpoint, such as localhost:6060.")
-	fs.BoolVar(&o.contentionProfiling, "contention-profiling", false, "Profile blocking.")
-	fs.StringVar(&o.agentDir, "agent-dir", "", "Directory that holds inplace-agent. The default is the manager's own.")
-	fs.StringVar(&o.agentImage, "agent-image", "", "Image of the pod that delivers the agent, unless a policy names another. The default is the manager's own.")
-	fs.StringVar(&o.policyNamespace, "policy-namespace", os.Getenv("POD_NAMESPACE"), "Namespace whose UpgradePolicies and ReleaseCatalogs serve every Cluster.")
-	fs.StringSliceVar(&o.allowedSources, "allowed-sources", []string{policy.OfficialSource, "https://cdn.dl.k8s.io/release"},
-		"URL prefixes from which the manager itself may read version lists, redirects included. Nodes are not bound by it.")
-	fs.StringSliceVar(&o.versionAnnotations, "version-annotations", nil, "Further annotations that request an upgrade, as "+inplacev1.VersionAnnotation+" does.")
-	fs.BoolVar(&o.version, "version", false, "Print the version and exit.")
-	flags.AddManagerOptions(fs, &o.manager)
-	logsv1.AddFlags(o.logs, fs)
-
-	fs.SetNormalizeFunc(cliflag.WordSepNormalizeFunc)
-	fs.AddGoFlagSet(flag.CommandLine)
-	pflag.Parse()
-	return o
-}
 
 func main() {
 	if err := run(ctrl.SetupSignalHandler(), parseFlags()); err != nil {
@@ -267,5 +180,5 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, o *options) error {
 			return err
 		}
 	}
-	return nil
+	return addExtension(mgr, o, each(), live, workloads, policies)
 }

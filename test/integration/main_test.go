@@ -19,5 +19,8 @@ func TestMain(m *testing.M) {
 	if err := downloadProviders(); err != nil {
 		panic(err)
 	}
-	lab.Main(m, lab.Options{Simulated: true}, func(l *lab.Lab) { rig = l })
+	older := flag.Bool("older-cluster-api", false, "Run Cluster API "+lab.OlderClusterAPI+".")
+	flag.Parse()
+	// The gate lets a ClusterClass have external patches.
+	lab.Main(m, lab.Options{Simulated: true, OlderClusterAPI: *older, FeatureGates: []string{"RuntimeSDK"}}, func(l *lab.Lab) { rig = l })
 }

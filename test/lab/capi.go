@@ -44,6 +44,14 @@ var capiComponents = []capiComponent{
 	{KCPManager, "controlplane/kubeadm", "system:serviceaccount:capi-kubeadm-control-plane-system:capi-kubeadm-control-plane-manager", 9643, 9640},
 }
 
+// source returns the directory of the component in the lab's version of Cluster API.
+func (c capiComponent) source(opts Options) string {
+	if opts.OlderClusterAPI && c.name == CoreManager {
+		return "."
+	}
+	return c.dir
+}
+
 // DelayWatch makes one manager's cache of a resource, such as "machinesets", late by delay until undo is called.
 // That holds for every namespace, so a test that uses it must not run in parallel with others.
 func (l *Lab) DelayWatch(manager CAPIManager, resource string, delay time.Duration) (undo func()) {
@@ -54,7 +62,7 @@ func (l *Lab) startCAPI(ctx context.Context) error {
 	// Each manager watches kinds of the others, so all are installed before any starts.
 	for _, c := range capiComponents {
 		for _, pattern := range []string{"crd/bases/*.yaml", "webhook/manifests.yaml"} {
-			pattern = filepath.Join(l.inventory.CAPISource, c.dir, "config", pattern)
+			pattern = filepath.Join(l.inventory.CAPISource, c.source(l.options), "config", pattern)
 			if err := l.install(ctx, pattern, func(object client.Object) { c.kustomize(object, l.management.certPEM) }); err != nil {
 				return err
 			}
@@ -89,6 +97,9 @@ func (l *Lab) startCAPIManager(c capiComponent) error {
 		fmt.Sprintf("--health-addr=127.0.0.1:%d", c.healthPort), "--diagnostics-address=0",
 		"--skip-crd-migration-phases=StorageVersionMigration,CleanupManagedFields",
 		"--feature-gates=ClusterTopology=true",
+	}
+	for _, gate := range l.options.FeatureGates {
+		args = append(args, "--feature-gates="+gate+"=true")
 	}
 	return l.run(string(c.name), l.Dir.Binary(string(c.name)), args...)
 }

@@ -14,7 +14,6 @@ import (
 
 const (
 	projectModule = "github.com/cluster-api-inplace/cluster-api-inplace"
-	capiModule    = "sigs.k8s.io/cluster-api"
 
 	managementVersion = NewVersion
 )
@@ -71,6 +70,9 @@ func prepare(ctx context.Context, opts Options) (*inventory, error) {
 	if err := fetchManagement(ctx, cache, opts.Dir); err != nil {
 		return nil, err
 	}
+	if i.CAPISource, err = buildCAPI(ctx, cache, i.ProjectSource, opts); err != nil {
+		return nil, err
+	}
 	for _, p := range programs(opts) {
 		if err := cache.Build(ctx, i.ProjectSource, p.pkg, opts.Dir.Binary(p.name)); err != nil {
 			return nil, err
@@ -90,9 +92,29 @@ func prepare(ctx context.Context, opts Options) (*inventory, error) {
 			return nil, err
 		}
 	}
-	// Only now, since building is what downloads the module.
-	i.CAPISource, err = artifacts.ModuleDir(ctx, i.ProjectSource, capiModule)
-	return i, err
+	return i, nil
+}
+
+// buildCAPI builds Cluster API's managers, and returns where their source is.
+func buildCAPI(ctx context.Context, cache *artifacts.Cache, project string, opts Options) (string, error) {
+	if !opts.OlderClusterAPI {
+		for _, c := range capiComponents {
+			if err := cache.Build(ctx, project, artifacts.ClusterAPIModule+"/"+c.dir, opts.Dir.Binary(string(c.name))); err != nil {
+				return "", err
+			}
+		}
+		return artifacts.ModuleDir(ctx, project, artifacts.ClusterAPIModule)
+	}
+	for _, c := range capiComponents {
+		path, err := cache.ClusterAPI(ctx, OlderClusterAPI, string(c.name), c.source(opts))
+		if err != nil {
+			return "", err
+		}
+		if err := os.Symlink(path, opts.Dir.Binary(string(c.name))); err != nil {
+			return "", errors.WithStack(err)
+		}
+	}
+	return artifacts.ClusterAPISource(ctx, OlderClusterAPI)
 }
 
 // projectSource finds the checkout from the working directory or, failing that, from where bin/lab is.
@@ -129,9 +151,6 @@ type program struct{ name, pkg string }
 
 func programs(opts Options) []program {
 	var all []program
-	for _, c := range capiComponents {
-		all = append(all, program{string(c.name), capiModule + "/" + c.dir})
-	}
 	if !opts.WithoutManager {
 		all = append(all, program{"manager", "."})
 	}

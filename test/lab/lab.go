@@ -28,6 +28,9 @@ const (
 	NewVersion = "v1.34.3"
 )
 
+// OlderClusterAPI is the version of Cluster API that is tested besides the one in go.mod.
+const OlderClusterAPI = "v1.13.6"
+
 // EtcdVersion is that of the management cluster's etcd.
 const EtcdVersion = "v3.6.5"
 
@@ -45,6 +48,12 @@ type Options struct {
 	Versions []string
 	// WithoutManager leaves the project's manager out, for tests of the lab or of Cluster API alone.
 	WithoutManager bool
+	// ManagerFlags returns further flags for that manager.
+	ManagerFlags func(Dir) []string
+	// OlderClusterAPI runs that version of Cluster API.
+	OlderClusterAPI bool
+	// FeatureGates are enabled in Cluster API's managers, besides ClusterTopology.
+	FeatureGates []string
 	// VirtualIP builds what a cluster with ClusterSpec.VirtualIP needs.
 	VirtualIP bool
 	// Dir is where the lab keeps its state and its logs. The default is a temporary directory.
@@ -69,6 +78,7 @@ type Lab struct {
 	Mirror *mirror.Mirror
 	Dir    Dir
 
+	options    Options
 	inventory  inventory
 	management *management
 	proxies    map[CAPIManager]*watchproxy.Proxy
@@ -90,7 +100,7 @@ func Start(ctx context.Context, opts Options) (*Lab, error) {
 	if err := sandbox.Enter(dir); err != nil {
 		return nil, err
 	}
-	l := &Lab{Dir: Dir(dir)}
+	l := &Lab{Dir: Dir(dir), options: opts}
 	l.health, l.fail = context.WithCancelCause(context.Background())
 	if err := l.inventory.load(l.Dir); err != nil {
 		return nil, err

@@ -46,6 +46,7 @@ type manager struct {
 	dir        Dir
 	management client.Client
 	proxy      *managerProxy
+	flags      []string
 
 	mu       sync.Mutex
 	current  *process.Process
@@ -82,6 +83,9 @@ func (l *Lab) startManager(ctx context.Context) error {
 		return err
 	}
 	l.manager = &manager{management: l.Client, dir: l.Dir, proxy: proxy}
+	if l.options.ManagerFlags != nil {
+		l.manager.flags = l.options.ManagerFlags(l.Dir)
+	}
 	go func() { l.fail(l.manager.supervise()) }()
 	return l.awaitHealthy(ctx, http.DefaultClient, "http://"+managerHealthAddress+"/readyz")
 }
@@ -100,6 +104,7 @@ func (m *manager) supervise() error {
 			"--leader-elect", "--leader-elect-namespace="+ManagerNamespace,
 			// On a starved machine the API server can take longer to answer than the usual deadline allows.
 			"--leader-elect-lease-duration=3m", "--leader-elect-renew-deadline=2m", "--leader-elect-retry-period=5s")
+		cmd.Args = append(cmd.Args, m.flags...)
 		p, err := process.Start(cmd, m.dir.Log("manager"))
 		if err != nil {
 			return err

@@ -60,18 +60,26 @@ type Objects struct {
 	Secret            *corev1.Secret                      // <name>-ssh
 	Policy            *inplacev1.UpgradePolicy            // <name>
 
+	// Class is set by UseClusterClass.
+	Class          *clusterv1.ClusterClass // <name>
+	classTemplates []client.Object
+
 	// Others are created last.
 	Others []client.Object
 }
 
 func (o *Objects) list() []client.Object {
 	var all []client.Object
-	all = appendIfSet(all, o.LabCluster)
 	all = appendIfSet(all, o.MachineTemplate)
 	all = appendIfSet(all, o.ConfigTemplate)
-	all = appendIfSet(all, o.ControlPlane)
-	all = appendIfSet(all, o.Cluster)
-	all = appendIfSet(all, o.MachineDeployment)
+	if o.Class != nil {
+		all = append(append(all, o.classTemplates...), o.Class, o.Cluster)
+	} else {
+		all = appendIfSet(all, o.LabCluster)
+		all = appendIfSet(all, o.ControlPlane)
+		all = appendIfSet(all, o.Cluster)
+		all = appendIfSet(all, o.MachineDeployment)
+	}
 	all = appendIfSet(all, o.Secret)
 	all = appendIfSet(all, o.Policy)
 	return append(all, o.Others...)

@@ -15,7 +15,7 @@ type Backend interface {
 	// DeleteCluster undoes CreateCluster.
 	DeleteCluster(ctx context.Context, cluster *clusterv1.Cluster) error
 
-	// CreateNode boots a node at the Machine's version and returns once its Node has the ProviderID.
+	// CreateNode boots a node and returns once its Node has the ProviderID.
 	CreateNode(ctx context.Context, node Node) error
 	// DeleteNode destroys a node and its disk.
 	DeleteNode(ctx context.Context, node Node) error
@@ -31,6 +31,9 @@ type Node struct {
 	// Name is the host's and the Node's name: cp1, cp2, w1 and so on. It is unique within its cluster.
 	Name       string
 	ProviderID string
+
+	// Version is that of the binaries in its image.
+	Version string
 
 	// BootstrapData is the cloud-config that Cluster API's bootstrap provider wrote. DeleteNode gets none.
 	BootstrapData []byte

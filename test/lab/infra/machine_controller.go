@@ -1,6 +1,7 @@
 package infra
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -84,6 +85,7 @@ func nodeOf(cluster *clusterv1.Cluster, machine *clusterv1.Machine, labMachine *
 		Cluster:    cluster,
 		Machine:    machine,
 		Name:       name,
+		Version:    cmp.Or(labMachine.Spec.Image, machine.Spec.Version),
 		ProviderID: fmt.Sprintf("lab://%s/%s/%s", cluster.Namespace, cluster.Name, name),
 	}
 }
@@ -105,7 +107,7 @@ func (r *machineReconciler) provision(ctx context.Context, cluster *clusterv1.Cl
 
 	node := nodeOf(cluster, machine, labMachine)
 	node.BootstrapData = bootstrap.Data["value"]
-	log := ctrl.LoggerFrom(ctx).WithValues("node", node.Name, "version", machine.Spec.Version)
+	log := ctrl.LoggerFrom(ctx).WithValues("node", node.Name, "version", node.Version)
 	log.Info("Booting node")
 	bootCtx, cancel := context.WithTimeout(ctx, bootTimeout)
 	defer cancel()

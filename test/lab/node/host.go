@@ -84,7 +84,7 @@ func (h *host) logPath(what string) string {
 }
 
 func (h *host) boot(ctx context.Context, node infra.Node) error {
-	version := node.Machine.Spec.Version
+	version := node.Version
 	if h.layer = h.opts.Artifacts.Layers[version]; h.layer == "" {
 		return errors.Errorf("the lab was started without %s; add it to its versions", version)
 	}

@@ -89,7 +89,7 @@ func (c *cluster) createNode(ctx context.Context, node infra.Node) error {
 		return err
 	}
 	if c.workload.Interface == nil {
-		if err := c.initialize(ctx, string(files[initConfigFile]), node.Machine.Spec.Version); err != nil {
+		if err := c.initialize(ctx, string(files[initConfigFile]), node.Version); err != nil {
 			return err
 		}
 	}
@@ -135,7 +135,7 @@ func (c *cluster) boot(node infra.Node, controlPlane bool, files map[string][]by
 		return err
 	}
 	host, err := pretend.Boot(pretend.Options{
-		Dir: c.nodeDir(node.Name), Name: node.Name, ControlPlane: controlPlane, Version: node.Machine.Spec.Version,
+		Dir: c.nodeDir(node.Name), Name: node.Name, ControlPlane: controlPlane, Version: node.Version,
 		Cluster: c.workload, AuthorizedKey: c.options.AuthorizedKey, Speed: hostSpeed,
 	})
 	if err != nil {

@@ -27,7 +27,7 @@ func (w workload) register(ctx context.Context, node infra.Node, controlPlane bo
 		}},
 		Spec: corev1.NodeSpec{ProviderID: node.ProviderID},
 		Status: corev1.NodeStatus{NodeInfo: corev1.NodeSystemInfo{
-			OperatingSystem: "linux", Architecture: runtime.GOARCH, KubeletVersion: node.Machine.Spec.Version,
+			OperatingSystem: "linux", Architecture: runtime.GOARCH, KubeletVersion: node.Version,
 		}},
 	}
 	if controlPlane {

@@ -54,9 +54,18 @@ spec:
           metadata:
             type: object
           spec:
-            description: LabMachineSpec is filled in by the provider.
+            description: LabMachineSpec is the node to boot.
             properties:
+              image:
+                description: Image is the version of the binaries that the node boots
+                  with. The default is its Machine's.
+                type: string
               providerID:
+                description: ProviderID is filled in by the provider.
+                type: string
+              size:
+                description: Size means nothing to the provider. It is a setting of
+                  a template that is not its image.
                 type: string
             type: object
           status:

@@ -18,6 +18,7 @@ var GroupVersion = schema.GroupVersion{Group: "infrastructure.cluster.x-k8s.io",
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&LabCluster{}, &LabClusterList{},
+		&LabClusterTemplate{}, &LabClusterTemplateList{},
 		&LabMachine{}, &LabMachineList{},
 		&LabMachineTemplate{}, &LabMachineTemplateList{},
 	)
@@ -70,6 +71,39 @@ type LabClusterList struct {
 	Items           []LabCluster `json:"items"`
 }
 
+// LabClusterTemplate is what a ClusterClass makes LabClusters from.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:categories=cluster-api
+// +kubebuilder:metadata:labels="cluster.x-k8s.io/v1beta2=v1alpha1"
+type LabClusterTemplate struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec LabClusterTemplateSpec `json:"spec"`
+}
+
+// LabClusterTemplateSpec holds the template.
+type LabClusterTemplateSpec struct {
+	Template LabClusterTemplateResource `json:"template"`
+}
+
+// LabClusterTemplateResource is the LabCluster to create.
+type LabClusterTemplateResource struct {
+	// +optional
+	ObjectMeta clusterv1.ObjectMeta `json:"metadata,omitzero"`
+	Spec       LabClusterSpec       `json:"spec"`
+}
+
+// LabClusterTemplateList is a list of LabClusterTemplates.
+//
+// +kubebuilder:object:root=true
+type LabClusterTemplateList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []LabClusterTemplate `json:"items"`
+}
+
 // LabMachine is one node, real or simulated.
 //
 // +kubebuilder:object:root=true
@@ -90,8 +124,17 @@ type LabMachine struct {
 	Status LabMachineStatus `json:"status,omitzero"`
 }
 
-// LabMachineSpec is filled in by the provider.
+// LabMachineSpec is the node to boot.
 type LabMachineSpec struct {
+	// Image is the version of the binaries that the node boots with. The default is its Machine's.
+	// +optional
+	Image string `json:"image,omitempty"`
+
+	// Size means nothing to the provider. It is a setting of a template that is not its image.
+	// +optional
+	Size string `json:"size,omitempty"`
+
+	// ProviderID is filled in by the provider.
 	// +optional
 	ProviderID string `json:"providerID,omitempty"`
 }

@@ -1,0 +1,26 @@
+package main
+
+// Our own kinds.
+// +kubebuilder:rbac:groups=inplace.cluster.x-k8s.io,resources=clusterupgrades;machineupgrades,verbs=get;list;watch;create;patch;delete
+// +kubebuilder:rbac:groups=inplace.cluster.x-k8s.io,resources=clusterupgrades/status;machineupgrades/status,verbs=update
+// +kubebuilder:rbac:groups=inplace.cluster.x-k8s.io,resources=upgradepolicies;releasecatalogs,verbs=list;watch
+//
+// The hold and the hand-back. The manager can neither create nor delete any of Cluster API's objects.
+// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusters;machines;machinesets;machinedeployments,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=controlplane.cluster.x-k8s.io,resources=kubeadmcontrolplanes,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=bootstrap.cluster.x-k8s.io,resources=kubeadmconfigs,verbs=list;patch
+// +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=machinepools;machinedrainrules,verbs=list
+//
+// The annotation on any provider's cluster, and the machines and templates that KCP's up-to-date check reads.
+// +kubebuilder:rbac:groups=infrastructure.cluster.x-k8s.io,resources=*,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=apiextensions.k8s.io,resources=customresourcedefinitions,verbs=get
+//
+// Credentials, kubeconfigs and etcd CAs, each read by name and never cached.
+// +kubebuilder:rbac:groups="",resources=secrets,verbs=get
+//
+// Events, the diagnostics endpoint's authorisation, and leader election.
+// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
+// +kubebuilder:rbac:groups=authentication.k8s.io,resources=tokenreviews,verbs=create
+// +kubebuilder:rbac:groups=authorization.k8s.io,resources=subjectaccessreviews,verbs=create
+// +kubebuilder:rbac:groups=coordination.k8s.io,namespace=capi-inplace-system,resources=leases,verbs=get;create;update
+// +kubebuilder:rbac:groups="",namespace=capi-inplace-system,resources=events,verbs=create;patch
