@@ -36,6 +36,18 @@ rules:
   - list
   - patch
 - apiGroups:
+  - bootstrap.cluster.x-k8s.io
+  resources:
+  - kubeadmconfigtemplates
+  verbs:
+  - get
+- apiGroups:
+  - cluster.x-k8s.io
+  resources:
+  - clusterclasses
+  verbs:
+  - get
+- apiGroups:
   - cluster.x-k8s.io
   resources:
   - clusters
@@ -55,6 +67,12 @@ rules:
   verbs:
   - list
 - apiGroups:
+  - clusterctl.cluster.x-k8s.io
+  resources:
+  - providers
+  verbs:
+  - list
+- apiGroups:
   - controlplane.cluster.x-k8s.io
   resources:
   - kubeadmcontrolplanes
@@ -63,6 +81,12 @@ rules:
   - list
   - patch
   - watch
+- apiGroups:
+  - controlplane.cluster.x-k8s.io
+  resources:
+  - kubeadmcontrolplanetemplates
+  verbs:
+  - get
 - apiGroups:
   - events.k8s.io
   resources:
@@ -75,6 +99,7 @@ rules:
   resources:
   - '*'
   verbs:
+  - create
   - get
   - list
   - patch
@@ -106,6 +131,13 @@ rules:
   verbs:
   - list
   - watch
+- apiGroups:
+  - runtime.cluster.x-k8s.io
+  resources:
+  - extensionconfigs
+  verbs:
+  - get
+  - list
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
