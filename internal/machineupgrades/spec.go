@@ -1,0 +1,54 @@
+package machineupgrades
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util"
+	"sigs.k8s.io/cluster-api/util/container"
+
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
+	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
+)
+
+// Target is what Machines are to be upgraded to, and how.
+type Target struct {
+	Version   version.Version
+	Artifacts inplacev1.Artifacts
+
+	// Policy is namespace/name, or empty for the defaults.
+	Policy string
+
+	OverwriteLocalChanges bool
+}
+
+// Spec says what to do to the Machine, given what the cluster runs now.
+func (t Target) Spec(snapshot *capi.Snapshot, state *workload.State, machine *clusterv1.Machine, goal inplacev1.MachineUpgradeGoal) inplacev1.MachineUpgradeSpec {
+	node, kcp := state.Nodes[machine.Status.NodeRef.Name], snapshot.ControlPlane
+	spec := inplacev1.MachineUpgradeSpec{
+		ClusterName: snapshot.Cluster.Name, MachineName: machine.Name, NodeName: node.Name, ControlPlane: util.IsControlPlaneMachine(machine),
+		Version: t.Version.String(), Artifacts: t.Artifacts, Policy: t.Policy, Goal: goal,
+		Drain: slices.ContainsFunc(node.Running, func(v version.Version) bool { return !v.SameMinor(t.Version) }),
+		Kubeadm: inplacev1.KubeadmOptions{
+			OverwriteLocalChanges: t.OverwriteLocalChanges,
+
+			PatchesDirectory: snapshot.PatchesDirectory(machine.Name),
+			SkipCoreDNS:      state.CoreDNSImage == "" || metav1.HasAnnotation(kcp.ObjectMeta, controlplanev1.SkipCoreDNSAnnotation),
+			SkipKubeProxy:    state.KubeProxyImage == "" || metav1.HasAnnotation(kcp.ObjectMeta, controlplanev1.SkipKubeProxyAnnotation),
+		},
+	}
+	// "upgrade node" goes to the version in kubeadm's ConfigMap, which "upgrade apply" has to raise first.
+	spec.Kubeadm.Apply = spec.ControlPlane && !state.ConfiguredVersion.Equal(t.Version)
+
+	if !spec.ControlPlane && !spec.Kubeadm.SkipKubeProxy {
+		// An image that has no tag to change is not the one that kubeadm will install.
+		if image, err := container.ModifyImageTag(state.KubeProxyImage, spec.Version); err == nil {
+			spec.Kubeadm.Images = []string{image}
+		}
+	}
+	return spec
+}
