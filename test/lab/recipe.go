@@ -7,18 +7,29 @@ import (
 	"strings"
 
 	"github.com/pkg/errors"
+	"sigs.k8s.io/yaml"
 )
-
-var shellBlock = regexp.MustCompile("(?ms)^```sh\n(.*?)^```$")
 
 // Recipe returns the shell commands in the section of the docs with that heading, on whichever page it is.
 // A test that runs them shows that what is documented works.
-func (l *Lab) Recipe(heading string) (string, error) {
+func (l *Lab) Recipe(heading string) (string, error) { return l.codeUnder(heading, "sh") }
+
+// RecipeYAML is like Recipe for the section's YAML. It refuses a field that into does not have.
+func (l *Lab) RecipeYAML(heading string, into any) error {
+	text, err := l.codeUnder(heading, "yaml")
+	if err != nil {
+		return err
+	}
+	return errors.Wrapf(yaml.UnmarshalStrict([]byte(text), into), "reading the YAML under the heading %q", heading)
+}
+
+func (l *Lab) codeUnder(heading, language string) (string, error) {
 	pages, err := filepath.Glob(filepath.Join(l.inventory.ProjectSource, "docs", "*.md"))
 	if err != nil {
 		return "", errors.WithStack(err)
 	}
-	var commands string
+	blocks := regexp.MustCompile("(?ms)^```" + language + "\n(.*?)^```$")
+	var code string
 	for _, page := range pages {
 		text, err := os.ReadFile(page)
 		if err != nil {
@@ -26,12 +37,12 @@ func (l *Lab) Recipe(heading string) (string, error) {
 		}
 		_, section, _ := strings.Cut(string(text), "## "+heading+"\n")
 		section, _, _ = strings.Cut(section, "\n##")
-		for _, block := range shellBlock.FindAllStringSubmatch(section, -1) {
-			commands += block[1]
+		for _, block := range blocks.FindAllStringSubmatch(section, -1) {
+			code += block[1]
 		}
 	}
-	if commands == "" {
-		return "", errors.Errorf("no page in docs has commands under the heading %q", heading)
+	if code == "" {
+		return "", errors.Errorf("no page in docs has a block of %s under the heading %q", language, heading)
 	}
-	return commands, nil
+	return code, nil
 }
