@@ -7,6 +7,7 @@ import (
 	"github.com/pkg/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -43,17 +44,18 @@ func (r *sweeper) setupWithManager(mgr ctrl.Manager, options controller.Options)
 			return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: name}}}
 		})
 	}
+	edited := predicate.Or[client.Object](predicate.AnnotationChangedPredicate{}, predicate.GenerationChangedPredicate{})
 	claimed := predicate.NewPredicateFuncs(func(cluster client.Object) bool {
 		_, claimed := claimingMachine(cluster.(*clusterv1.Cluster))
 		return claimed
 	})
 	return errors.Wrap(ctrl.NewControllerManagedBy(mgr).Named("extension").WithOptions(options).
-		For(&clusterv1.Cluster{}, builder.WithPredicates(claimed, predicate.AnnotationChangedPredicate{})).
+		For(&clusterv1.Cluster{}, builder.WithPredicates(claimed, edited)).
 		Watches(&inplacev1.MachineUpgrade{}, clusterIf(func(m client.Object) bool { return machineupgrades.FromHook(m.(*inplacev1.MachineUpgrade)) })).
 		WatchesMetadata(&clusterv1.Machine{}, clusterIf(func(machine client.Object) bool {
 			_, marked := machine.GetAnnotations()[clusterv1.UpdateInProgressAnnotation]
 			return marked
-		}), builder.WithPredicates(predicate.Or[client.Object](predicate.AnnotationChangedPredicate{}, predicate.GenerationChangedPredicate{}))).
+		}), builder.WithPredicates(edited)).
 		Complete(r), "setting up the Runtime Extension's controller")
 }
 
@@ -62,6 +64,10 @@ func (r *sweeper) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result,
 	cluster := &clusterv1.Cluster{}
 	if err := r.client.Get(ctx, req.NamespacedName, cluster); err != nil || !capi.Watched(cluster, r.watchFilter) {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	// clusterctl move pauses the Cluster, and a Machine that is missing then may only be on its way.
+	if ptr.Deref(cluster.Spec.Paused, false) {
+		return ctrl.Result{}, nil
 	}
 	return outcome.Outcome{}.Result(r.sweep(ctx, cluster))
 }

@@ -57,6 +57,15 @@ func TestAFailedMachineKeepsItsTurnUntilItIsDeleted(t *testing.T) {
 	r.Expect(r.claimant()).To(BeEmpty())
 }
 
+func TestAPausedClusterIsNotSwept(t *testing.T) {
+	r := newRig(t)
+	r.bringTo(inplacev1.MachineUpgradeStaged)
+	edit(r, "edge", func(c *clusterv1.Cluster) { c.Spec.Paused = new(true) })
+	r.unmark("cp1")
+	r.sweep()
+	r.expectGoal(inplacev1.GoalStage)
+}
+
 func TestOnlyTheHooksOwnHistoryIsPruned(t *testing.T) {
 	r := newRig(t)
 	r.claimForClusterUpgrade()
