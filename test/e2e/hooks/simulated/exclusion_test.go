@@ -3,6 +3,7 @@
 package simulated
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -26,7 +27,10 @@ func TestTheHooksWaitForAClusterUpgrade(t *testing.T) {
 	c.must(c.RequestUpgrade(c.ctx, nextPatch))
 	c.awaitClusterUpgrade(nextPatch, inplacev1.ClusterUpgradeStalled, c.machine("cp1").Name)
 
-	c.must(c.EditWorkerVersion(c.ctx, nextPatch))
+	// The edit has to get past the admission policy, which is the first line of defence.
+	const override = `"metadata": {"annotations": {"inplace.cluster.x-k8s.io/allow-rollout": %s}}`
+	c.patch(c.Created.MachineDeployment, fmt.Sprintf(`{`+override+`, "spec": {"template": {"spec": {"version": %q}}}}`, `"1"`, nextPatch))
+	c.patch(c.Created.MachineDeployment, fmt.Sprintf(`{`+override+`}`, "null"))
 	c.awaitEvent("InPlaceUpdateBlocked", "is working on this Cluster")
 	c.expectLeftAlone("cp1", "w1")
 	c.Expect(c.machine("w1").Spec.Version).To(Equal(lab.OldVersion))

@@ -75,7 +75,7 @@ func newCluster(t *testing.T, version string, controlPlanes, workers int32, edit
 	c.Cluster, err = theLab.CreateCluster(ctx, lab.ClusterSpec{
 		Namespace: strings.ToLower(t.Name()[len("Test"):min(len(t.Name()), 60)]), Name: "demo", Version: version, ControlPlanes: controlPlanes, Workers: workers,
 		Edit: func(o *lab.Objects) {
-			for _, edit := range append(edits, lab.WithoutSurge) {
+			for _, edit := range append([]func(*lab.Objects){lab.WithoutSurge}, edits...) {
 				edit(o)
 			}
 		},

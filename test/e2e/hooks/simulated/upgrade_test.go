@@ -3,6 +3,8 @@
 package simulated
 
 import (
+	"context"
+	"errors"
 	"slices"
 	"testing"
 
@@ -12,6 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
@@ -59,6 +63,35 @@ func TestEditingTheVersionsUpgradesInPlace(t *testing.T) {
 		c.Expect(c.Host(node).KubeadmUpgrades()).To(ConsistOf(And(HavePrefix("upgrade node"), ContainSubstring("--patches="+patches))), node)
 	}
 	c.Expect(c.upgrades()).To(And(HaveLen(5), HaveEach(HaveField("OwnerReferences", ConsistOf(HaveField("Kind", "Machine"))))))
+}
+
+func TestEditingATopologyUpgradesInPlace(t *testing.T) {
+	c := newCluster(t, lab.OldVersion, 3, 1, func(o *lab.Objects) {
+		o.UseClusterClass()
+		surge := o.MachineDeployment.Spec.Rollout.Strategy.RollingUpdate
+		o.Class.Spec.Workers.MachineDeployments[0].Rollout.Strategy = clusterv1.MachineDeploymentClassRolloutStrategy{
+			Type:          clusterv1.RollingUpdateMachineDeploymentStrategyType,
+			RollingUpdate: clusterv1.MachineDeploymentClassRolloutStrategyRollingUpdate(surge),
+		}
+	})
+	// The lab's class leaves this field to others.
+	c.patch(c.Created.ControlPlane, `{"spec": {"rollout": {"strategy": {"rollingUpdate": {"maxSurge": 0}}}}}`)
+	c.patch(c.Created.Cluster, `{"spec": {"topology": {"version": "`+lab.NewVersion+`"}}}`)
+	c.expectAt(lab.NewVersion)
+}
+
+func TestASurgeReplacesOneMachineOfEachPool(t *testing.T) {
+	c := newCluster(t, lab.OldVersion, 3, 2, func(o *lab.Objects) {
+		o.ControlPlane.Spec.Rollout, o.MachineDeployment.Spec.Rollout = controlplanev1.KubeadmControlPlaneRolloutSpec{}, clusterv1.MachineDeploymentRolloutSpec{}
+	})
+	c.must(c.EditControlPlaneVersion(c.ctx, lab.NewVersion))
+	c.must(c.EditWorkerVersion(c.ctx, lab.NewVersion))
+	c.must(theLab.Eventually(c.ctx, func(ctx context.Context) error {
+		return errors.Join(c.CheckVersion(ctx, lab.NewVersion), c.CheckSettled(ctx), c.CheckNoMarks(ctx))
+	}))
+	after, err := c.Snapshot(c.ctx)
+	c.must(err)
+	c.Expect(c.before.Lost(after).OfKind("Node")).To(ConsistOf(HaveField("Name", HavePrefix("cp")), HaveField("Name", HavePrefix("w"))))
 }
 
 func TestAnotherChangeIsLeftToClusterAPI(t *testing.T) {
