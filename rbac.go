@@ -28,6 +28,9 @@ package main
 // Credentials, kubeconfigs and etcd CAs, each read by name and never cached.
 // +kubebuilder:rbac:groups="",resources=secrets,verbs=get
 //
+// The label with which a policy's credentials go along in a move. config/guard/secrets.yaml refuses any other change.
+// +kubebuilder:rbac:groups="",resources=secrets,verbs=patch
+//
 // Events, the diagnostics endpoint's authorisation, and leader election.
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
 // +kubebuilder:rbac:groups=authentication.k8s.io,resources=tokenreviews,verbs=create

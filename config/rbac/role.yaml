@@ -10,6 +10,7 @@ rules:
   - secrets
   verbs:
   - get
+  - patch
 - apiGroups:
   - apiextensions.k8s.io
   resources:

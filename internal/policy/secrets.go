@@ -3,15 +3,49 @@ package policy
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/pkg/errors"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 )
+
+// SecretNames returns the Secrets named by the policies that a Cluster in that one's namespace could follow, and when
+// the newest of those policies was created. A ClusterUpgrade may name any of them, whatever it selects.
+func (r *Resolver) SecretNames(ctx context.Context, cluster *clusterv1.Cluster) (names []inplacev1.SecretName, newest time.Time, _ error) {
+	for _, namespace := range r.namespaces(cluster) {
+		listed, err := policies.list(ctx, r.Client, namespace)
+		if err != nil {
+			return nil, newest, err
+		}
+		for _, object := range listed {
+			if names = append(names, secretNames(&object.Spec)...); object.CreationTimestamp.After(newest) {
+				newest = object.CreationTimestamp.Time
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), newest, nil
+}
+
+func secretNames(spec *inplacev1.UpgradePolicySpec) []inplacev1.SecretName {
+	names := []inplacev1.SecretName{spec.Source.SecretName}
+	if pod := spec.Access.Pod; pod != nil {
+		names = append(names, pod.ImagePullSecrets...)
+	}
+	if ssh := spec.Access.SSH; ssh != nil {
+		if names = append(names, ssh.SecretName); ssh.Bastion != nil {
+			names = append(names, ssh.Bastion.SecretName)
+		}
+	}
+	return slices.DeleteFunc(names, func(name inplacev1.SecretName) bool { return name == "" })
+}
 
 // keyring is the only way in which a policy gets at a Secret: from the Cluster's namespace, wherever the policy
 // is, and only with the opt-in label. Otherwise writing a policy would be a way to send any Secret to a node.
