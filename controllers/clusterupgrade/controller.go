@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,9 +21,9 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
-	"github.com/cluster-api-inplace/cluster-api-inplace/internal/finalizer"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/savedstatus"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
 )
 
@@ -51,9 +52,17 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		r.watcher.Forget(req.NamespacedName)
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
+	if capi.DeletedForMove(upgrade) {
+		r.watcher.Forget(req.NamespacedName)
+		return ctrl.Result{}, nil
+	}
+	if restored, err := r.restore(ctx, upgrade); restored {
+		return outcome.Outcome{LookAgain: outcome.AtOnce}.Result(err)
+	}
 	if finished(upgrade) {
 		r.watcher.Forget(req.NamespacedName)
-		return outcome.Outcome{}.Result(finalizer.Remove(ctx, r.Client, upgrade))
+		blocks, err := r.retire(ctx, upgrade)
+		return outcome.Outcome{LookAgain: blocks}.Result(err)
 	}
 	ctx = ctrl.LoggerInto(ctx, ctrl.LoggerFrom(ctx).WithValues("Cluster", klog.KRef(req.Namespace, upgrade.Spec.ClusterName)))
 
@@ -80,11 +89,20 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	}
 	if err != nil {
 		next = decision{phase: inplacev1.ClusterUpgradeWaiting, Outcome: outcome.Retrying(err)}
+		if outcome.Of(upgrade).Reason == movingReason && s.machines == nil {
+			next.Reason = movingReason // The wait for the Cluster's status is not over.
+		}
 	}
-	return next.Result(cmp.Or(r.report(ctx, s, before, next), err))
+	if err := cmp.Or(r.report(ctx, s, before, next), err); err != nil {
+		return next.Result(err)
+	}
+	return next.Result(r.offerMove(ctx, s, next))
 }
 
 func (r *Reconciler) step(ctx context.Context, s *scope) (decision, error) {
+	if standStill, err := r.awaitMove(ctx, s); standStill != nil || err != nil {
+		return ptr.Deref(standStill, decision{}), err
+	}
 	if err := r.observe(ctx, s); err != nil {
 		return decision{}, err
 	}
@@ -98,6 +116,13 @@ func (r *Reconciler) step(ctx context.Context, s *scope) (decision, error) {
 		}
 		next = decide(&s.situation)
 	}
+	if s.pausedByOthers() {
+		// A move may have begun to delete what was just observed.
+		if standStill, err := r.awaitMove(ctx, s); standStill != nil || err != nil {
+			return ptr.Deref(standStill, decision{}), err
+		}
+		next = yield(&s.situation, next)
+	}
 	// What a machine's restart has upset soon passes, and not all of it can be watched: etcd's answer, for one.
 	if next.action == nothing && next.phase == inplacev1.ClusterUpgradeWaiting && !next.Stalled {
 		next.LookAgain = outcome.Backoff(sinceProgress, next.LookAgain)
@@ -106,6 +131,7 @@ func (r *Reconciler) step(ctx context.Context, s *scope) (decision, error) {
 }
 
 // adopt gives a ClusterUpgrade, whoever wrote it, its Cluster's label and owner reference, and our finalizer.
+// Unless someone else has paused the Cluster it also blocks a move, and so does that before anything starts.
 func (r *Reconciler) adopt(ctx context.Context, s *scope) error {
 	before := s.upgrade.DeepCopy()
 	if !s.upgrade.DeletionTimestamp.IsZero() {
@@ -113,6 +139,10 @@ func (r *Reconciler) adopt(ctx context.Context, s *scope) error {
 	}
 	metav1.SetMetaDataLabel(&s.upgrade.ObjectMeta, clusterv1.ClusterNameLabel, s.cluster.Name)
 	controllerutil.AddFinalizer(s.upgrade, inplacev1.Finalizer)
+	if !s.pausedByOthers() {
+		capi.SetBlocksMove(s.upgrade, true)
+		savedstatus.Drop(s.upgrade)
+	}
 	if err := controllerutil.SetOwnerReference(s.cluster, s.upgrade, r.Client.Scheme()); err != nil {
 		return err
 	}

@@ -16,13 +16,19 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/credentials"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/savedstatus"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
 )
 
-// SetupWithManager adds the controller to the manager.
+// SetupWithManager adds the controller to the manager, and the one that looks after its policies' Secrets.
 func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Options) error {
+	secrets := &credentials.Reconciler{Client: r.Client, Policies: r.Policies, WatchFilter: r.WatchFilter}
+	if err := secrets.SetupWithManager(mgr, options); err != nil {
+		return err
+	}
 	r.cached, r.watcher = mgr.GetClient(), r.Workloads.NewWatcher()
 	r.events = mgr.GetEventRecorder("inplace.cluster.x-k8s.io/clusterupgrade")
 
@@ -59,9 +65,13 @@ func (r *Reconciler) watchWorkload(s *scope) {
 	}
 }
 
-// isNews leaves out the steps of staging. No decision depends on them, and each reconcile reads two clusters.
+// isNews leaves out the steps of staging, and the saving of a status. No node waits for them,
+// and each reconcile reads two clusters.
 func isNews(e event.UpdateEvent) bool {
 	before, after := e.ObjectOld.(*inplacev1.MachineUpgrade), e.ObjectNew.(*inplacev1.MachineUpgrade)
+	if atRest(before) && atRest(after) && savedstatus.On(after) && !savedstatus.On(before) {
+		return false
+	}
 	preparing := func(m *inplacev1.MachineUpgrade) bool {
 		return slices.Contains(stagingPhases, m.Status.Phase) && !outcome.Of(m).Stalled
 	}
@@ -72,6 +82,7 @@ func (r *Reconciler) ofCluster(ctx context.Context, cluster client.Object) []ctr
 	return r.unfinished(ctx, cluster.GetNamespace(), func(name string) bool { return name == cluster.GetName() })
 }
 
+// unfinished also counts a finished ClusterUpgrade that has yet to lift its block on a move.
 func (r *Reconciler) unfinished(ctx context.Context, namespace string, concerned func(cluster string) bool) []ctrl.Request {
 	var upgrades inplacev1.ClusterUpgradeList
 	if err := r.cached.List(ctx, &upgrades, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
@@ -79,7 +90,7 @@ func (r *Reconciler) unfinished(ctx context.Context, namespace string, concerned
 	}
 	var requests []ctrl.Request
 	for i := range upgrades.Items {
-		if upgrade := &upgrades.Items[i]; !finished(upgrade) && concerned(upgrade.Spec.ClusterName) {
+		if upgrade := &upgrades.Items[i]; (!finished(upgrade) || capi.BlocksMove(upgrade)) && concerned(upgrade.Spec.ClusterName) {
 			requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(upgrade)})
 		}
 	}

@@ -23,6 +23,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/savedstatus"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
 )
 
@@ -62,9 +63,9 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Optio
 		WatchesMetadata(&clusterv1.Machine{}, r.wakeIf(client.Object.GetNamespace, func(upgrade *inplacev1.MachineUpgrade, machine client.Object) bool {
 			return upgrade.Spec.MachineName == machine.GetName() && !outcome.Of(upgrade).Succeeded
 		}), builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
-		// A rollback at the console shows in the Machine's status.
+		// A rollback at the console shows in the Machine's status, and so does the end of a move or a pause.
 		WatchesMetadata(&clusterv1.Machine{}, r.wakeIf(client.Object.GetNamespace, func(upgrade *inplacev1.MachineUpgrade, machine client.Object) bool {
-			return upgrade.Spec.MachineName == machine.GetName() && outcome.Of(upgrade).Succeeded
+			return upgrade.Spec.MachineName == machine.GetName() && (outcome.Of(upgrade).Succeeded || upgrade.Status.Phase == "")
 		}), builder.WithPredicates(predicate.ResourceVersionChangedPredicate{})).
 		WatchesRawSource(r.runner).
 		WatchesRawSource(r.watcher).
@@ -104,6 +105,10 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	ctx = ctrl.LoggerInto(ctx, ctrl.LoggerFrom(ctx).WithValues(
 		"Cluster", klog.KRef(req.Namespace, s.upgrade.Spec.ClusterName), "Machine", klog.KRef(req.Namespace, s.upgrade.Spec.MachineName)))
 
+	if savedstatus.RestoreMachine(s.upgrade) {
+		return outcome.Outcome{LookAgain: outcome.AtOnce}.Result(errors.Wrap(client.IgnoreNotFound(r.Client.Status().Update(ctx, s.upgrade)), "restoring the status"))
+	}
+
 	before := s.upgrade.Status.DeepCopy()
 	result, err := r.advance(ctx, s)
 	r.watcher.Watch(req.NamespacedName, s.cluster, s.awaited(before.Phase)...)
@@ -116,13 +121,16 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	case err != nil:
 		result = outcome.Retrying(errors.Wrap(err, "Machine/"+s.upgrade.Spec.MachineName))
 	}
-	return result.Result(cmp.Or(r.report(ctx, s, before, result), err))
+	if err := cmp.Or(r.report(ctx, s, before, result), err); err != nil {
+		return result.Result(err)
+	}
+	return result.Result(r.settle(ctx, s.upgrade))
 }
 
-// observe returns nil if the MachineUpgrade is gone.
+// observe returns nil if the MachineUpgrade is gone, or has been moved.
 func (r *Reconciler) observe(ctx context.Context, key client.ObjectKey) (*scope, error) {
 	s := &scope{upgrade: &inplacev1.MachineUpgrade{}, cluster: &clusterv1.Cluster{}, machine: &clusterv1.Machine{}}
-	if err := r.Client.Get(ctx, key, s.upgrade); err != nil {
+	if err := r.Client.Get(ctx, key, s.upgrade); err != nil || capi.DeletedForMove(s.upgrade) {
 		return nil, client.IgnoreNotFound(err)
 	}
 	if err := r.Client.Get(ctx, client.ObjectKey{Namespace: key.Namespace, Name: s.upgrade.Spec.ClusterName}, s.cluster); apierrors.IsNotFound(err) {

@@ -28,6 +28,8 @@ func (r *Reconciler) advance(ctx context.Context, s *scope) (outcome.Outcome, er
 	phase := s.upgrade.Status.Phase
 	stopping := s.upgrade.Spec.Goal == inplacev1.GoalStop || !s.upgrade.DeletionTimestamp.IsZero()
 	switch {
+	case s.awaitsMove():
+		return s.awaitMove(), nil
 	case s.leaving():
 		return r.stop(ctx, s, "its Machine or Cluster is being deleted")
 	case phase == inplacev1.MachineUpgradeCleaningUp:
@@ -39,7 +41,7 @@ func (r *Reconciler) advance(ctx context.Context, s *scope) (outcome.Outcome, er
 	case stopping:
 		return r.stop(ctx, s, "the upgrade was cancelled")
 	case phase == "" && s.upgrade.Spec.Goal != inplacev1.GoalStage:
-		// A move or a restore has dropped the status. The goal was given for a moment that is long past.
+		// A restore has dropped the status of work that had not ended. The goal was given for a moment that is long past.
 		return r.stop(ctx, s, "its status was lost")
 	case ended(s.upgrade):
 		return r.afterTheEnd(ctx, s)

@@ -24,6 +24,7 @@ import (
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/savedstatus"
 )
 
 // historyLimit is how many finished ClusterUpgrades that came from the annotation a Cluster keeps.
@@ -72,6 +73,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if err := r.Client.List(ctx, &upgrades, client.InNamespace(req.Namespace)); err != nil {
 		return ctrl.Result{}, errors.Wrap(err, "listing ClusterUpgrades")
 	}
+	for i := range upgrades.Items {
+		savedstatus.RestoreCluster(&upgrades.Items[i]) // After a move, their own controller may not have come to that.
+	}
 	cluster := &clusterv1.Cluster{}
 	if err := r.Client.Get(ctx, req.NamespacedName, cluster); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
@@ -90,12 +94,14 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	}
 	for _, request := range requests {
 		if !answered(request, cluster.Name, upgrades.Items) {
-			// The new ClusterUpgrade wakes us again, should there be a second request.
-			return ctrl.Result{}, r.create(ctx, cluster, request, upgrades.Items)
+			return r.answer(ctx, cluster, request, upgrades.Items)
 		}
 	}
-	if err := r.prune(ctx, cluster.Name, upgrades.Items); err != nil {
-		return ctrl.Result{}, err
+	// clusterctl move fails half-way if an object that it has listed is gone.
+	if !capi.PausedByOthers(cluster) {
+		if err := r.prune(ctx, cluster.Name, upgrades.Items); err != nil {
+			return ctrl.Result{}, err
+		}
 	}
 
 	watching, err := r.infrastructure.Add(ctx, cluster)
@@ -118,6 +124,22 @@ func answered(request capi.Request, cluster string, upgrades []inplacev1.Cluster
 
 func fromAnnotation(upgrade *inplacev1.ClusterUpgrade, cluster string) bool {
 	return upgrade.Spec.ClusterName == cluster && upgrade.Labels[inplacev1.FromAnnotationLabel] == "true"
+}
+
+// answer creates the request's ClusterUpgrade, unless that may be yet to arrive from another management cluster, or
+// may have left for one.
+func (r *Reconciler) answer(ctx context.Context, cluster *clusterv1.Cluster, request capi.Request, existing []inplacev1.ClusterUpgrade) (ctrl.Result, error) {
+	switch inTransit, err := capi.InTransit(ctx, r.Client, cluster); {
+	case err != nil:
+		return ctrl.Result{}, err
+	case inTransit:
+		r.events.Eventf(cluster, nil, corev1.EventTypeNormal, "Moving", "ReadRequest",
+			"The request on %s waits until spec.paused is unset: the Cluster has no control-plane Machine with a Node, as during clusterctl move.", capi.ID(request.On))
+		return ctrl.Result{}, nil
+	default:
+		// The new ClusterUpgrade wakes us again, should there be a second request.
+		return ctrl.Result{}, r.create(ctx, cluster, request, existing)
+	}
 }
 
 func (r *Reconciler) create(ctx context.Context, cluster *clusterv1.Cluster, request capi.Request, existing []inplacev1.ClusterUpgrade) error {

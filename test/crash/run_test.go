@@ -15,6 +15,7 @@ import (
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/savedstatus"
 )
 
 const (
@@ -184,6 +185,10 @@ func (r *run) expectEnd() {
 		}
 		w.forbid(n.version != version || machine.Spec.Version != version, "%s runs %s and declares %s, want %s", name, n.version, machine.Spec.Version, version)
 		w.forbid(n.kubeadmRuns != want.kubeadmRuns[name], "%s ran kubeadm %d times, want %d", name, n.kubeadmRuns, want.kubeadmRuns[name])
+	}
+	for _, upgrade := range slices.Concat(w.management.list("ClusterUpgrade"), w.management.list("MachineUpgrade")) {
+		w.forbid(!savedstatus.On(upgrade), "a move would lose the status of %s", capi.ID(upgrade))
+		w.forbid(kindOf(upgrade) == "MachineUpgrade" && capi.BlocksMove(upgrade), "%s still blocks a move", capi.ID(upgrade))
 	}
 	w.forbid(len(w.marks()) > 0, "marks are left: %q", w.marks())
 	if len(w.harm) > 0 {

@@ -67,6 +67,7 @@ func newWorld(controlPlanes, workers int32) *world {
 		ControlPlaneRef:   reference(controlplanev1.GroupVersion, "KubeadmControlPlane", demo),
 		InfrastructureRef: reference(infrastructure, "MetalCluster", demo),
 	}}
+	cluster.Status.Initialization.InfrastructureProvisioned = new(true)
 	template := clusterv1.MachineTemplateSpec{Spec: clusterv1.MachineSpec{ClusterName: demo, Version: oldVersion}}
 	deployment := &clusterv1.MachineDeployment{ObjectMeta: inCluster(demo), Spec: clusterv1.MachineDeploymentSpec{Replicas: &workers, Template: template}}
 	secret := &corev1.Secret{ObjectMeta: inCluster(demo), Data: map[string][]byte{corev1.BasicAuthPasswordKey: []byte("sesame")}}
@@ -109,10 +110,13 @@ func newWorld(controlPlanes, workers int32) *world {
 func newMachine(name string, owner client.Object) *clusterv1.Machine {
 	machine := &clusterv1.Machine{
 		ObjectMeta: inCluster(name),
-		Spec:       clusterv1.MachineSpec{ClusterName: demo, Version: oldVersion, InfrastructureRef: reference(infrastructure, "MetalMachine", name)},
+		Spec: clusterv1.MachineSpec{
+			ClusterName: demo, Version: oldVersion, ProviderID: "metal://" + name, InfrastructureRef: reference(infrastructure, "MetalMachine", name),
+		},
 		Status: clusterv1.MachineStatus{
-			NodeRef:   clusterv1.MachineNodeReference{Name: name},
-			Addresses: clusterv1.MachineAddresses{{Type: clusterv1.MachineHostName, Address: name}},
+			Initialization: clusterv1.MachineInitializationStatus{InfrastructureProvisioned: new(true)},
+			NodeRef:        clusterv1.MachineNodeReference{Name: name},
+			Addresses:      clusterv1.MachineAddresses{{Type: clusterv1.MachineHostName, Address: name}},
 		},
 	}
 	machine.OwnerReferences = ownedBy(owner)
