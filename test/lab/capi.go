@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/pkg/errors"
@@ -59,8 +60,12 @@ func (l *Lab) DelayWatch(manager CAPIManager, resource string, delay time.Durati
 }
 
 func (l *Lab) startCAPI(ctx context.Context) error {
+	components := slices.Clone(capiComponents)
+	for i, c := range components {
+		components[i].webhookPort, components[i].healthPort = l.port(c.webhookPort), l.port(c.healthPort)
+	}
 	// Each manager watches kinds of the others, so all are installed before any starts.
-	for _, c := range capiComponents {
+	for _, c := range components {
 		for _, pattern := range []string{"crd/bases/*.yaml", "webhook/manifests.yaml"} {
 			pattern = filepath.Join(l.inventory.CAPISource, c.source(l.options), "config", pattern)
 			if err := l.install(ctx, pattern, func(object client.Object) { c.kustomize(object, l.management.certPEM) }); err != nil {
@@ -69,12 +74,12 @@ func (l *Lab) startCAPI(ctx context.Context) error {
 		}
 	}
 	l.proxies = map[CAPIManager]*watchproxy.Proxy{}
-	for _, c := range capiComponents {
+	for _, c := range components {
 		if err := l.startCAPIManager(c); err != nil {
 			return err
 		}
 	}
-	for _, c := range capiComponents {
+	for _, c := range components {
 		if err := l.awaitHealthy(ctx, http.DefaultClient, fmt.Sprintf("http://127.0.0.1:%d/readyz", c.healthPort)); err != nil {
 			return errors.Wrapf(err, "waiting for %s", c.name)
 		}
@@ -114,7 +119,7 @@ func (l *Lab) startProxy(manager CAPIManager) (string, error) {
 	if err != nil {
 		return "", errors.WithStack(err)
 	}
-	l.proxies[manager] = watchproxy.New(&url.URL{Scheme: "https", Host: "127.0.0.1:" + apiServerPort}, transport)
+	l.proxies[manager] = watchproxy.New(&url.URL{Scheme: "https", Host: l.address(apiServerPort)}, transport)
 	server := &http.Server{
 		Handler:           l.proxies[manager],
 		TLSConfig:         &tls.Config{Certificates: []tls.Certificate{l.management.cert}},

@@ -155,6 +155,9 @@ func programs(opts Options) []program {
 		all = append(all, program{"manager", "."})
 	}
 	all = append(all, program{"inplace-agent", "./cmd/inplace-agent"})
+	if opts.Clusterctl {
+		all = append(all, program{"clusterctl", artifacts.ClusterAPIModule + "/cmd/clusterctl"})
+	}
 	if !opts.Simulated {
 		all = append(all, program{"node-init", "./test/lab/cmd/node-init"})
 		if opts.VirtualIP {

@@ -56,6 +56,8 @@ type Options struct {
 	FeatureGates []string
 	// VirtualIP builds what a cluster with ClusterSpec.VirtualIP needs.
 	VirtualIP bool
+	// Clusterctl builds the real one, as Dir.Binary("clusterctl").
+	Clusterctl bool
 	// Dir is where the lab keeps its state and its logs. The default is a temporary directory.
 	Dir Dir
 	// Progress is told what the lab is doing while it starts. The default is standard error.
@@ -86,6 +88,9 @@ type Lab struct {
 	sshKey     sshKey
 	manager    *manager
 
+	// first is nil, except in the Lab of a second management cluster.
+	first *Lab
+
 	// health is cancelled, with the cause, when a part of the lab fails.
 	health context.Context
 	fail   context.CancelCauseFunc
@@ -105,7 +110,17 @@ func Start(ctx context.Context, opts Options) (*Lab, error) {
 	if err := l.inventory.load(l.Dir); err != nil {
 		return nil, err
 	}
+	if err := l.captureLibraryLogs(); err != nil {
+		return nil, err
+	}
+	if err := l.start(ctx); err != nil {
+		return nil, err
+	}
+	return l, nil
+}
 
+// start starts a management cluster and all that runs against it.
+func (l *Lab) start(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 	steps := []struct {
@@ -117,7 +132,7 @@ func Start(ctx context.Context, opts Options) (*Lab, error) {
 		{what: "Cluster API", start: l.startCAPI},
 		{what: "the infrastructure provider", start: l.startProvider},
 		{what: "the API of in-place upgrades", start: l.installAPI},
-		{what: "the manager", start: l.startManager, skip: opts.WithoutManager},
+		{what: "the manager", start: l.startManager, skip: l.options.WithoutManager},
 		// Last, because the garbage collector is slow to notice kinds that appear after it has started.
 		{what: "the garbage collector", start: l.startControllerManager},
 	}
@@ -125,12 +140,12 @@ func Start(ctx context.Context, opts Options) (*Lab, error) {
 		if step.skip {
 			continue
 		}
-		opts.log().Printf("Setting up %s", step.what)
+		l.options.log().Printf("Setting up %s", step.what)
 		if err := step.start(ctx); err != nil {
-			return nil, errors.Wrapf(err, "setting up %s", step.what)
+			return errors.Wrapf(err, "setting up %s", step.what)
 		}
 	}
-	return l, nil
+	return nil
 }
 
 // Failed is closed when a part of the lab fails.

@@ -31,8 +31,7 @@ import (
 // The lab has its network namespace to itself, so its ports are fixed.
 const (
 	etcdURL       = "http://127.0.0.1:2379"
-	apiServerPort = "7443"
-	apiServerURL  = "https://127.0.0.1:" + apiServerPort
+	apiServerPort = 7443
 
 	adminUser = "admin"
 )
@@ -93,23 +92,20 @@ func (m *management) writeKubeconfig(path, server, token string) error {
 }
 
 func (l *Lab) startManagement(ctx context.Context) (err error) {
-	if err := l.captureLibraryLogs(); err != nil {
-		return err
-	}
 	if l.management, err = newManagement(l.Dir); err != nil {
 		return err
 	}
-	err = l.run("etcd", l.Dir.Binary("etcd"), "--data-dir="+l.Dir.state("etcd"), "--unsafe-no-fsync", "--log-level=warn",
-		"--listen-client-urls="+etcdURL, "--advertise-client-urls="+etcdURL, "--listen-peer-urls=http://127.0.0.1:2380")
-	if err != nil {
-		return err
+	prefix := "/second"
+	if l.first == nil {
+		prefix = "/registry"
+		if err := l.startEtcd(ctx); err != nil {
+			return err
+		}
 	}
-	if err := l.awaitHealthy(ctx, http.DefaultClient, etcdURL+"/health"); err != nil {
-		return err
-	}
+	apiServerURL := "https://" + l.address(apiServerPort)
 	err = l.run("kube-apiserver", l.Dir.Binary("kube-apiserver"),
-		"--etcd-servers="+etcdURL,
-		"--bind-address=127.0.0.1", "--secure-port="+apiServerPort,
+		"--etcd-servers="+etcdURL, "--etcd-prefix="+prefix,
+		"--bind-address=127.0.0.1", fmt.Sprintf("--secure-port=%d", l.port(apiServerPort)),
 		// There is no route to derive an address from, and no pod that would use one.
 		"--advertise-address=192.0.2.1", "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/24",
 		"--tls-cert-file="+l.Dir.state("tls.crt"), "--tls-private-key-file="+l.Dir.state("tls.key"),
@@ -134,6 +130,15 @@ func (l *Lab) startManagement(ctx context.Context) (err error) {
 		return errors.WithStack(err)
 	}
 	return l.awaitHealthy(ctx, admin, apiServerURL+"/readyz")
+}
+
+func (l *Lab) startEtcd(ctx context.Context) error {
+	err := l.run("etcd", l.Dir.Binary("etcd"), "--data-dir="+l.Dir.state("etcd"), "--unsafe-no-fsync", "--log-level=warn",
+		"--listen-client-urls="+etcdURL, "--advertise-client-urls="+etcdURL, "--listen-peer-urls=http://127.0.0.1:2380")
+	if err != nil {
+		return err
+	}
+	return l.awaitHealthy(ctx, http.DefaultClient, etcdURL+"/health")
 }
 
 // startControllerManager runs the few built-in controllers that a cluster without nodes has work for.

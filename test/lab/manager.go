@@ -34,11 +34,11 @@ const (
 	KubeKeyAnnotation = "kkcluster.infrastructure.cluster.x-k8s.io/in-place-upgrade-version"
 
 	// ManagerMetricsURL is where the manager serves its metrics, without authentication.
-	ManagerMetricsURL = "http://" + managerMetricsAddress + "/metrics"
+	ManagerMetricsURL = "http://127.0.0.1:9748/metrics"
 
-	managerMetricsAddress = "127.0.0.1:9748"
-	managerHealthAddress  = "127.0.0.1:9740"
-	managerTokenLifetime  = 365 * 24 * time.Hour
+	managerMetricsPort   = 9748
+	managerHealthPort    = 9740
+	managerTokenLifetime = 365 * 24 * time.Hour
 )
 
 // manager keeps the project's manager running, as a kubelet would.
@@ -82,12 +82,14 @@ func (l *Lab) startManager(ctx context.Context) error {
 	if err := l.management.writeKubeconfig(l.Dir.state("manager.kubeconfig"), server, token.Status.Token); err != nil {
 		return err
 	}
-	l.manager = &manager{management: l.Client, dir: l.Dir, proxy: proxy}
+	l.manager = &manager{management: l.Client, dir: l.Dir, proxy: proxy, flags: []string{
+		"--health-addr=" + l.address(managerHealthPort), "--diagnostics-address=" + l.address(managerMetricsPort), "--insecure-diagnostics",
+	}}
 	if l.options.ManagerFlags != nil {
-		l.manager.flags = l.options.ManagerFlags(l.Dir)
+		l.manager.flags = append(l.manager.flags, l.options.ManagerFlags(l.Dir)...)
 	}
 	go func() { l.fail(l.manager.supervise()) }()
-	return l.awaitHealthy(ctx, http.DefaultClient, "http://"+managerHealthAddress+"/readyz")
+	return l.awaitHealthy(ctx, http.DefaultClient, "http://"+l.address(managerHealthPort)+"/readyz")
 }
 
 // supervise starts the manager again whenever it is killed. Any other end is the manager's own fault, and a
@@ -97,8 +99,6 @@ func (m *manager) supervise() error {
 		cmd := exec.Command(m.dir.Binary("manager"),
 			"--kubeconfig="+m.dir.state("manager.kubeconfig"),
 			"--agent-image="+artifacts.AgentImage,
-			"--health-addr="+managerHealthAddress,
-			"--diagnostics-address="+managerMetricsAddress, "--insecure-diagnostics",
 			"--policy-namespace="+ManagerNamespace, "--version-annotations="+KubeKeyAnnotation,
 			"--allowed-sources=", // The default lies outside the lab.
 			"--leader-elect", "--leader-elect-namespace="+ManagerNamespace,

@@ -37,7 +37,7 @@ func (l *Lab) startManagerProxy() (*managerProxy, string, error) {
 	if err != nil {
 		return nil, "", errors.WithStack(err)
 	}
-	proxy := &managerProxy{apiServer: watchproxy.New(&url.URL{Scheme: "https", Host: "127.0.0.1:" + apiServerPort}, transport)}
+	proxy := &managerProxy{apiServer: watchproxy.New(&url.URL{Scheme: "https", Host: l.address(apiServerPort)}, transport)}
 	server := httptest.NewUnstartedServer(proxy)
 	server.TLS, server.EnableHTTP2 = &tls.Config{Certificates: []tls.Certificate{l.management.cert}}, true
 	server.StartTLS()

@@ -12,6 +12,7 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/klog/v2/textlogger"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/config"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/infra"
@@ -23,25 +24,21 @@ func (l *Lab) NewMirror() (*mirror.Mirror, error) {
 	return mirror.Start(l.nodes.mirrorHost, l.nodes.binaries)
 }
 
-func (l *Lab) startProvider(ctx context.Context) (err error) {
+func (l *Lab) startProvider(ctx context.Context) error {
 	if err := l.install(ctx, filepath.Join(l.inventory.ProjectSource, "test/lab/infra/crd/*.yaml"), nil); err != nil {
 		return err
 	}
-	if l.sshKey, err = newSSHKey(); err != nil {
-		return err
-	}
-	newNodes := l.realNodes
-	if l.inventory.Nodes == nil {
-		newNodes = l.simulatedNodes
-	}
-	if l.nodes, err = newNodes(); err != nil {
-		return err
-	}
-	if l.Mirror, err = l.NewMirror(); err != nil {
-		return err
+	if l.first == nil {
+		if err := l.startNodes(); err != nil {
+			return err
+		}
 	}
 
-	mgr, err := ctrl.NewManager(l.Config, ctrl.Options{Scheme: Scheme, Metrics: metricsserver.Options{BindAddress: "0"}})
+	mgr, err := ctrl.NewManager(l.Config, ctrl.Options{
+		Scheme: Scheme, Metrics: metricsserver.Options{BindAddress: "0"},
+		// The providers of both management clusters run in this process.
+		Controller: config.Controller{SkipNameValidation: new(true)},
+	})
 	if err != nil {
 		return errors.WithStack(err)
 	}
@@ -52,6 +49,21 @@ func (l *Lab) startProvider(ctx context.Context) (err error) {
 	}
 	go func() { l.fail(errors.Wrap(mgr.Start(ctx), "the infrastructure provider")) }()
 	return nil
+}
+
+func (l *Lab) startNodes() (err error) {
+	if l.sshKey, err = newSSHKey(); err != nil {
+		return err
+	}
+	newNodes := l.realNodes
+	if l.inventory.Nodes == nil {
+		newNodes = l.simulatedNodes
+	}
+	if l.nodes, err = newNodes(); err != nil {
+		return err
+	}
+	l.Mirror, err = l.NewMirror()
+	return err
 }
 
 // captureLibraryLogs keeps what controllers and clients in this process log out of the tests' output.

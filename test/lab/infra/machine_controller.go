@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -43,7 +46,7 @@ func setupMachineController(mgr ctrl.Manager, backend Backend) error {
 		Watches(&clusterv1.Machine{}, handler.EnqueueRequestsFromMapFunc(ofMachine)).
 		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(ofCluster)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: concurrency}).
-		Complete(&machineReconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), backend: backend})
+		Complete(&machineReconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), backend: backend, names: nodeNames{last: map[nameSeries]int{}}})
 }
 
 func (r *machineReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
@@ -66,6 +69,9 @@ func (r *machineReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ct
 	switch {
 	case !labMachine.DeletionTimestamp.IsZero():
 		return ctrl.Result{}, r.delete(ctx, nodeOf(cluster, machine, labMachine), labMachine)
+	case labMachine.Spec.ProviderID != "":
+		// It has booted, and a move has dropped its status.
+		return ctrl.Result{}, r.report(ctx, cluster, machine, labMachine)
 	case machine.Spec.Bootstrap.DataSecretName == nil:
 		return ctrl.Result{}, nil
 	default:
@@ -120,7 +126,15 @@ func (r *machineReconciler) provision(ctx context.Context, cluster *clusterv1.Cl
 	if err := patch(ctx, r.client, labMachine, func() { labMachine.Spec.ProviderID = node.ProviderID }); err != nil {
 		return err
 	}
+	return r.report(ctx, cluster, machine, labMachine)
+}
+
+// report writes the status of a node that has booted, from its provider ID alone.
+func (r *machineReconciler) report(ctx context.Context, cluster *clusterv1.Cluster, machine *clusterv1.Machine, labMachine *labv1.LabMachine) error {
 	return patchStatus(ctx, r.client, labMachine, func() {
+		labMachine.Status.NodeName = path.Base(labMachine.Spec.ProviderID)
+		node := nodeOf(cluster, machine, labMachine)
+		r.names.taken(cluster, node.Name)
 		labMachine.Status.Initialization.Provisioned = true
 		labMachine.Status.Addresses = []clusterv1.MachineAddress{
 			{Type: clusterv1.MachineInternalIP, Address: r.backend.Address(node)},
@@ -158,9 +172,15 @@ func (n *nodeNames) next(cluster *clusterv1.Cluster, machine *clusterv1.Machine)
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.last == nil {
-		n.last = map[nameSeries]int{}
-	}
 	n.last[series]++
 	return fmt.Sprintf("%s%d", series.prefix, n.last[series])
+}
+
+// taken notes a name that the provider of another management cluster may have handed out.
+func (n *nodeNames) taken(cluster *clusterv1.Cluster, name string) {
+	series := nameSeries{cluster: cluster.UID, prefix: strings.TrimRight(name, "0123456789")}
+	number, _ := strconv.Atoi(name[len(series.prefix):])
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.last[series] = max(n.last[series], number)
 }
