@@ -33,6 +33,10 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Optio
 	r.events = mgr.GetEventRecorder("inplace.cluster.x-k8s.io/clusterupgrade")
 
 	newSpec := builder.WithPredicates(predicate.GenerationChangedPredicate{})
+	// As after a kubectl replace. A move would then make it run again.
+	unsaved := predicate.NewPredicateFuncs(func(object client.Object) bool {
+		return finished(object.(*inplacev1.ClusterUpgrade)) && !savedstatus.On(object)
+	})
 	byLabel := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []ctrl.Request {
 		return r.unfinished(ctx, object.GetNamespace(), func(cluster string) bool { return cluster == object.GetLabels()[clusterv1.ClusterNameLabel] })
 	})
@@ -41,7 +45,7 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Optio
 	})
 
 	c, err := ctrl.NewControllerManagedBy(mgr).WithOptions(options).
-		For(&inplacev1.ClusterUpgrade{}, newSpec).
+		For(&inplacev1.ClusterUpgrade{}, builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, unsaved))).
 		Watches(&inplacev1.MachineUpgrade{}, byLabel, builder.WithPredicates(predicate.Funcs{UpdateFunc: isNews})).
 		Watches(&inplacev1.UpgradePolicy{}, byNamespace, newSpec).
 		Watches(&inplacev1.ReleaseCatalog{}, byNamespace, newSpec).
