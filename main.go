@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/util/workqueue"
@@ -23,6 +24,8 @@ import (
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	runtimev1 "sigs.k8s.io/cluster-api/api/runtime/v1beta2"
+	clusterctlv1 "sigs.k8s.io/cluster-api/cmd/clusterctl/api/v1alpha3"
 	"sigs.k8s.io/cluster-api/controllers/remote"
 	"sigs.k8s.io/cluster-api/util/flags"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -33,9 +36,11 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/clusterupgrade"
+	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/latejoiner"
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/machineupgrade"
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/request"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/build"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/source"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/transport"
@@ -76,6 +81,13 @@ func run(ctx context.Context, o *options) error {
 	if err != nil {
 		return err
 	}
+	warnings, err := capi.CheckCompatibility(ctx, mgr.GetAPIReader())
+	if err != nil {
+		return err
+	}
+	for _, warning := range warnings {
+		mgr.GetLogger().Info("Warning: " + warning)
+	}
 	if o.agentImage == "" {
 		if o.agentImage, err = ownImage(ctx, mgr.GetAPIReader()); err != nil {
 			return err
@@ -91,8 +103,8 @@ func run(ctx context.Context, o *options) error {
 func newManager(o *options) (ctrl.Manager, error) {
 	scheme := runtime.NewScheme()
 	kinds := runtime.NewSchemeBuilder(
-		corev1.AddToScheme, appsv1.AddToScheme, policyv1.AddToScheme, rbacv1.AddToScheme,
-		clusterv1.AddToScheme, controlplanev1.AddToScheme, bootstrapv1.AddToScheme, inplacev1.AddToScheme,
+		corev1.AddToScheme, appsv1.AddToScheme, policyv1.AddToScheme, rbacv1.AddToScheme, apiextensionsv1.AddToScheme,
+		clusterv1.AddToScheme, controlplanev1.AddToScheme, bootstrapv1.AddToScheme, runtimev1.AddToScheme, clusterctlv1.AddToScheme, inplacev1.AddToScheme,
 	)
 	if err := kinds.AddToScheme(scheme); err != nil {
 		return nil, err
@@ -174,6 +186,7 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, o *options) error {
 	}{
 		&request.Reconciler{Client: live, WatchFilter: o.watchFilter, VersionAnnotations: o.versionAnnotations},
 		&clusterupgrade.Reconciler{Client: live, Workloads: workloads, Policies: policies, WatchFilter: o.watchFilter, VersionAnnotations: o.versionAnnotations},
+		&latejoiner.Reconciler{Client: live, WatchFilter: o.watchFilter},
 		&machineupgrade.Reconciler{Client: live, Workloads: workloads, Policies: policies, WatchFilter: o.watchFilter},
 	} {
 		if err := reconciler.SetupWithManager(mgr, each()); err != nil {

@@ -9,6 +9,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:resource:categories=cluster-api
 // +kubebuilder:subresource:status
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.status) || !(has(oldSelf.status.startedAt) || has(oldSelf.status.finishedAt)) || self.spec.version == oldSelf.spec.version",message="spec.version is fixed once nodes are being changed or the upgrade has ended; create another ClusterUpgrade"
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.status) || !has(oldSelf.status.startedAt) || (has(self.spec.infrastructureTemplates) ? has(oldSelf.spec.infrastructureTemplates) && self.spec.infrastructureTemplates == oldSelf.spec.infrastructureTemplates : !has(oldSelf.spec.infrastructureTemplates))",message="spec.infrastructureTemplates is fixed once nodes are being changed; swap templates afterwards, with another ClusterUpgrade to the same version"
 // +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.spec.clusterName`
 // +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.spec.version`
 // +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
@@ -50,6 +51,12 @@ type ClusterUpgradeSpec struct {
 	// +kubebuilder:validation:MaxLength=253
 	PolicyName string `json:"policyName,omitempty"`
 
+	// infrastructureTemplates gives pools the template with the new machine image, along with the new version and
+	// without a rollout. A key is a pool's name, or Kind/name. The template must be of the kind that the pool has.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=1000
+	InfrastructureTemplates map[string]TemplateName `json:"infrastructureTemplates,omitempty"`
+
 	// allowDowngrade lets version be an earlier patch of the minor that the Cluster runs.
 	// +optional
 	AllowDowngrade bool `json:"allowDowngrade,omitempty"`
@@ -66,6 +73,12 @@ type ClusterUpgradeSpec struct {
 	// +kubebuilder:validation:MaxLength=63
 	Abandon string `json:"abandon,omitempty"`
 }
+
+// TemplateName is the name of an infrastructure machine template in the Cluster's namespace, or Kind/name.
+//
+// +kubebuilder:validation:MaxLength=317
+// +kubebuilder:validation:Pattern=`^([A-Za-z0-9]+/)?[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+type TemplateName string
 
 // IgnorableCheck is a check that may be overridden.
 //

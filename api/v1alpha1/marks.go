@@ -6,6 +6,10 @@ const (
 	// it holds. Removing or changing it cancels that upgrade. It is removed on success.
 	VersionAnnotation = "inplace.cluster.x-k8s.io/version"
 
+	// AllowRolloutAnnotation lets through a write that the ReservedLabel or the HandedBackLabel would have refused,
+	// if that same write gives it a new value.
+	AllowRolloutAnnotation = "inplace.cluster.x-k8s.io/allow-rollout"
+
 	// CredentialsLabel must be "true" on every Secret that an UpgradePolicy names.
 	CredentialsLabel = "inplace.cluster.x-k8s.io/credentials"
 )
@@ -21,6 +25,15 @@ const (
 	StartedVersionAnnotation = "inplace.cluster.x-k8s.io/started-version"
 	StartedPolicyAnnotation  = "inplace.cluster.x-k8s.io/started-policy"
 
+	// HandedBackLabel, on a pool or on a Cluster with a topology, is the version that the latest hand-back wrote, as
+	// far as a label can hold it. A write that would take the object back below it is refused.
+	HandedBackLabel = "inplace.cluster.x-k8s.io/handed-back"
+
+	// PreviousVersionAnnotation and PreviousTemplateAnnotation are what that hand-back replaced: the version, and the
+	// name of the infrastructure template if it swapped that. A write that would bring either back is refused too.
+	PreviousVersionAnnotation  = "inplace.cluster.x-k8s.io/previous-version"
+	PreviousTemplateAnnotation = "inplace.cluster.x-k8s.io/previous-template"
+
 	// FromAnnotationLabel is "true" on a ClusterUpgrade that was made from the VersionAnnotation.
 	FromAnnotationLabel = "inplace.cluster.x-k8s.io/from-annotation"
 )
@@ -29,6 +42,10 @@ const (
 const (
 	// ClaimAnnotation, on a Cluster, names the one ClusterUpgrade that may work on it.
 	ClaimAnnotation = "inplace.cluster.x-k8s.io/upgrade"
+
+	// ReservedLabel, on a pool or on a Cluster with a topology, says that it awaits its hand-back. Until then others
+	// cannot change its version or templates.
+	ReservedLabel = "inplace.cluster.x-k8s.io/reserved"
 
 	// GuardLabel, on a Cluster, arms the admission policy that keeps its Machines from being created or deleted.
 	GuardLabel = "inplace.cluster.x-k8s.io/guard"

@@ -37,6 +37,10 @@ type UpgradePolicySpec struct {
 	// +optional
 	ControlPlane ControlPlanePolicy `json:"controlPlane,omitempty,omitzero"`
 
+	// workers is how worker pools are upgraded.
+	// +optional
+	Workers WorkersPolicy `json:"workers,omitempty,omitzero"`
+
 	// machineTimeout is how long a node may take from the start of its upgrade until it is healthy at the new
 	// version. After that it rolls itself back. The default is 20m.
 	// +optional
@@ -64,6 +68,26 @@ const (
 	MethodOneRestart Method = "OneRestart"
 	// MethodStock is the procedure that kubeadm documents: one component after another, and then the kubelet.
 	MethodStock Method = "Stock"
+)
+
+// WorkersPolicy is how worker pools are upgraded.
+type WorkersPolicy struct {
+	// declare is when a pool's template gets the new version: After its nodes, the default, or Before them, at the
+	// control plane's hand-back. A Cluster with a ClusterClass always has Before.
+	// +optional
+	Declare Declare `json:"declare,omitempty"`
+}
+
+// Declare is when a worker pool's template gets the new version.
+//
+// +kubebuilder:validation:Enum=After;Before
+type Declare string
+
+const (
+	// DeclareAfter suits any machine image, but during a minor upgrade the pool cannot scale up or replace a Machine.
+	DeclareAfter Declare = "After"
+	// DeclareBefore lets the pool scale and heal throughout. It suits machines that boot the version that they declare.
+	DeclareBefore Declare = "Before"
 )
 
 // Access is how nodes are reached. The default is a pod.

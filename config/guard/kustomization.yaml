@@ -1,2 +1,3 @@
 resources:
   - guard.yaml
+  - versions.yaml

@@ -33,6 +33,8 @@ func (r *Reconciler) act(ctx context.Context, s *scope, next decision) (decision
 	case nothing:
 	case claim:
 		err = capi.Claim(ctx, r.Client, s.cluster, s.upgrade.Name)
+	case reserve:
+		err = s.reservation.Write(ctx, r.Client)
 	case stage:
 		err = r.stage(ctx, s, next.machines)
 	case begin:
@@ -85,7 +87,7 @@ func (r *Reconciler) stage(ctx context.Context, s *scope, names []string) error 
 
 func (r *Reconciler) arm(ctx context.Context, s *scope, next decision) (decision, error) {
 	if !s.cancelled {
-		if err := s.handBack(s.snapshot.Pool(next.pool), nil).Rehearse(ctx, r.Client); err != nil {
+		if err := s.heldHandBack(s.snapshot.Pool(next.pool), nil).Rehearse(ctx, r.Client); err != nil {
 			return refused(next, next.pool, err)
 		}
 	}
@@ -148,7 +150,7 @@ func (r *Reconciler) record(ctx context.Context, s *scope, next decision) (decis
 	if err := capi.Renew(ctx, r.Client, s.cluster); err != nil {
 		return next, err
 	}
-	if err := s.handBack(s.snapshot.Pool(s.hold.Pool), held.remaining).Write(ctx, r.Client); err != nil {
+	if err := s.heldHandBack(s.snapshot.Pool(s.hold.Pool), held.remaining).Write(ctx, r.Client); err != nil {
 		return refused(next, s.hold.Pool, err)
 	}
 	return next, nil
@@ -250,6 +252,9 @@ func (r *Reconciler) finish(ctx context.Context, s *scope, succeeded bool) error
 	}
 	if s.claimed {
 		if err := capi.EndHold(ctx, r.Client, s.cluster); err != nil {
+			return err
+		}
+		if err := capi.EndReservation(ctx, r.Client, s.cluster); err != nil {
 			return err
 		}
 		if err := capi.Unclaim(ctx, r.Client, s.cluster); err != nil {

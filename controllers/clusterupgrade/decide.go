@@ -46,23 +46,36 @@ func decide(s *situation) decision {
 }
 
 func whileUnheld(s *situation) decision {
-	if s.planned && len(s.refusals) == 0 && len(s.hops) == 0 {
+	sound := s.planned && len(s.refusals) == 0
+	_, badTemplate := s.templateBlocker()
+	done := sound && len(s.hops) == 0 && len(s.deferrals) == 0 && !badTemplate
+	switch {
+	case done && (s.awaitedTopology == "" || !s.started || s.cancelled):
 		return afterStopping(s, success(s))
-	}
-	if s.cancelled {
+	case s.cancelled:
 		return afterStopping(s, windDown(s))
+	case sound && s.claimed && s.unreserved && s.hold.State == capi.Unheld:
+		return reserving(s)
+	case done:
+		return wait(inplacev1.ClusterUpgradeHandingBack, "HandingBack", "Waiting for "+s.awaitedTopology+".")
 	}
 	if next, pending := prepare(s); pending {
 		return next
 	}
+	if len(s.hops) == 0 {
+		return blocked(s.deferrals[0])
+	}
 
 	// The control plane is held for its whole hop, or KCP would put kube-proxy back. Workers are upgraded
-	// unheld, since that may take days, and held only to be handed back.
-	hop := s.hops[0]
-	if s.pools[hop.Pool].controlPlane || len(hop.Machines) == 0 {
+	// unheld, since that may take days, and held only to be declared or handed back.
+	switch hop := s.hops[0]; {
+	case s.pools[hop.Pool].controlPlane || len(hop.Machines) == 0:
 		return holdFor(s, hop.Pool)
+	case s.toDeclare() != "":
+		return holdFor(s, s.toDeclare())
+	default:
+		return start(hop.Machines[0])
 	}
-	return start(hop.Machines[0])
 }
 
 // prepare returns what has to happen before a machine or a hold may start, if anything.
@@ -199,7 +212,10 @@ func retreatOnceRecovered(s *situation) decision {
 // handBack writes the version to the held pool, and then releases it. Regardless skips the precautions in between.
 func handBack(s *situation, regardless bool) decision {
 	held := s.pools[s.hold.Pool]
+	obstacle, found := s.templateBlocker()
 	switch {
+	case held.unrecorded && found && !regardless:
+		return s.orAbandon(blocked(obstacle))
 	case held.unrecorded:
 		return do(record, inplacev1.ClusterUpgradeHandingBack, "HandingBack", fmt.Sprintf("Writing %s to %s.", s.target, s.hold.Pool))
 	case regardless:

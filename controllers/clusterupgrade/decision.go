@@ -15,6 +15,7 @@ type action string
 // The actions, in the order of an upgrade in which all goes well, and then the others.
 const (
 	claim          action = "claim"
+	reserve        action = "reserve"
 	stage          action = "stage"
 	begin          action = "begin"
 	arm            action = "arm"
@@ -77,6 +78,13 @@ func wait(phase inplacev1.ClusterUpgradePhase, reason, message string) decision 
 
 func blocked(finding plan.Finding) decision {
 	return decision{phase: inplacev1.ClusterUpgradeWaiting, Outcome: outcome.Blocked(finding)}
+}
+
+func reserving(s *situation) decision {
+	if !s.started {
+		return do(reserve, inplacev1.ClusterUpgradeStaging, "Staging", fmt.Sprintf("Preparing the upgrade to %s.", s.target))
+	}
+	return do(reserve, inplacev1.ClusterUpgradeHandingBack, "HandingBack", "Noting which pools still await their hand-back.")
 }
 
 func holdFor(s *situation, id string) decision {

@@ -1,15 +1,14 @@
 package clusterupgrade
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
@@ -18,7 +17,6 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
-	releases "github.com/cluster-api-inplace/cluster-api-inplace/pkg/release"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
@@ -33,6 +31,10 @@ type scope struct {
 	snapshot *capi.Snapshot
 	workload *workload.Cluster
 	state    *workload.State
+
+	// templates are the new infrastructure templates, by pool.
+	templates   map[string]capi.Template
+	reservation capi.Reservation
 
 	// policyFindings count only while there is a node left to reach.
 	policyFindings []plan.Finding
@@ -89,6 +91,12 @@ func (s *scope) observeHold() {
 	} else {
 		s.awaitedAcceptance = s.snapshot.AwaitedAcceptance(held, s.target, s.isTarget)
 	}
+	// The topology controller may yet change a template that we have declared. It cannot get through while a pool
+	// that is no longer deferred awaits its declaration.
+	if held != nil && held.IsControlPlane() && held.Version() == s.target.String() && s.toDeclare() == "" {
+		s.awaitedAcceptance = cmp.Or(s.snapshot.AwaitedTopology(true), s.awaitedAcceptance)
+	}
+	s.awaitedTopology = s.snapshot.AwaitedTopology(false)
 }
 
 // observeCluster reads Cluster API's objects and the workload cluster, plans, and runs the checks.
@@ -98,6 +106,10 @@ func (r *Reconciler) observeCluster(ctx context.Context, s *scope) (err error) {
 	}
 	if s.refusals = preflight.Supported(s.snapshot); len(s.refusals) > 0 && (s.hold.State == capi.Unheld || s.snapshot.ControlPlane == nil) {
 		return nil
+	}
+
+	if err := r.observeTemplates(ctx, s); err != nil {
+		return err
 	}
 
 	if s.workload, err = r.Workloads.Connect(ctx, s.cluster); err == nil {
@@ -111,13 +123,14 @@ func (r *Reconciler) observeCluster(ctx context.Context, s *scope) (err error) {
 		}
 		return nil
 	}
-	rollouts, err := s.snapshot.Rollouts(ctx, r.Client, capi.HandBackTo{Version: s.target, Downgrade: s.upgrade.Spec.AllowDowngrade})
+	rollouts, err := s.snapshot.Rollouts(ctx, r.Client, s.handBackTo())
 	if err != nil {
 		return err
 	}
 
-	way := plan.Request{Target: s.target, AllowDowngrade: s.upgrade.Spec.AllowDowngrade}.Plan(s.observePools(rollouts))
-	s.planned, s.hops = true, way.Hops
+	way := plan.Request{Target: s.target, AllowDowngrade: s.upgrade.Spec.AllowDowngrade, DeclareBefore: s.declaresBefore()}.Plan(s.observePools(rollouts))
+	s.planned = true
+	s.observeHops(way.Hops)
 	if slices.ContainsFunc(way.Findings, plan.Finding.Blocks) {
 		s.refusals, way.Findings = append(s.refusals, way.Findings...), nil
 	}
@@ -126,6 +139,9 @@ func (r *Reconciler) observeCluster(ctx context.Context, s *scope) (err error) {
 		// What Cluster API has to do in other pools cannot end before the hold does.
 		busy = slices.DeleteFunc(busy, func(f plan.Finding) bool { return !s.snapshot.Pool(s.hold.Pool).Has(f.Object) })
 	}
+	if s.cluster.Spec.Topology.IsDefined() && !s.started && len(way.Hops) > 0 {
+		busy = append(busy, preflight.TopologySettled(s.snapshot, s.target)...)
+	}
 	s.health = preflight.Healthy(s.snapshot, s.state)
 	for _, node := range s.state.Nodes {
 		s.starting = append(s.starting, node.Starting...)
@@ -133,6 +149,7 @@ func (r *Reconciler) observeCluster(ctx context.Context, s *scope) (err error) {
 	s.findings = slices.Concat(
 		preflight.Unpaused(s.snapshot), busy, s.health,
 		preflight.Upgradable(s.snapshot, s.state, s.target), preflight.AddOns(s.state), way.Findings,
+		s.templateFindings, s.deferrals, preflight.Afterwards(s.snapshot, way.Hops, s.templates),
 	)
 	return s.observeAccess(ctx)
 }
@@ -140,71 +157,6 @@ func (r *Reconciler) observeCluster(ctx context.Context, s *scope) (err error) {
 func (s *scope) mayHaveChanged(machine *clusterv1.Machine) bool {
 	m := s.machines[machine.Name]
 	return m == nil || capi.Unfinished(machine) || (!m.Status.RolledBack && (m.Spec.Goal == inplacev1.GoalUpgrade || m.Status.NodeChanged || committed(m) || verified(m)))
-}
-
-// observePools notes where each pool stands, and returns the pools as the plan takes them.
-func (s *scope) observePools(rollouts map[string]string) []plan.Pool {
-	s.pools = map[string]pool{}
-	var pools []plan.Pool
-	for _, objects := range s.snapshot.Pools {
-		observed := plan.Pool{ID: objects.ID, Role: plan.Worker, Declared: declared(objects.Version())}
-		standing := pool{controlPlane: objects.IsControlPlane(), rollout: rollouts[objects.ID]}
-		if standing.controlPlane {
-			observed.Role = plan.ControlPlane
-		}
-		for _, object := range objects.Machines {
-			machine := plan.Machine{Name: object.Name, Declared: declared(object.Spec.Version), Running: s.running(object), Unfinished: capi.Unfinished(object)}
-			if m := s.machines[object.Name]; m != nil {
-				machine.Unfinished = machine.Unfinished || leftChanged(m)
-				// Both stand still from staging until the machine's turn, so the order does too.
-				machine.Last, machine.LeadsEtcd = m.Status.HoldsVirtualIP, m.Status.LeadsEtcd
-				standing.touched = standing.touched || (verified(m) && len(machine.Running) == 0)
-			}
-			if !machine.Runs(s.target) {
-				standing.remaining = append(standing.remaining, machine.Name)
-			}
-			standing.touched = standing.touched || machine.Touched(s.target)
-			observed.Machines = append(observed.Machines, machine)
-		}
-		standing.unrecorded = !s.handBack(objects, standing.remaining).Done()
-		s.pools[objects.ID] = standing
-		pools = append(pools, observed)
-	}
-	return pools
-}
-
-// running returns what the Machine's node runs, with a vendor's own spelling of the target turned into ours.
-func (s *scope) running(machine *clusterv1.Machine) []version.Version {
-	if s.state.Nodes == nil && s.onRecordAsUpgraded(machine) {
-		return []version.Version{s.target}
-	}
-	running := slices.Clone(s.state.Nodes[machine.Status.NodeRef.Name].Running)
-	for i := range running {
-		if s.isTarget(running[i]) {
-			running[i] = s.target
-		}
-	}
-	return running
-}
-
-// onRecordAsUpgraded has to do for an abandon without the workload cluster.
-func (s *situation) onRecordAsUpgraded(machine *clusterv1.Machine) bool {
-	if m := s.machines[machine.Name]; m != nil && verified(m) {
-		return true
-	}
-	reported := ptr.Deref(machine.Status.NodeInfo, corev1.NodeSystemInfo{}).KubeletVersion
-	return machine.Spec.Version == s.target.String() || (reported != "" && s.isTarget(declared(reported)))
-}
-
-func (s *situation) isTarget(running version.Version) bool {
-	return releases.Runs(running, s.target, s.artifacts)
-}
-
-func (s *scope) handBack(objects *capi.Pool, except []string) *capi.HandBack {
-	return capi.NewHandBack(objects, capi.HandBackTo{
-		Version: s.target, Downgrade: s.upgrade.Spec.AllowDowngrade, CoreDNSTag: workload.ImageTag(s.state.CoreDNSImage),
-		Except: except, ReplaceExcepted: s.abandoned && objects.IsControlPlane() && objects.ID == s.hold.Pool,
-	})
 }
 
 // observeAccess checks the policy and its Secrets, if any node is left to reach.

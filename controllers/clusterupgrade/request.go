@@ -66,6 +66,9 @@ func (r *Reconciler) observeTarget(ctx context.Context, s *scope, asked, field s
 
 	catalog, err := r.observePolicy(ctx, s)
 	if err == nil && onlyMinor {
+		s.target, err = r.newestInClass(ctx, s.cluster, minor)
+	}
+	if err == nil && onlyMinor && s.target.IsZero() {
 		s.target, err = s.policy.Newest(ctx, catalog, minor)
 	}
 	if finding, isProblem := policy.AsFinding(err); isProblem {

@@ -58,8 +58,14 @@ type situation struct {
 	pools   map[string]pool
 	hops    []plan.Hop
 
-	// findings has those about health too.
-	findings, health []plan.Finding
+	// deferrals are about the pools whose hops the topology puts off. Those are not among the hops.
+	deferrals []plan.Finding
+
+	// unreserved is true if the reserved pools are not exactly those that await a hand-back.
+	unreserved bool
+
+	// findings has the deferrals, and those about health and templates too. The latter have the gravest first.
+	findings, health, templateFindings []plan.Finding
 
 	// starting names the control-plane pods that the agents have seen healthy, and the kubelets not yet.
 	starting []string
@@ -69,6 +75,9 @@ type situation struct {
 
 	// What Cluster API has yet to show of the hold, or "".
 	awaitedPause, awaitedAcceptance string
+
+	// awaitedTopology is "" once the topology, if there is one, is reconciled and has no upgrade left.
+	awaitedTopology string
 }
 
 // pool is where one pool stands.
@@ -83,6 +92,9 @@ type pool struct {
 
 	// unrecorded is true if it runs something that Cluster API's objects do not say yet.
 	unrecorded bool
+
+	// undeclared is true if its template is to have the target ahead of its machines, and has not.
+	undeclared bool
 
 	// rollout says why Cluster API would replace its Machines, or is "".
 	rollout string
@@ -137,4 +149,22 @@ func (s *situation) toRecord() string {
 		}
 	}
 	return ""
+}
+
+// toDeclare returns a pool whose template is to get the target before its next machine starts, or "".
+func (s *situation) toDeclare() string {
+	for _, hop := range s.hops {
+		if s.pools[hop.Pool].undeclared {
+			return hop.Pool
+		}
+	}
+	return ""
+}
+
+// templateBlocker returns the gravest finding that keeps the target from being written into templates.
+func (s *situation) templateBlocker() (plan.Finding, bool) {
+	if len(s.templateFindings) == 0 || !s.templateFindings[0].Blocks() {
+		return plan.Finding{}, false
+	}
+	return s.templateFindings[0], true
 }

@@ -1,22 +1,21 @@
 package capi
 
 import (
-	"context"
+	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
-	"github.com/blang/semver/v4"
-	"github.com/pkg/errors"
-	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/cluster-api/controlplane/kubeadm/pkg/desiredstate"
 	capiversion "sigs.k8s.io/cluster-api/util/version"
-	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
@@ -24,11 +23,14 @@ import (
 type HandBackTo struct {
 	Version version.Version
 
-	// Except names the Machines that do not run the version. With any, the pool's templates stay as they are.
+	// Templates has the new infrastructure template of each pool that gets one, by the pool's ID.
+	Templates map[string]Template
+
+	// Except names the Machines that do not run the version. With any, the pool's template stays as it is.
 	Except []string
 
-	// ReplaceExcepted has the templates written all the same, so that Cluster API replaces those Machines.
-	ReplaceExcepted bool
+	// DeclareAnyway has the template written all the same. KCP then replaces those Machines; other pools keep them.
+	DeclareAnyway bool
 
 	// Downgrade lets the version take the place of a later patch.
 	Downgrade bool
@@ -40,21 +42,28 @@ type HandBackTo struct {
 // HandBack is the writes that make Cluster API's objects say what a pool runs. It is worked out from the
 // objects as they are, so after a crash it holds exactly the writes that are still missing.
 type HandBack struct {
-	writes []write
+	// templates are created before any write refers to them.
+	templates []*unstructured.Unstructured
+	writes    []write
 
 	// result is the pool as it will be.
 	result *Pool
 }
 
-type write struct{ before, after client.Object }
+type write struct {
+	before, after client.Object
 
-// NewHandBack works out the writes, in the order in which they are made: Machines, their KubeadmConfigs, and
+	// declares is true for the object that people edit to change the version, and so that webhooks watch.
+	declares bool
+}
+
+// NewHandBack works out the writes, in the order in which they are made: Machines, what belongs to them, and
 // then templates from the bottom up. Template hashes and revisions stay, as do MachineSets of earlier revisions.
 func NewHandBack(pool *Pool, to HandBackTo) *HandBack {
-	h := &HandBack{result: &Pool{
-		ID: pool.ID, controlPlane: pool.controlPlane, deployment: pool.deployment,
-		configs: maps.Clone(pool.configs), sets: slices.Clone(pool.sets),
-	}}
+	result := *pool
+	result.Machines, result.sets = nil, slices.Clone(pool.sets)
+	result.configs, result.infraMachines = maps.Clone(pool.configs), maps.Clone(pool.infraMachines)
+	h := &HandBack{result: &result}
 
 	for _, machine := range pool.Machines {
 		if !slices.Contains(to.Except, machine.Name) {
@@ -64,7 +73,7 @@ func NewHandBack(pool *Pool, to HandBackTo) *HandBack {
 	}
 
 	switch {
-	case len(to.Except) > 0 && !to.ReplaceExcepted && !halfWritten(pool, to):
+	case len(to.Except) > 0 && !to.DeclareAnyway && !halfWritten(pool, to):
 	case pool.controlPlane != nil:
 		h.controlPlane(pool, to)
 	default:
@@ -73,33 +82,93 @@ func NewHandBack(pool *Pool, to HandBackTo) *HandBack {
 	return h
 }
 
+// Declare adds the writes that give a worker pool's template the version ahead of its Machines. Unless wanted, it
+// only finishes what an earlier attempt has begun.
+func (h *HandBack) Declare(pool *Pool, to HandBackTo, wanted bool) {
+	if wanted || halfWritten(pool, to) {
+		other := &HandBack{result: &Pool{sets: slices.Clone(pool.sets)}}
+		other.workers(pool, to)
+		h.templates, h.writes = append(h.templates, other.templates...), append(h.writes, other.writes...)
+	}
+}
+
+// Declares reports whether a worker pool's template needs no write.
+func (p *Pool) Declares(to HandBackTo) bool {
+	h := &HandBack{}
+	h.Declare(p, to, true)
+	return h.Done()
+}
+
+// DeclareTopology puts the write of the topology's version before all others. Cluster API's webhook takes it only
+// while every pool and Machine still has the old one.
+func (h *HandBack) DeclareTopology(cluster *clusterv1.Cluster, to HandBackTo) {
+	first := &HandBack{}
+	editDeclaration(first, cluster, to, Template{}, func(c *clusterv1.Cluster) (*string, *string) { return &c.Spec.Topology.Version, new("") })
+	h.writes = append(first.writes, h.writes...)
+}
+
 func (h *HandBack) controlPlane(pool *Pool, to HandBackTo) {
 	// KCP adds feature gates of its own by version, and replaces a Machine whose KubeadmConfig lacks them.
 	gates := FeatureGates(pool.controlPlane, to.Version)
+	template := h.template(pool, to)
 	for _, machine := range pool.Machines {
 		if config := pool.configs[machine.Name]; config != nil && maps.Equal(config.Spec.ClusterConfiguration.FeatureGates, currentFeatureGates(pool.controlPlane)) {
 			h.result.configs[machine.Name] = edit(h, config, func(c *bootstrapv1.KubeadmConfig) {
 				c.Spec.ClusterConfiguration.FeatureGates = gates
 			})
 		}
+		if infra := pool.infraMachines[machine.Name]; infra != nil && template.Name != "" {
+			h.recloneFrom(template.Name, pool, machine.Name, infra)
+		}
 	}
 
-	h.result.controlPlane = edit(h, pool.controlPlane, func(kcp *controlplanev1.KubeadmControlPlane) {
-		to.declare(&kcp.Spec.Version)
+	h.result.controlPlane = editDeclaration(h, pool.controlPlane, to, template, func(kcp *controlplanev1.KubeadmControlPlane) (*string, *string) {
 		// KCP fails on every reconcile while its pinned tag is below the one that kubeadm installed.
 		if dns := &kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.DNS; olderTag(dns.ImageTag, to.CoreDNSTag) {
 			dns.ImageTag = to.CoreDNSTag
 		}
+		return &kcp.Spec.Version, &kcp.Spec.MachineTemplate.Spec.InfrastructureRef.Name
 	})
 }
 
+// recloneFrom changes the annotation by which KCP tells which template a machine was made from. One that names
+// neither template is out of date for a reason that the hand-back must not hide.
+func (h *HandBack) recloneFrom(template string, pool *Pool, machine string, infra *unstructured.Unstructured) {
+	if from := infra.GetAnnotations()[clusterv1.TemplateClonedFromNameAnnotation]; from == template || from == pool.TemplateRef().Name {
+		edit(h, infra, func(m *unstructured.Unstructured) { annotate(m, clusterv1.TemplateClonedFromNameAnnotation, template) })
+		// It will match, and KCP's comparison would read a template that may not exist yet.
+		delete(h.result.infraMachines, machine)
+	}
+}
+
 func (h *HandBack) workers(pool *Pool, to HandBackTo) {
-	if i := slices.Index(pool.sets, setToHandBack(pool, to)); i >= 0 {
-		h.result.sets[i] = edit(h, pool.sets[i], func(set *clusterv1.MachineSet) { to.declare(&set.Spec.Template.Spec.Version) })
+	template := h.template(pool, to)
+	i := slices.Index(pool.sets, setToHandBack(pool, to))
+	switch {
+	case pool.deployment != nil:
+		if i >= 0 {
+			h.result.sets[i] = edit(h, pool.sets[i], func(set *clusterv1.MachineSet) { to.declareIn(&set.Spec.Template.Spec, template) })
+		}
+		h.result.deployment = editDeclaration(h, pool.deployment, to, template, func(d *clusterv1.MachineDeployment) (*string, *string) {
+			return &d.Spec.Template.Spec.Version, &d.Spec.Template.Spec.InfrastructureRef.Name
+		})
+	case i >= 0:
+		h.result.sets[i] = editDeclaration(h, pool.sets[i], to, template, func(set *clusterv1.MachineSet) (*string, *string) {
+			return &set.Spec.Template.Spec.Version, &set.Spec.Template.Spec.InfrastructureRef.Name
+		})
 	}
-	if pool.deployment != nil {
-		h.result.deployment = edit(h, pool.deployment, func(d *clusterv1.MachineDeployment) { to.declare(&d.Spec.Template.Spec.Version) })
+}
+
+// template returns the pool's new infrastructure template, if it has yet to get one, and sees to its creation.
+func (h *HandBack) template(pool *Pool, to HandBackTo) Template {
+	template := to.Templates[pool.ID]
+	if template.Name == pool.TemplateRef().Name {
+		return Template{}
 	}
+	if template.FromClass != nil {
+		h.templates = append(h.templates, template.FromClass)
+	}
+	return template
 }
 
 // setToHandBack returns the MachineSet that is the pool's current revision, whether or not an earlier
@@ -112,7 +181,7 @@ func setToHandBack(pool *Pool, to HandBackTo) *clusterv1.MachineSet {
 		return pool.sets[0]
 	}
 	handedBack := pool.deployment.DeepCopy()
-	to.declare(&handedBack.Spec.Template.Spec.Version)
+	to.declareIn(&handedBack.Spec.Template.Spec, to.Templates[pool.ID])
 	written, unwritten := currentSet(handedBack, pool.sets), currentSet(pool.deployment, pool.sets)
 
 	// Either may be an empty earlier revision that happens to match.
@@ -132,39 +201,41 @@ func halfWritten(pool *Pool, to HandBackTo) bool {
 	return set != nil && set != currentSet(pool.deployment, pool.sets)
 }
 
-// Done reports whether there is nothing left to write.
-func (h *HandBack) Done() bool { return len(h.writes) == 0 }
+// editDeclaration gives an object the version and the template, in the fields to which locate points. It notes
+// there what it has replaced, so that config/guard/versions.yaml can keep that from coming back.
+func editDeclaration[T client.Object](h *HandBack, before T, to HandBackTo, template Template, locate func(T) (version, template *string)) T {
+	earlier := len(h.writes)
+	after := edit(h, before, func(object T) {
+		declared, name := locate(object)
+		previousVersion, previousTemplate := *declared, *name
+		to.declare(declared)
+		*name = cmp.Or(template.Name, *name)
 
-// Write makes the writes. The Cluster must be paused: a running owner would put its cached version back.
-// They are merge patches, because a server-side apply would conflict with those owners.
-func (h *HandBack) Write(ctx context.Context, c client.Client) error {
-	for _, w := range h.writes {
-		ctrl.LoggerFrom(ctx).Info("Recording the new version", "object", ID(w.after))
-		if err := c.Patch(ctx, w.after, client.MergeFromWithOptions(w.before, client.MergeFromWithOptimisticLock{})); err != nil {
-			return errors.Wrapf(err, "writing the new version to %s", ID(w.after))
+		if *declared != previousVersion {
+			annotate(object, inplacev1.PreviousVersionAnnotation, previousVersion)
+			delete(object.GetAnnotations(), inplacev1.PreviousTemplateAnnotation)
 		}
-	}
-	return nil
-}
-
-// Rehearse tries the last write, that of the pool's template, as a dry run. That shows whether a webhook
-// would refuse it while there is still time to change nothing.
-func (h *HandBack) Rehearse(ctx context.Context, c client.Client) error {
-	if h.Done() {
-		return nil
-	}
-	w := h.writes[len(h.writes)-1]
-	return c.Patch(ctx, w.after.DeepCopyObject().(client.Object), client.MergeFrom(w.before), client.DryRunAll)
-}
-
-// edit returns an edited copy of the object, and notes the write if the edit changed anything.
-func edit[T client.Object](h *HandBack, before T, change func(T)) T {
-	after := before.DeepCopyObject().(T)
-	change(after)
-	if !equality.Semantic.DeepEqual(before, after) {
-		h.writes = append(h.writes, write{before, after})
+		if *name != previousTemplate {
+			annotate(object, inplacev1.PreviousTemplateAnnotation, previousTemplate)
+		}
+		if *declared != previousVersion || *name != previousTemplate {
+			label(object, inplacev1.HandedBackLabel, labelValue(to.Version))
+		}
+	})
+	if len(h.writes) > earlier {
+		h.writes[earlier].declares = true
 	}
 	return after
+}
+
+func labelValue(v version.Version) string {
+	text := strings.ReplaceAll(v.String(), "+", "_")
+	return strings.TrimRight(text[:min(len(text), content.LabelValueMaxLength)], "-_.")
+}
+
+func (to HandBackTo) declareIn(spec *clusterv1.MachineSpec, template Template) {
+	to.declare(&spec.Version)
+	spec.InfrastructureRef.Name = cmp.Or(template.Name, spec.InfrastructureRef.Name)
 }
 
 // declare sets a declared version. It lowers one only in a Downgrade, and leaves an object that declares none without.
@@ -178,24 +249,4 @@ func olderTag(pinned, running string) bool {
 	a, errA := capiversion.ParseTolerantImageTag(pinned)
 	b, errB := capiversion.ParseTolerantImageTag(running)
 	return errA == nil && errB == nil && capiversion.Compare(a, b, capiversion.WithoutPreReleases()) < 0
-}
-
-// FeatureGates returns kubeadm's feature gates as the KubeadmControlPlane wants them at a version.
-func FeatureGates(kcp *controlplanev1.KubeadmControlPlane, v version.Version) map[string]bool {
-	spec := kcp.Spec.KubeadmConfigSpec.DeepCopy()
-	desiredstate.DefaultFeatureGates(spec, Semver(v))
-	return spec.ClusterConfiguration.FeatureGates
-}
-
-// currentFeatureGates returns them at the version that it declares. A KubeadmConfig that has any others is
-// either written already, or out of date for a reason that the hand-back must not hide.
-func currentFeatureGates(kcp *controlplanev1.KubeadmControlPlane) map[string]bool {
-	declared, _ := version.Parse(kcp.Spec.Version)
-	return FeatureGates(kcp, declared)
-}
-
-// Semver converts a version for Cluster API's functions.
-func Semver(v version.Version) semver.Version {
-	converted, _ := semver.ParseTolerant(v.String()) // Only the zero Version fails, and gives the zero value.
-	return converted
 }

@@ -103,10 +103,7 @@ func Renew(ctx context.Context, c client.Client, cluster *clusterv1.Cluster) err
 }
 
 func enter(cluster *clusterv1.Cluster, state HoldState) {
-	if cluster.Labels == nil {
-		cluster.Labels = map[string]string{}
-	}
-	cluster.Labels[inplacev1.GuardLabel] = "true"
+	label(cluster, inplacev1.GuardLabel, "true")
 	annotate(cluster, inplacev1.HoldStateAnnotation, string(state))
 	annotate(cluster, inplacev1.HoldSinceAnnotation, time.Now().UTC().Format(time.RFC3339))
 }

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/client-go/util/retry"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util"
 	"sigs.k8s.io/cluster-api/util/annotations"
 	"sigs.k8s.io/cluster-api/util/conditions"
 	"sigs.k8s.io/cluster-api/util/labels"
@@ -101,6 +102,10 @@ func update(ctx context.Context, c client.Client, object client.Object, change f
 
 func annotate(object client.Object, key, value string) {
 	annotations.AddAnnotations(object, map[string]string{key: value})
+}
+
+func label(object client.Object, key, value string) {
+	object.SetLabels(util.MergeMap(map[string]string{key: value}, object.GetLabels()))
 }
 
 // Watched reports whether a manager with that --watch-filter is responsible for the Cluster.

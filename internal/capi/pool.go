@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -24,8 +25,9 @@ type Pool struct {
 	controlPlane *controlplanev1.KubeadmControlPlane
 	deployment   *clusterv1.MachineDeployment
 
-	// configs are the KubeadmConfigs by Machine name. Only the control plane compares them with its template.
-	configs map[string]*bootstrapv1.KubeadmConfig
+	// Both are by Machine name. Only the control plane compares them with its templates.
+	configs       map[string]*bootstrapv1.KubeadmConfig
+	infraMachines map[string]*unstructured.Unstructured
 
 	// sets are all revisions of the deployment, or the one MachineSet that has no deployment.
 	sets []*clusterv1.MachineSet
@@ -37,6 +39,20 @@ func (p *Pool) IsControlPlane() bool { return p.controlPlane != nil }
 // Has reports whether the object, as Kind/name, is the pool's owner or one of its Machines.
 func (p *Pool) Has(id string) bool {
 	return id == p.ID || slices.ContainsFunc(p.Machines, func(machine *clusterv1.Machine) bool { return ID(machine) == id })
+}
+
+// owner returns the object that holds the pool's template, or nil.
+func (p *Pool) owner() client.Object {
+	switch {
+	case p.controlPlane != nil:
+		return p.controlPlane
+	case p.deployment != nil:
+		return p.deployment
+	case len(p.sets) == 1:
+		return p.sets[0]
+	default:
+		return nil
+	}
 }
 
 // Version returns the version that the pool's template declares, if any.
@@ -65,7 +81,7 @@ func (s *Snapshot) Pool(id string) *Pool {
 
 func (s *Snapshot) groupIntoPools() {
 	if kcp := s.ControlPlane; kcp != nil {
-		s.Pools = append(s.Pools, &Pool{ID: ID(kcp), controlPlane: kcp, configs: s.configs, Machines: controlledBy(s.Machines, kcp)})
+		s.Pools = append(s.Pools, &Pool{ID: ID(kcp), controlPlane: kcp, configs: s.configs, infraMachines: s.infraMachines, Machines: controlledBy(s.Machines, kcp)})
 	}
 	for _, deployment := range s.deployments {
 		pool := &Pool{ID: ID(deployment), deployment: deployment, sets: controlledBy(s.sets, deployment)}

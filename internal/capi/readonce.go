@@ -9,9 +9,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// readOnce returns a client that answers a repeated Get from memory, for one goroutine and one observation.
+// ReadOnce returns a client that answers a repeated Get from memory, for one goroutine and one observation.
 // Cluster API's helpers expect a cache: for each Machine they read the same CRD and the same template again.
-func readOnce(c client.Client) client.Client {
+func ReadOnce(c client.Client) client.Client {
 	return &rememberingClient{Client: c, seen: map[reading]runtime.Object{}}
 }
 

@@ -19,7 +19,7 @@ func TestReadOnce(t *testing.T) {
 	named := func(kind string) metav1.ObjectMeta {
 		return metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, Labels: map[string]string{"kind": kind}}
 	}
-	c := readOnce(fake.NewClientBuilder().
+	c := ReadOnce(fake.NewClientBuilder().
 		WithObjects(&corev1.ConfigMap{ObjectMeta: named("ConfigMap")}, &corev1.Secret{ObjectMeta: named("Secret")}).
 		WithInterceptorFuncs(interceptor.Funcs{
 			Get: func(ctx context.Context, c client.WithWatch, key client.ObjectKey, into client.Object, options ...client.GetOption) error {

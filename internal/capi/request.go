@@ -2,12 +2,9 @@ package capi
 
 import (
 	"context"
-	"encoding/json"
-	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -65,16 +62,7 @@ func Canonical(text string) string {
 
 // Applied reports whether a field manager such as Flux applies the annotation, and so would put it back.
 func (r Request) Applied() bool {
-	return slices.ContainsFunc(r.On.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
-		var fields struct {
-			Metadata struct {
-				Annotations map[string]json.RawMessage `json:"f:annotations"`
-			} `json:"f:metadata"`
-		}
-		return entry.Operation == metav1.ManagedFieldsOperationApply && entry.FieldsV1 != nil &&
-			json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil &&
-			fields.Metadata.Annotations["f:"+r.Annotation] != nil
-	})
+	return len(appliers(r.On, "metadata", "annotations", r.Annotation)) > 0
 }
 
 // Fulfil removes the annotation, unless it is applied.

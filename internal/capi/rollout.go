@@ -20,12 +20,12 @@ import (
 // Conditions cannot answer this: they are stale during a pause, and our own upgraded workers turn RollingOut
 // true until they are recorded.
 func (s *Snapshot) Rollouts(ctx context.Context, c client.Client, to HandBackTo) (map[string]string, error) {
-	c = readOnce(c)
+	c = ReadOnce(c)
 	hold := HoldOn(s.Cluster)
 	rollouts := map[string]string{}
 	for _, pool := range s.Pools {
 		views := []*Pool{pool, NewHandBack(pool, to).result}
-		if hold.Pool == pool.ID && hold.State == Paused {
+		if hold.State == Paused && (hold.Pool == pool.ID || halfWritten(pool, to)) {
 			// A hand-back that was cut short looks like a rollout, and no controller acts on it.
 			views = views[1:]
 		}
@@ -57,7 +57,7 @@ func (s *Snapshot) rollout(ctx context.Context, c client.Client, pool *Pool) (st
 func (s *Snapshot) controlPlaneRollout(ctx context.Context, c client.Client, pool *Pool) (string, error) {
 	now := metav1.Now()
 	for _, machine := range pool.Machines {
-		upToDate, result, err := kcppkg.UpToDate(ctx, c, s.Cluster, machine, pool.controlPlane, &now, s.infraMachines, pool.configs)
+		upToDate, result, err := kcppkg.UpToDate(ctx, c, s.Cluster, machine, pool.controlPlane, &now, pool.infraMachines, pool.configs)
 		if err != nil {
 			return "", err
 		}

@@ -63,7 +63,7 @@ func Observe(ctx context.Context, c client.Client, cluster *clusterv1.Cluster) (
 		sets:         pointers(sets.Items),
 		configs:      configsByMachine(machines.Items, configs.Items),
 	}
-	if err := s.observeControlPlane(ctx, readOnce(c)); err != nil {
+	if err := s.observeControlPlane(ctx, ReadOnce(c)); err != nil {
 		return nil, err
 	}
 	s.groupIntoPools()

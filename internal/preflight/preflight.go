@@ -24,10 +24,8 @@ func Supported(s *capi.Snapshot) []plan.Finding {
 	cluster := capi.ID(s.Cluster)
 
 	switch ref := s.Cluster.Spec.ControlPlaneRef; {
-	case s.Cluster.Spec.Topology.IsDefined():
-		findings.add(plan.Error, "UnsupportedClusterClass", cluster,
-			"is managed by ClusterClass %s, which cannot be upgraded in place. Raise spec.topology.version to upgrade it by replacing its Machines.",
-			s.Cluster.Spec.Topology.ClassRef.Name)
+	case s.Cluster.Spec.Topology.IsDefined() && !ref.IsDefined():
+		findings.add(plan.Wait, "TopologyNotReconciled", cluster, "has no control plane yet. The upgrade waits for %s.", s.AwaitedTopology(false))
 	case !ref.IsDefined():
 		findings.add(plan.Error, "UnsupportedControlPlane", cluster,
 			"has no control plane provider, and only a KubeadmControlPlane can be upgraded in place. Have one adopt its control-plane Machines.")
@@ -41,6 +39,10 @@ func Supported(s *capi.Snapshot) []plan.Finding {
 	for i := range s.MachinePools {
 		findings.add(plan.Error, "UnsupportedMachinePool", capi.ID(&s.MachinePools[i]),
 			"cannot be upgraded in place, since its provider manages its instances. Replace it with a MachineDeployment, or upgrade the Cluster by replacing its Machines.")
+	}
+	if len(s.MachinePools) == 0 && len(s.Cluster.Spec.Topology.Workers.MachinePools) > 0 {
+		findings.add(plan.Error, "UnsupportedMachinePool", cluster,
+			"has MachinePools in its topology, which cannot be upgraded in place. Replace them with MachineDeployments, or upgrade the Cluster by replacing its Machines.")
 	}
 	if len(findings) == 0 {
 		for _, machine := range s.Strays {

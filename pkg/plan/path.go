@@ -63,6 +63,7 @@ func checkFrozen(pool Pool, target version.Version) []Finding {
 	return []Finding{{
 		Severity: Warning, Check: "PoolFrozen", Object: pool.ID,
 		Message: "cannot scale up or replace a Machine from the start of the control plane's hop until its own " +
-			"hand-back, because Cluster API refuses that while a pool declares an older minor than the control plane.",
+			"hand-back, because Cluster API refuses that while a pool declares an older minor than the control plane. " +
+			"If its new machines boot the new version, a policy with workers.declare: Before avoids that.",
 	}}
 }

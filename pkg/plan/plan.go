@@ -27,6 +27,9 @@ type Pool struct {
 	// Declared is the version in the pool's template, and zero if there is none.
 	Declared version.Version
 
+	// SwapsTemplate is true if the pool has yet to be given another infrastructure template, which takes a hop too.
+	SwapsTemplate bool
+
 	Machines []Machine
 }
 
@@ -90,6 +93,9 @@ type Request struct {
 
 	// AllowDowngrade lets the target be an earlier patch of a minor that machines run.
 	AllowDowngrade bool
+
+	// DeclareBefore has worker pools declare the target as soon as the control plane does.
+	DeclareBefore bool
 }
 
 // Plan is like New.
@@ -106,7 +112,9 @@ func (r Request) Plan(pools []Pool) Plan {
 	for _, pool := range pools {
 		if hop, needed := newHop(pool, target); needed {
 			plan.Hops = append(plan.Hops, hop)
-			plan.Findings = append(plan.Findings, checkFrozen(pool, target)...)
+			if !r.DeclareBefore {
+				plan.Findings = append(plan.Findings, checkFrozen(pool, target)...)
+			}
 		}
 	}
 	return plan
@@ -130,7 +138,7 @@ func newHop(pool Pool, target version.Version) (hop Hop, needed bool) {
 	if len(versions) > 0 {
 		hop.From = slices.MinFunc(versions, version.Version.Compare)
 	}
-	return hop, len(hop.Machines) > 0 || !allEqual(versions, target)
+	return hop, len(hop.Machines) > 0 || pool.SwapsTemplate || !allEqual(versions, target)
 }
 
 // versions returns all that the pool is known to run or declare.

@@ -181,10 +181,6 @@ func TestAnUnsupportedClusterIsRefusedByName(t *testing.T) {
 				APIGroup: "controlplane.cluster.x-k8s.io", Kind: "TalosControlPlane", Name: "talos",
 			}},
 		},
-		{
-			"a ClusterClass", "UnsupportedClusterClass", []string{"Cluster/demo", "ClusterClass edge", "spec.topology.version"},
-			clusterv1.ClusterSpec{Topology: clusterv1.Topology{ClassRef: clusterv1.ClusterClassRef{Name: "edge"}, Version: oldVersion}},
-		},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			t.Parallel()
@@ -192,15 +188,7 @@ func TestAnUnsupportedClusterIsRefusedByName(t *testing.T) {
 			object := &clusterv1.Cluster{ObjectMeta: c.meta(c.Name), Spec: test.spec}
 			object.Annotations = map[string]string{inplacev1.VersionAnnotation: nextMinor}
 			c.must(rig.Client.Create(c.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: c.Namespace}}))
-			class := &clusterv1.ClusterClass{ObjectMeta: c.meta("edge")}
-			class.Spec.Infrastructure.TemplateRef = clusterv1.ClusterClassTemplateReference{
-				APIVersion: "infrastructure.cluster.x-k8s.io/v1alpha1", Kind: "LabClusterTemplate", Name: "edge",
-			}
-			class.Spec.ControlPlane.TemplateRef = clusterv1.ClusterClassTemplateReference{
-				APIVersion: "controlplane.cluster.x-k8s.io/v1beta2", Kind: "KubeadmControlPlaneTemplate", Name: "edge",
-			}
-			c.must(rig.Client.Create(c.ctx, class))
-			c.eventually(func() error { return rig.Client.Create(c.ctx, object) }) // Until the webhook's cache has the class.
+			c.must(rig.Client.Create(c.ctx, object))
 
 			c.expectStalled(test.reason, test.texts...)
 			if now := read(c, object); now.Generation != object.Generation || !maps.Equal(now.Annotations, object.Annotations) || now.Labels[inplacev1.GuardLabel] != "" {

@@ -52,6 +52,12 @@ func newCluster(t *testing.T, controlPlanes, workers int32, edits ...func(*lab.O
 func newClusterAt(t *testing.T, version string, controlPlanes, workers int32, edits ...func(*lab.Objects)) *cluster {
 	t.Helper()
 	c := withoutNodes(t)
+	c.create(version, controlPlanes, workers, edits...)
+	return c
+}
+
+func (c *cluster) create(version string, controlPlanes, workers int32, edits ...func(*lab.Objects)) {
+	c.t.Helper()
 	created, err := rig.CreateCluster(c.ctx, lab.ClusterSpec{
 		Namespace: c.Namespace, Name: c.Name, Version: version, ControlPlanes: controlPlanes, Workers: workers,
 		Edit: func(o *lab.Objects) {
@@ -62,12 +68,11 @@ func newClusterAt(t *testing.T, version string, controlPlanes, workers int32, ed
 	})
 	c.must(err)
 	c.Cluster = created
-	t.Cleanup(func() {
+	c.t.Cleanup(func() {
 		// It goes in the background, to give its API server's share of the machine back.
 		c.must(client.IgnoreNotFound(rig.Client.Delete(context.Background(), c.object())))
 	})
 	c.remember()
-	return c
 }
 
 // withoutNodes returns a cluster of which nothing exists yet.

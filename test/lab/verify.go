@@ -68,7 +68,7 @@ func (s *state) isHistory(set *clusterv1.MachineSet) bool {
 }
 
 // CheckNoMarks returns nil if the request's annotation and every temporary mark are gone: nothing is paused,
-// shielded or cordoned. A Machine's pinned host key is meant to stay.
+// shielded or cordoned.
 func (c *Cluster) CheckNoMarks(ctx context.Context) error {
 	s, err := c.readState(ctx)
 	if err != nil {
@@ -108,11 +108,14 @@ func (c *Cluster) CheckNoMarks(ctx context.Context) error {
 	return stderrors.Join(problems...)
 }
 
+// lasting are the marks that are meant to stay: a pinned host key, and what keeps a hand-back from being undone.
+var lasting = []string{inplacev1.HostKeyAnnotation, inplacev1.HandedBackLabel, inplacev1.PreviousVersionAnnotation, inplacev1.PreviousTemplateAnnotation}
+
 // marksOn goes by the API group and not by a list of names, so that it also catches marks added in future.
 func marksOn(object client.Object) []string {
 	keys := slices.Concat(slices.Sorted(maps.Keys(object.GetLabels())), slices.Sorted(maps.Keys(object.GetAnnotations())), object.GetFinalizers())
 	return slices.DeleteFunc(keys, func(key string) bool {
-		ours := strings.HasPrefix(key, inplacev1.GroupVersion.Group+"/") && key != inplacev1.HostKeyAnnotation
+		ours := strings.HasPrefix(key, inplacev1.GroupVersion.Group+"/") && !slices.Contains(lasting, key)
 		borrowed := key == clusterv1.MachineSkipRemediationAnnotation || key == clusterv1.PausedAnnotation
 		return !ours && !borrowed
 	})

@@ -96,6 +96,18 @@ spec:
                 maxItems: 50
                 type: array
                 x-kubernetes-list-type: set
+              infrastructureTemplates:
+                additionalProperties:
+                  description: TemplateName is the name of an infrastructure machine
+                    template in the Cluster's namespace, or Kind/name.
+                  maxLength: 317
+                  pattern: ^([A-Za-z0-9]+/)?[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                  type: string
+                description: |-
+                  infrastructureTemplates gives pools the template with the new machine image, along with the new version and
+                  without a rollout. A key is a pool's name, or Kind/name. The template must be of the kind that the pool has.
+                maxProperties: 1000
+                type: object
               policyName:
                 description: |-
                   policyName names an UpgradePolicy in this namespace or the manager's. By default, the one that selects
@@ -287,6 +299,11 @@ spec:
             has ended; create another ClusterUpgrade
           rule: '!has(oldSelf.status) || !(has(oldSelf.status.startedAt) || has(oldSelf.status.finishedAt))
             || self.spec.version == oldSelf.spec.version'
+        - message: spec.infrastructureTemplates is fixed once nodes are being changed;
+            swap templates afterwards, with another ClusterUpgrade to the same version
+          rule: '!has(oldSelf.status) || !has(oldSelf.status.startedAt) || (has(self.spec.infrastructureTemplates)
+            ? has(oldSelf.spec.infrastructureTemplates) && self.spec.infrastructureTemplates
+            == oldSelf.spec.infrastructureTemplates : !has(oldSelf.spec.infrastructureTemplates))'
     served: true
     storage: true
     subresources:

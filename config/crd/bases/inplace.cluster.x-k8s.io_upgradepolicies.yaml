@@ -298,6 +298,18 @@ spec:
                 - message: a directory takes no url, caBundle, proxyURL or secretName
                   rule: '!has(self.directory) || !(has(self.url) || has(self.caBundle)
                     || has(self.proxyURL) || has(self.secretName))'
+              workers:
+                description: workers is how worker pools are upgraded.
+                properties:
+                  declare:
+                    description: |-
+                      declare is when a pool's template gets the new version: After its nodes, the default, or Before them, at the
+                      control plane's hand-back. A Cluster with a ClusterClass always has Before.
+                    enum:
+                    - After
+                    - Before
+                    type: string
+                type: object
             type: object
         type: object
     served: true

@@ -1,0 +1,63 @@
+package capi
+
+import (
+	"context"
+
+	"github.com/pkg/errors"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// handBackManager is the field manager that config/guard/versions.yaml lets through.
+const handBackManager = "capi-inplace-hand-back"
+
+// Done reports whether there is nothing left to write.
+func (h *HandBack) Done() bool { return len(h.writes) == 0 }
+
+// Write makes the writes. The Cluster must be paused: a running owner would put its cached version back.
+// They are merge patches, because a server-side apply would conflict with those owners.
+func (h *HandBack) Write(ctx context.Context, c client.Client) error {
+	for _, template := range h.templates {
+		ctrl.LoggerFrom(ctx).Info("Creating the template with the new machine image", "object", ID(template))
+		if err := createTemplate(ctx, c, template); err != nil {
+			return err
+		}
+	}
+	for _, w := range h.writes {
+		ctrl.LoggerFrom(ctx).Info("Recording the new version", "object", ID(w.after))
+		if err := c.Patch(ctx, w.after, client.MergeFromWithOptions(w.before, client.MergeFromWithOptimisticLock{}), client.FieldOwner(handBackManager)); err != nil {
+			return errors.Wrapf(err, "writing the new version to %s", ID(w.after))
+		}
+	}
+	return nil
+}
+
+// Rehearse tries the writes that a webhook may refuse as a dry run, while there is still time to change nothing.
+func (h *HandBack) Rehearse(ctx context.Context, c client.Client) error {
+	c = client.NewDryRunClient(c)
+	for _, template := range h.templates {
+		if err := createTemplate(ctx, c, template); err != nil {
+			return err
+		}
+	}
+	for i, w := range h.writes {
+		if _, isInfrastructure := w.after.(*unstructured.Unstructured); w.declares || isInfrastructure || i == len(h.writes)-1 {
+			if err := c.Patch(ctx, w.after.DeepCopyObject().(client.Object), client.MergeFrom(w.before), client.FieldOwner(handBackManager)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// edit returns an edited copy of the object, and notes the write if the edit changed anything.
+func edit[T client.Object](h *HandBack, before T, change func(T)) T {
+	after := before.DeepCopyObject().(T)
+	change(after)
+	if !equality.Semantic.DeepEqual(before, after) {
+		h.writes = append(h.writes, write{before: before, after: after})
+	}
+	return after
+}

@@ -1,0 +1,105 @@
+package integration
+
+import (
+	"slices"
+	"testing"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab"
+	labv1 "github.com/cluster-api-inplace/cluster-api-inplace/test/lab/infra/v1alpha1"
+)
+
+const newImage = "new-image"
+
+// withImages pins the pools' image at the old version, and adds a template with the image of the next minor.
+func withImages(o *lab.Objects) {
+	next := o.MachineTemplate.DeepCopy()
+	next.Name, next.Spec.Template.Spec.Image = newImage, nextMinor
+	o.MachineTemplate.Spec.Template.Spec.Image = oldVersion
+	o.Others = append(o.Others, next)
+}
+
+func (c *cluster) scaleTo(workers int) {
+	c.t.Helper()
+	c.patch(c.Created.MachineDeployment, `{"spec": {"replicas": %d}}`, workers)
+	c.until("the new workers have joined", func() bool { return len(c.nodes("w")) == workers })
+}
+
+func TestTheNewTemplateIsSwappedInWithoutARollout(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1, 1, withImages)
+	upgrade := &inplacev1.ClusterUpgrade{ObjectMeta: c.meta("spring"), Spec: inplacev1.ClusterUpgradeSpec{
+		ClusterName: c.Name, Version: nextMinor, InfrastructureTemplates: map[string]inplacev1.TemplateName{"demo-md-1": newImage},
+	}}
+	const templatesPatch = `{"spec": {"infrastructureTemplates": {"demo-md-1": null, "demo-md-0": %q, "KubeadmControlPlane/demo-cp": %q}}}`
+	c.must(rig.Client.Create(c.ctx, upgrade))
+	c.expectStalled("InvalidTemplate", `"demo-md-1"`, "names no")
+	c.patch(upgrade, templatesPatch, "missing", newImage)
+	c.expectStalled("InvalidTemplate", "no LabMachineTemplate of that name")
+	c.patch(upgrade, templatesPatch, "KubeadmConfigTemplate/demo", newImage)
+	c.expectStalled("InvalidTemplate", "is a LabMachineTemplate and must stay one")
+	c.expectUntouched()
+
+	reached, release := c.gate("cp1")
+	c.patch(upgrade, templatesPatch, "LabMachineTemplate/"+newImage, newImage)
+	reached()
+	if err := rig.Client.Patch(c.ctx, upgrade, mergePatch(templatesPatch, "demo", newImage)); !apierrors.IsInvalid(err) {
+		t.Errorf("the templates of a running upgrade were changed: %v", err)
+	}
+	release()
+	if findings := c.expectUpgraded(nextMinor).Status.Findings; len(findings) > 0 {
+		t.Errorf("it warns of %+v", findings)
+	}
+
+	c.expectRefused(rig.Client.Patch(c.ctx, c.Created.MachineDeployment.DeepCopy(),
+		mergePatch(`{"spec": {"template": {"spec": {"infrastructureRef": {"name": "demo"}}}}}`)), "infrastructureRef.name: "+newImage)
+	c.patch(c.Created.ControlPlane, `{"spec": {"replicas": 2}}`)
+	c.until("a second control-plane node has joined", func() bool { return len(c.nodes("cp")) == 2 })
+	c.scaleTo(2)
+	c.must(c.CheckVersion(c.ctx, nextMinor))
+	c.expectReplaced(0)
+}
+
+func TestMachinesFromAnOldImageAreIncludedOrReported(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1, 1, withImages, func(o *lab.Objects) { o.Policy.Spec.Workers.Declare = inplacev1.DeclareBefore })
+	reached, release := c.gate("w1")
+	c.request(nextMinor)
+	reached()
+
+	// A pool that declared the older minor could not grow now.
+	c.scaleTo(2)
+	if declared, runs := c.machine("w2").Spec.Version, c.node("w2").Status.NodeInfo.KubeletVersion; declared != nextMinor || runs != oldVersion {
+		t.Fatalf("the new worker declares %s and runs %s", declared, runs)
+	}
+	c.remember()
+	release()
+	c.expectUpgraded(nextMinor)
+	c.expectFinding("OldImage", "MachineDeployment/demo-md-0", "LabMachineTemplate/demo", "spec.infrastructureTemplates")
+
+	c.scaleTo(3)
+	c.remember()
+	c.expectFinding("LateJoiner", c.machine("w3").Name, oldVersion, "Request "+nextMinor+" again")
+	c.request(nextMinor)
+	c.until("the second request has succeeded and no Machine is reported", func() bool {
+		upgrades := c.upgrades()
+		return len(upgrades) == 2 && !slices.ContainsFunc(upgrades, func(u inplacev1.ClusterUpgrade) bool {
+			return u.Status.FinishedAt.IsZero() || slices.ContainsFunc(u.Status.Findings, func(f inplacev1.Finding) bool { return f.Check == "LateJoiner" })
+		})
+	})
+	c.expectUpgraded(nextMinor)
+
+	// The template can also be swapped afterwards.
+	swap := &inplacev1.ClusterUpgrade{ObjectMeta: c.meta("swap"), Spec: inplacev1.ClusterUpgradeSpec{
+		ClusterName: c.Name, Version: nextMinor, InfrastructureTemplates: map[string]inplacev1.TemplateName{"demo-md-0": newImage},
+	}}
+	c.must(rig.Client.Create(c.ctx, swap))
+	c.until("the swap has succeeded", func() bool { return read(c, swap).Status.Phase == inplacev1.ClusterUpgradeSucceeded })
+	c.expectUpgraded(nextMinor)
+	c.scaleTo(4)
+	if image := read(c, &labv1.LabMachine{ObjectMeta: c.meta(c.machine("w4").Spec.InfrastructureRef.Name)}).Spec.Image; image != nextMinor {
+		t.Errorf("the newest worker has the image %q", image)
+	}
+}
