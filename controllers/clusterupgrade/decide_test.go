@@ -126,6 +126,12 @@ var (
 		s.planned, s.pools, s.refusals = false, nil, []plan.Finding{{Severity: plan.Wait, Check: clusterUnreachable}}
 	})
 
+	unreserved   change = func(s *situation) { s.unreserved = true }
+	unreconciled change = func(s *situation) { s.awaitedTopology = "the Cluster" }
+	deferred     change = func(s *situation) { s.deferrals = []plan.Finding{{Severity: plan.Warning, Check: "PoolDeferred"}} }
+	undeclared          = editPool("md", func(p *pool) { p.undeclared = true })
+	badTemplate         = all(finds(plan.Error, "InvalidTemplate"), func(s *situation) { s.templateFindings = s.findings })
+
 	staged           = all(claimed, in(inplacev1.MachineUpgradeStaged, inplacev1.GoalStage, "cp1", "cp2", "w1"))
 	begun            = all(staged, func(s *situation) { s.started = true })
 	pausedForCP      = all(begun, held(capi.Paused, "cp"))
@@ -171,6 +177,21 @@ func TestDecisions(t *testing.T) {
 		{"the next machine does not wait for the kubelet's first probes", given(midControlPlane, unprobed), "drain cp2"},
 		{"nor does the writing of the version", given(controlPlaneRuns, unprobed), "record"},
 		{"but a health check must not see what comes before them", given(controlPlaneRuns, recorded("cp"), unprobed), "wait HandingBack"},
+
+		// Git, templates and topologies.
+		{"the pools are reserved before anything is staged", given(claimed, unreserved), "reserve"},
+		{"but not for a request that cannot start", given(unreserved, unhealthy), "wait NodeUnhealthy"},
+		{"a pool stays reserved until Cluster API has accepted it", given(controlPlaneBack, held(capi.Released, "cp"), doubted, unreserved), "wait HandingBack"},
+		{"and no longer", given(controlPlaneBack, unreserved), "reserve"},
+		{"a pool that declares before does so ahead of its machines", given(controlPlaneBack, undeclared), "arm md"},
+		{"and not ahead of the control plane", given(begun, undeclared), "arm cp"},
+		{"nothing is written while a template is missing", given(controlPlaneRuns, badTemplate), "stall InvalidTemplate"},
+		{"unless the upgrade is abandoned", given(controlPlaneRuns, letGoOf("w1"), badTemplate, abandoned), "record"},
+		{"nor is a request with a bad template a success", given(workersRun, recorded("md"), badTemplate), "stall InvalidTemplate"},
+		{"a deferred pool is waited for", given(workersRun, recorded("md"), deferred), "wait PoolDeferred"},
+		{"until a cancel", given(workersRun, recorded("md"), deferred, withdrawn), "cancel"},
+		{"success waits for the topology", given(workersRun, recorded("md"), unreconciled), "wait HandingBack"},
+		{"which needs its pools back for that", given(workersRun, recorded("md"), unreconciled, unreserved), "reserve"},
 
 		// Findings.
 		{"a warning blocks nothing", given(finds(plan.Warning, "PoolFrozen")), "claim"},

@@ -2,14 +2,17 @@ package capi
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
@@ -110,6 +113,56 @@ func TestAPinnedCoreDNSTagIsOnlyRaised(t *testing.T) {
 		handBack := NewHandBack(controlPlanePool("v1.33.4", nil, pinned), HandBackTo{Version: version.MustParse("v1.34.3"), CoreDNSTag: "v1.12.1"})
 		if got := handBack.result.controlPlane.Spec.KubeadmConfigSpec.ClusterConfiguration.DNS.ImageTag; got != want {
 			t.Errorf("with v1.12.1 running, the tag %q became %q, want %q", pinned, got, want)
+		}
+	}
+}
+
+func written(h *HandBack) string {
+	var ids []string
+	for _, w := range h.writes {
+		ids = append(ids, ID(w.after))
+	}
+	return strings.Join(ids, " ")
+}
+
+func TestATopologyIsWrittenFirstAndWorkersAreDeclaredWithoutTheirMachines(t *testing.T) {
+	to := HandBackTo{Version: version.MustParse("v1.34.3+vendor.1")}
+	cluster := &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: "c"}, Spec: clusterv1.ClusterSpec{Topology: clusterv1.Topology{Version: "v1.33.4"}}}
+	h := NewHandBack(controlPlanePool("v1.33.4", map[string]bool{"ControlPlaneKubeletLocalMode": true}, ""), to)
+	h.DeclareTopology(cluster, to)
+	h.Declare(deploymentPool("v1.33.4", []*clusterv1.Machine{machineAt("w1", "v1.33.4")}, setAt("current", "v1.33.4", 1)), to, true)
+	if got, want := written(h), "Cluster/c Machine/cp1 KubeadmControlPlane/cp MachineSet/current MachineDeployment/md"; got != want {
+		t.Errorf("writes %s, want %s", got, want)
+	}
+	if marks := h.writes[0].after; marks.GetLabels()[inplacev1.HandedBackLabel] != "v1.34.3_vendor.1" || marks.GetAnnotations()[inplacev1.PreviousVersionAnnotation] != "v1.33.4" {
+		t.Errorf("the Cluster is marked with %v and %v", marks.GetLabels(), marks.GetAnnotations())
+	}
+}
+
+func TestADeclarationThatWasCutShortIsFinishedThoughNoLongerWanted(t *testing.T) {
+	to := HandBackTo{Version: version.MustParse("v1.34.3"), Templates: map[string]Template{"": {Name: "new"}}}
+	whole, half := deploymentPool("v1.33.4", nil, setAt("current", "v1.33.4", 1)), deploymentPool("v1.33.4", nil, setAt("current", "v1.34.3", 1))
+	half.sets[0].Spec.Template.Spec.InfrastructureRef.Name = "new"
+	for pool, want := range map[*Pool]string{whole: "", half: "MachineDeployment/md"} {
+		h := &HandBack{}
+		if h.Declare(pool, to, false); written(h) != want {
+			t.Errorf("writes %q, want %q", written(h), want)
+		}
+	}
+}
+
+func TestOnlyMachinesOfTheReplacedTemplateAreCountedAsOfTheNew(t *testing.T) {
+	for clonedFrom, want := range map[string]string{"old": "Metal/cp1 KubeadmControlPlane/cp", "new": "KubeadmControlPlane/cp", "older": "KubeadmControlPlane/cp"} {
+		pool, infra := controlPlanePool("v1.36.0", nil, ""), &unstructured.Unstructured{}
+		infra.SetKind("Metal")
+		infra.SetName("cp1")
+		annotate(infra, clusterv1.TemplateClonedFromNameAnnotation, clonedFrom)
+		pool.controlPlane.Spec.MachineTemplate.Spec.InfrastructureRef.Name = "old"
+		pool.infraMachines = map[string]*unstructured.Unstructured{"cp1": infra}
+
+		h := NewHandBack(pool, HandBackTo{Version: version.MustParse("v1.36.0"), Templates: map[string]Template{"": {Name: "new"}}})
+		if compared := h.result.infraMachines["cp1"] != nil; written(h) != want || compared != (clonedFrom == "older") {
+			t.Errorf("for a machine from %q it writes %q, and leaves it to KCP's comparison: %t", clonedFrom, written(h), compared)
 		}
 	}
 }
