@@ -198,7 +198,10 @@ func (r *run) expectEnd() {
 
 // marks goes by the API group and not by a list of names, so that it also catches marks added in future.
 func (w *world) marks() []string {
-	lasting := []string{inplacev1.HostKeyAnnotation, inplacev1.CredentialsLabel, inplacev1.FromAnnotationLabel}
+	lasting := []string{
+		inplacev1.HostKeyAnnotation, inplacev1.CredentialsLabel, inplacev1.FromAnnotationLabel,
+		inplacev1.HandedBackLabel, inplacev1.PreviousVersionAnnotation,
+	}
 	var marks []string
 	for _, s := range []*store{w.management, w.workload} {
 		for k, object := range s.objects {
