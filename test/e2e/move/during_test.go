@@ -24,7 +24,15 @@ import (
 
 func TestAMoveAmongTheWorkersWaitsForTheNodeInFlightAndFinishesAtTheOtherEnd(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t, "among-the-workers", 3, nil)
+	for name, edit := range map[string]func(*lab.Objects){"plain": nil, "topology": (*lab.Objects).UseClusterClass} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			moveAmongTheWorkers(newCluster(t, "among-"+name+"-workers", 3, edit))
+		})
+	}
+}
+
+func moveAmongTheWorkers(c *cluster) {
 	workers := c.workers()
 	inFlight, letFinish := c.gate(workers[1])
 	lastInFlight, letLastFinish := c.gate(workers[2])
