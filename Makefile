@@ -14,6 +14,7 @@ export CGO_ENABLED := 0
 
 E2E_TAGS := e2e,e2efull
 ALL_TAGS := $(E2E_TAGS),bench
+HAND_BACK_TESTS := Replace|HandedBack|HandBack|MidHop|Guard|Disturbances|Class|Topology|Deferred|Git|Template|Image
 BENCH_DIR ?= $(CACHE)/bench/$(shell date +%Y%m%d-%H%M%S)
 GENERATED := ':(glob)**/zz_generated.*' config/crd/bases config/rbac/role.yaml test/lab/infra/crd
 
@@ -66,6 +67,8 @@ e2e: ## Run the routine tests on real nodes. Needs root.
 e2e-full: ## Run all tests on real nodes, the long ones too, and the agent's long crash test. Needs root.
 	go test -count=1 -timeout 90m -v -p 1 -tags $(E2E_TAGS) ./test/e2e/...
 	go test -count=1 -timeout 90m -v -tags $(E2E_TAGS) ./test/e2e/faults -faults.method=Stock
+	go test -count=1 -timeout 40m -tags $(E2E_TAGS) ./test/integration -run '$(HAND_BACK_TESTS)'
+	go test -count=1 -timeout 40m -tags $(E2E_TAGS) ./test/integration -run '$(HAND_BACK_TESTS)' -older-cluster-api
 	go test -count=1 -timeout 30m ./internal/agent -run WhereverAFaultStrikes -crash.points=distinct
 
 bench: ## Time the manual procedure, Stock and OneRestart in the lab. Needs root. Takes BENCH_FLAGS.

@@ -2,8 +2,8 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// MachineUpgrade is one Machine's part in a ClusterUpgrade. Only the manager writes it. Deleting one that
-// has failed makes the manager try that Machine again.
+// MachineUpgrade is one Machine's part in a ClusterUpgrade, or its update through Cluster API's hooks. Only the
+// manager writes it. Deleting one that has failed makes the manager try that Machine again.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:categories=cluster-api

@@ -40,7 +40,8 @@ const (
 
 // What the manager sets for a while.
 const (
-	// ClaimAnnotation, on a Cluster, names the one ClusterUpgrade that may work on it.
+	// ClaimAnnotation, on a Cluster, names the one ClusterUpgrade that may work on it or, as Machine:<name>, the
+	// Machine whose turn it is under Cluster API's hooks.
 	ClaimAnnotation = "inplace.cluster.x-k8s.io/upgrade"
 
 	// ReservedLabel, on a pool or on a Cluster with a topology, says that it awaits its hand-back. Until then others

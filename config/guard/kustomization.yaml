@@ -1,3 +1,4 @@
 resources:
   - guard.yaml
   - versions.yaml
+  - secrets.yaml

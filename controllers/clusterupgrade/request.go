@@ -11,6 +11,7 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
 	releases "github.com/cluster-api-inplace/cluster-api-inplace/pkg/release"
@@ -128,6 +129,17 @@ func (r *Reconciler) observeTurn(ctx context.Context, s *scope) error {
 			return errors.Wrapf(err, "reading ClusterUpgrade %s", name)
 		case err == nil && !finished(other) && other.Spec.ClusterName == s.cluster.Name:
 			s.refuse(plan.Wait, "AnotherUpgrade", capi.ID(other), "is working on this Cluster. This upgrade starts once that one has ended or is deleted.")
+			return nil
+		}
+	}
+	// A node finishes its upgrade even if Cluster API's annotation is taken off its Machine.
+	all, err := machineupgrades.List(ctx, r.Client, s.cluster.Namespace, s.cluster.Name)
+	if err != nil {
+		return err
+	}
+	for _, m := range all {
+		if machineupgrades.FromHook(m) && inFlight(m) {
+			s.refuse(plan.Wait, "AnotherUpgrade", capi.ID(m), "is working on this Cluster for Cluster API's hooks. This upgrade starts once that has ended.")
 			return nil
 		}
 	}

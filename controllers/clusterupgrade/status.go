@@ -39,10 +39,10 @@ func (r *Reconciler) report(ctx context.Context, s *scope, before *inplacev1.Clu
 		status.Hops = s.reportHops(status.Hops)
 	}
 	if s.planned || len(s.refusals) > 0 {
-		status.Findings = reportFindings(s.allFindings())
+		status.Findings = reportFindings(append(s.allFindings(), s.stillTrue(before.Findings)...))
 	}
 	if finished(upgrade) {
-		status.Findings = reportFindings(s.machines.warnings())
+		status.Findings = reportFindings(append(s.machines.warnings(), s.stillTrue(before.Findings)...))
 	}
 	if s.started && status.StartedAt.IsZero() {
 		status.StartedAt = metav1.Now() // From here on, the CRD refuses a change of the version.
@@ -115,10 +115,24 @@ func (s *situation) reportExpectedAt(status *inplacev1.ClusterUpgradeStatus) met
 	return metav1.NewTime(s.now.Add(s.timeLeft(status.Hops)))
 }
 
+// stillTrue returns the warnings about what comes after a hand-back. They can be observed only before it.
+func (s *situation) stillTrue(reported []inplacev1.Finding) []plan.Finding {
+	var kept []plan.Finding
+	for _, f := range reported {
+		if s.started && (f.Check == preflight.OldImageCheck || f.Check == preflight.AppliedVersionCheck) {
+			kept = append(kept, plan.Finding{Severity: plan.Warning, Check: f.Check, Object: f.Object, Message: f.Message})
+		}
+	}
+	return kept
+}
+
 func reportFindings(findings []plan.Finding) []inplacev1.Finding {
 	var reported []inplacev1.Finding
-	for _, f := range findings[:min(len(findings), maxFindings)] {
-		reported = append(reported, inplacev1.Finding{Severity: string(f.Severity), Check: f.Check, Object: f.Object, Message: f.Message})
+	for _, f := range findings {
+		finding := inplacev1.Finding{Severity: string(f.Severity), Check: f.Check, Object: f.Object, Message: f.Message}
+		if len(reported) < maxFindings && !slices.Contains(reported, finding) {
+			reported = append(reported, finding)
+		}
 	}
 	return reported
 }

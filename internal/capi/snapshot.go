@@ -106,8 +106,9 @@ func (s *Snapshot) PatchesDirectory(machine string) string {
 	if config == nil {
 		return ""
 	}
-	// Only a config that joined was given a way to discover its cluster.
-	if discovery := config.Spec.JoinConfiguration.Discovery; discovery.BootstrapToken.IsDefined() || discovery.File.IsDefined() {
+	// Only a config that joined was given a way to discover its cluster. KCP's in-place update turns the first
+	// Machine's config into one that joins, without that.
+	if discovery := config.Spec.JoinConfiguration.Discovery; discovery.BootstrapToken.IsDefined() || discovery.File.IsDefined() || !config.Spec.InitConfiguration.IsDefined() {
 		return config.Spec.JoinConfiguration.Patches.Directory
 	}
 	return config.Spec.InitConfiguration.Patches.Directory

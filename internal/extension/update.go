@@ -184,8 +184,5 @@ func (s *situation) spec(goal inplacev1.MachineUpgradeGoal) inplacev1.MachineUpg
 	// KCP has raised the version in kubeadm's ConfigMap. The first node still has to apply it, since only that
 	// uploads the kubelets' new configuration and renews kubeadm's roles.
 	spec.Kubeadm.Apply = spec.Kubeadm.Apply || !slices.ContainsFunc(s.controlPlane(), s.runsTarget)
-
-	// KCP has also turned the first Machine's KubeadmConfig into one that joins, though with no way to discover the cluster.
-	spec.Kubeadm.PatchesDirectory = cmp.Or(spec.Kubeadm.PatchesDirectory, s.snapshot.ControlPlane.Spec.KubeadmConfigSpec.JoinConfiguration.Patches.Directory)
 	return spec
 }

@@ -77,6 +77,7 @@ func TestMachinesFromAnOldImageAreIncludedOrReported(t *testing.T) {
 	c.remember()
 	release()
 	c.expectUpgraded(nextMinor)
+	c.expectFinding("OldImage", "MachineDeployment/demo-md-0", "LabMachineTemplate/demo", "spec.infrastructureTemplates")
 
 	c.scaleTo(3)
 	c.remember()

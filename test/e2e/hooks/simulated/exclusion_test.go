@@ -48,6 +48,7 @@ func TestAClusterUpgradeWaitsForTheHooks(t *testing.T) {
 
 	c.must(c.RequestUpgrade(c.ctx, nextPatch))
 	c.awaitClusterUpgrade(nextPatch, inplacev1.ClusterUpgradeWaiting, c.machine("w1").Name)
+	c.withdraw("w1")
 	c.expectLeftAlone("cp1")
 	c.Expect(c.upgrades()).To(ConsistOf(HaveField("Spec.NodeName", "w1")))
 
