@@ -36,6 +36,7 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/clusterupgrade"
+	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/credentials"
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/latejoiner"
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/machineupgrade"
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/request"
@@ -186,8 +187,9 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, o *options) error {
 	}{
 		&request.Reconciler{Client: live, WatchFilter: o.watchFilter, VersionAnnotations: o.versionAnnotations},
 		&clusterupgrade.Reconciler{Client: live, Workloads: workloads, Policies: policies, WatchFilter: o.watchFilter, VersionAnnotations: o.versionAnnotations},
-		&latejoiner.Reconciler{Client: live, WatchFilter: o.watchFilter},
 		&machineupgrade.Reconciler{Client: live, Workloads: workloads, Policies: policies, WatchFilter: o.watchFilter},
+		&latejoiner.Reconciler{Client: live, WatchFilter: o.watchFilter},
+		&credentials.Reconciler{Client: live, Policies: policies, WatchFilter: o.watchFilter},
 	} {
 		if err := reconciler.SetupWithManager(mgr, each()); err != nil {
 			return err

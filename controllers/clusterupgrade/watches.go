@@ -16,19 +16,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
-	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/credentials"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/savedstatus"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
 )
 
-// SetupWithManager adds the controller to the manager, and the one that looks after its policies' Secrets.
+// SetupWithManager adds the controller to the manager.
 func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Options) error {
-	secrets := &credentials.Reconciler{Client: r.Client, Policies: r.Policies, WatchFilter: r.WatchFilter}
-	if err := secrets.SetupWithManager(mgr, options); err != nil {
-		return err
-	}
 	r.cached, r.watcher = mgr.GetClient(), r.Workloads.NewWatcher()
 	r.events = mgr.GetEventRecorder("inplace.cluster.x-k8s.io/clusterupgrade")
 

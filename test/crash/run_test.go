@@ -33,6 +33,7 @@ type scenario struct {
 	controlPlanes, workers int32
 	flaws                  map[string]flaw
 	etcdLeader             string
+	declare                inplacev1.Declare
 
 	// departs says at which writes the scenario is not a plain upgrade. Without it, every write is a point.
 	departs func(*world) bool
@@ -78,6 +79,7 @@ type run struct {
 
 func begin(t *testing.T, s scenario) *run {
 	w := newWorld(s.controlPlanes, s.workers)
+	edit(w.management, named[*inplacev1.UpgradePolicy](w.management, demo), func(p *inplacev1.UpgradePolicy) { p.Spec.Workers.Declare = s.declare })
 	for name, flaw := range s.flaws {
 		w.changeNode(name, func(n *node) { n.flaw = flaw })
 	}

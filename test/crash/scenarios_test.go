@@ -18,6 +18,22 @@ var scenarios = map[string]scenario{
 		controlPlane: newVersion, workersAt: newVersion,
 	},
 
+	"workers that declare before": {
+		controlPlanes: 1, workers: 1, declare: inplacev1.DeclareBefore,
+		departs: func(w *world) bool { return w.controlPlane().Spec.Version == newVersion },
+		user: []reaction{{
+			when: cordoned("w1"),
+			do: func(w *world) {
+				w.forbid(w.deployment().Spec.Template.Spec.Version != newVersion, "a worker was started before its pool declared the version")
+			},
+		}},
+
+		phase: inplacev1.ClusterUpgradeSucceeded, reason: "Succeeded",
+		kubeadmRuns:  map[string]int{"cp1": 1, "w1": 1},
+		upgraded:     []string{"cp1", "w1"},
+		controlPlane: newVersion, workersAt: newVersion,
+	},
+
 	"cancel among the workers": {
 		controlPlanes: 1, workers: 2,
 		departs: func(w *world) bool { return w.machineUpgrade("w1").Status.Phase == inplacev1.MachineUpgradeSucceeded },

@@ -23,7 +23,7 @@ const (
 
 	// leastChanges is how many writes, other than reports of status, an upgrade of three control-plane machines and
 	// a worker must make to the management cluster. Renewals of the hold may add a few, depending on timing.
-	leastChanges = 54
+	leastChanges = 62
 )
 
 type fault string

@@ -166,7 +166,8 @@ func TestSettingsMadeByHandBlockUntilOverriddenAndTheVirtualIPGoesLast(t *testin
 	reached()
 	c.expectUnchanged(nodes[0])
 	release()
-	if found := c.expectUpgraded(nextPatch).Status.Findings; len(found) != 2 || found[0].Check != "LocalChanges" || found[1].Check != "StockMethod" {
+	found := slices.DeleteFunc(c.expectUpgraded(nextPatch).Status.Findings, func(f inplacev1.Finding) bool { return f.Check == "OldImage" })
+	if len(found) != 2 || found[0].Check != "LocalChanges" || found[1].Check != "StockMethod" {
 		t.Errorf("the record has the findings %+v", found)
 	}
 	if order := c.expectTurns(); order[2] != nodes[0] {

@@ -77,9 +77,3 @@ func (l *Lab) StartPatcher(ctx context.Context, namespace string, patch func(*ho
 		return errors.Errorf("%s is not discovered: %s", describe(config), conditions.GetMessage(config, runtimev1.ExtensionConfigDiscoveredCondition))
 	})
 }
-
-func init() {
-	if err := runtimev1.AddToScheme(Scheme); err != nil {
-		panic(err)
-	}
-}

@@ -47,8 +47,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          MachineUpgrade is one Machine's part in a ClusterUpgrade. Only the manager writes it. Deleting one that
-          has failed makes the manager try that Machine again.
+          MachineUpgrade is one Machine's part in a ClusterUpgrade, or its update through Cluster API's hooks. Only the
+          manager writes it. Deleting one that has failed makes the manager try that Machine again.
         properties:
           apiVersion:
             description: |-
