@@ -27,6 +27,9 @@ const movingReason = "Moving"
 // our release has lifted its pause too, and a block that ended with the upgrade would let it move a running Cluster.
 const clusterctlPatience = 10 * time.Minute
 
+// arrivalPatience is how long Cluster API may take to rebuild what a move has dropped before we ask for a person.
+const arrivalPatience = 15 * time.Minute
+
 // restore writes the status that a move has dropped, and reports whether there was any.
 func (r *Reconciler) restore(ctx context.Context, upgrade *inplacev1.ClusterUpgrade) (bool, error) {
 	if !savedstatus.RestoreCluster(upgrade) {
@@ -65,8 +68,12 @@ func (r *Reconciler) awaitMove(ctx context.Context, s *scope) (*decision, error)
 	if awaited == "" {
 		return nil, err
 	}
-	return moving("%s: lacks its status, as after clusterctl move. The upgrade goes on once Cluster API has rebuilt that. If it does not, check that object's conditions and its provider.",
-		awaited), nil
+	next := moving("%s: lacks its status, as after clusterctl move. The upgrade goes on once Cluster API has rebuilt that.", awaited)
+	// A move creates the ClusterUpgrade anew, so its age is the time since it arrived.
+	if next.Stalled = time.Since(s.upgrade.CreationTimestamp.Time) > arrivalPatience; next.Stalled {
+		next.Message += " Check that object's conditions and its provider, and delete a Machine whose host is gone. A cancel waits too; spec.abandon does not."
+	}
+	return next, nil
 }
 
 func moving(format string, object string) *decision {

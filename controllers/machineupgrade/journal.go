@@ -97,7 +97,7 @@ func (s *scope) setback(current run, access policy.Access) outcome.Outcome {
 		job.ImagePullFailed:  "Check that the registry has that image and that the node can reach it.",
 		job.NodeBusy:         "Let the other job end.",
 		job.DiskFull:         "Free space on the node.",
-		job.LocalChanges:     "Put those settings in the kubeadm configuration or its patches, undo them, or add LocalChanges to spec.ignoreChecks of the ClusterUpgrade.",
+		job.LocalChanges:     "Put those settings in the kubeadm configuration or its patches, undo them, or add LocalChanges to spec.ignoreChecks of a ClusterUpgrade.",
 	}[failure.Reason]
 	return outcome.Stalled(string(failure.Reason), s.about(fmt.Sprintf("%s. %s", failure.Message, cmp.Or(remedy, "Correct that on the node."))))
 }
@@ -114,7 +114,7 @@ func (s *scope) failed(journal *job.Journal) outcome.Outcome {
 		state = "The node may be partly upgraded."
 	}
 	if failure.Reason == job.LocalChanges {
-		state += " To lose those settings, add LocalChanges to spec.ignoreChecks of the ClusterUpgrade."
+		state += " To lose those settings, add LocalChanges to spec.ignoreChecks of a ClusterUpgrade."
 	}
 	if len(failure.Log) > 0 {
 		logs = "status.componentLog"

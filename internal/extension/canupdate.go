@@ -112,6 +112,10 @@ func (e *Extension) findObjection(ctx context.Context, cluster *clusterv1.Cluste
 	if err := e.observeCluster(ctx, s); err != nil {
 		return "", err
 	}
+	// Before any decline: Cluster API would delete a worker, and then refuse to create one ahead of the control plane.
+	if wait := s.aheadOfDeclared(); wait != "" {
+		return "", errors.New(wait)
+	}
 	machines := slices.DeleteFunc(slices.Clone(s.snapshot.Machines), func(m *clusterv1.Machine) bool { return !p.covers(m) })
 	for _, machine := range machines {
 		if obstacle := s.impossible(machine); obstacle != "" {
@@ -119,9 +123,8 @@ func (e *Extension) findObjection(ctx context.Context, cluster *clusterv1.Cluste
 		}
 	}
 
-	rival, err := e.otherRoute(ctx, cluster)
-	if wait := cmp.Or(rival, s.aheadOfDeclared()); err != nil || wait != "" {
-		return "", cmp.Or(err, errors.New(wait))
+	if rival, err := e.otherRoute(ctx, cluster); err != nil || rival != "" {
+		return "", cmp.Or(err, errors.New(rival))
 	}
 	if !slices.ContainsFunc(machines, func(m *clusterv1.Machine) bool { return !s.runsTarget(m) }) {
 		return "", nil // Only the record changes, as when a version is taken back after a rollback.

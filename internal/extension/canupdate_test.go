@@ -104,6 +104,7 @@ func TestWhatIsTakenOnForAMachine(t *testing.T) {
 		"another manager's namespace":               {given: func(r *rig) { r.Namespace = "other" }, declined: "--namespace"},
 		"a replacement waits for no ClusterUpgrade": {to: oldVersion, given: (*rig).claimForClusterUpgrade, declined: "no new version"},
 
+		"a mistyped minor":                 {to: "v1.43.3", blocked: "no kubelet may be ahead"},
 		"a version that the catalog lacks": {given: withoutTheVersionInTheCatalog, blocked: "ReleaseCatalog/approved: does not list " + nextMinor},
 		"a policy without its Secret": {blocked: "Secret/login", given: func(r *rig) {
 			r.create(&inplacev1.UpgradePolicy{ObjectMeta: named("ssh"), Spec: inplacev1.UpgradePolicySpec{Access: inplacev1.Access{SSH: &inplacev1.SSHAccess{SecretName: "login"}}}})

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/cluster-api/util"
 	"sigs.k8s.io/cluster-api/util/conditions"
 
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
@@ -68,8 +69,9 @@ func (s *situation) shortOfMembers() string {
 	if has >= wants || !util.IsControlPlaneMachine(s.machine) {
 		return ""
 	}
-	return fmt.Sprintf("%s: has %d Machines and wants %d, so none can be spared. Remove the annotation %s from %s to let it scale up.",
-		capi.ID(kcp), has, wants, clusterv1.UpdateInProgressAnnotation, capi.ID(s.machine))
+	return fmt.Sprintf("%s: has %d Machines and wants %d, so none can be spared. Remove the annotation %s from %s to let it scale up. "+
+		"KCP then counts that Machine as updated, so upgrade it afterwards by the annotation %s.",
+		capi.ID(kcp), has, wants, clusterv1.UpdateInProgressAnnotation, capi.ID(s.machine), inplacev1.VersionAnnotation)
 }
 
 // churn finds the Machines that Cluster API is taking away.

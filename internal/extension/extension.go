@@ -24,6 +24,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/transport/pod"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
 )
 
@@ -59,7 +60,15 @@ func (e *Extension) SetupWithManager(mgr ctrl.Manager, serving server.Options, o
 	if err := mgr.AddReadyzCheck("extension", hooks.StartedChecker()); err != nil {
 		return err
 	}
-	return (&sweeper{client: e.Client, watchFilter: e.WatchFilter}).setupWithManager(mgr, options)
+	return (&sweeper{client: e.Client, watchFilter: e.WatchFilter, cleanWorkload: e.cleanWorkload}).setupWithManager(mgr, options)
+}
+
+func (e *Extension) cleanWorkload(ctx context.Context, cluster *clusterv1.Cluster) error {
+	connection, err := e.Workloads.Connect(ctx, cluster)
+	if err != nil {
+		return err
+	}
+	return pod.CleanUp(ctx, connection.Config())
 }
 
 func (e *Extension) newServer(options server.Options) (*server.Server, error) {

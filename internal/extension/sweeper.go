@@ -31,6 +31,9 @@ const historyLimit = 3
 type sweeper struct {
 	client      client.Client
 	watchFilter string
+
+	// cleanWorkload removes what the pod transport has made in the Cluster.
+	cleanWorkload func(context.Context, *clusterv1.Cluster) error
 }
 
 func (r *sweeper) setupWithManager(mgr ctrl.Manager, options controller.Options) error {
@@ -120,6 +123,10 @@ func (r *sweeper) stopIfWithdrawn(ctx context.Context, m *inplacev1.MachineUpgra
 func (r *sweeper) endTurn(ctx context.Context, cluster *clusterv1.Cluster, machine string) error {
 	if wanted, err := r.awaitedVersion(ctx, cluster.Namespace, machine); err != nil || !wanted.IsZero() {
 		return err
+	}
+	// While the claim still keeps the next Machine's pod out. A cluster that cannot be reached must not keep the turn.
+	if err := r.cleanWorkload(ctx, cluster); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Leaving the agent's namespace in the workload cluster")
 	}
 	return capi.Unclaim(ctx, r.client, cluster)
 }

@@ -1,6 +1,7 @@
 package extension
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"time"
@@ -17,7 +18,8 @@ import (
 
 func (r *rig) sweep() {
 	r.t.Helper()
-	_, err := (&sweeper{client: r.Client}).Reconcile(r.t.Context(), ctrl.Request{NamespacedName: client.ObjectKey{Namespace: "fleet", Name: "edge"}})
+	unreachable := func(context.Context, *clusterv1.Cluster) error { return context.DeadlineExceeded }
+	_, err := (&sweeper{client: r.Client, cleanWorkload: unreachable}).Reconcile(r.t.Context(), ctrl.Request{NamespacedName: client.ObjectKey{Namespace: "fleet", Name: "edge"}})
 	r.must(err)
 }
 

@@ -11,6 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	clusterctlv1 "sigs.k8s.io/cluster-api/cmd/clusterctl/api/v1alpha3"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 )
 
 // secondPorts is how far the second management cluster's ports lie above the first's.
@@ -59,6 +61,9 @@ func (l *Lab) showKindsToClusterctl(ctx context.Context) error {
 	}
 	label := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata": {"labels": {%q: ""}}}`, clusterctlv1.ClusterctlLabel))
 	for i := range crds.Items {
+		if crds.Items[i].Spec.Group == inplacev1.GroupVersion.Group {
+			continue // They bring the label, since not every installation is by clusterctl.
+		}
 		if err := l.Client.Patch(ctx, &crds.Items[i], label); err != nil {
 			return errors.Wrapf(err, "labelling %s", describe(&crds.Items[i]))
 		}

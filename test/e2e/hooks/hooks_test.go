@@ -10,6 +10,7 @@ import (
 
 	. "github.com/onsi/gomega"
 	"github.com/pkg/errors"
+	corev1 "k8s.io/api/core/v1"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
@@ -33,7 +34,7 @@ func TestEditingTheVersionsUpgradesInPlace(t *testing.T) {
 
 	patches := bootstrapv1.Patches{Directory: "/etc/kubernetes/patches"}
 	cluster, err := theLab.CreateCluster(ctx, lab.ClusterSpec{
-		Namespace: "hooks", Name: "e2e", Version: lab.OldVersion, ControlPlanes: 3, Workers: 2,
+		Namespace: "hooks", Name: "e2e", Version: lab.OldVersion, ControlPlanes: 3, Workers: 2, Transport: lab.Pod,
 		Edit: func(o *lab.Objects) {
 			lab.WithoutSurge(o)
 			spec := &o.ControlPlane.Spec.KubeadmConfigSpec
@@ -62,6 +63,12 @@ func TestEditingTheVersionsUpgradesInPlace(t *testing.T) {
 	for _, node := range []string{"cp1", "cp2", "cp3"} {
 		g.Expect(cluster.ReadFile(ctx, node, "/var/lib/kubelet/config.yaml")).To(ContainSubstring("maxPods: 120"), "%s has lost its patch", node)
 	}
+
+	g.Eventually(func(g Gomega) {
+		var namespaces corev1.NamespaceList
+		g.Expect(cluster.Workload.List(ctx, &namespaces)).To(Succeed())
+		g.Expect(namespaces.Items).NotTo(ContainElement(HaveField("Name", HavePrefix("capi-inplace-agent"))))
+	}, 2*time.Minute, time.Second).Should(Succeed())
 
 	upgrades, err := cluster.MachineUpgrades(ctx)
 	g.Expect(err).NotTo(HaveOccurred())

@@ -21,7 +21,7 @@ func (s *site) moveHere(t *testing.T, cluster *lab.Cluster) *lab.Cluster {
 	t.Helper()
 	g, ctx := NewWithT(t), within(t, 10*time.Minute)
 	// clusterctl moves only kinds with this label, which it has not put on those that the lab installed.
-	kubectl(t, theLab.Dir.Kubeconfig(), "label", "crds", "--all", "clusterctl.cluster.x-k8s.io=")
+	kubectl(t, theLab.Dir.Kubeconfig(), "label", "crds", "--all", "--overwrite", "clusterctl.cluster.x-k8s.io=")
 	s.kubectl(t, "create", "-f", filepath.Join(checkout, "test/lab/infra/crd"))
 	s.kubectl(t, "wait", "crds", "--all", "--for=condition=Established", "--timeout=5m")
 
