@@ -5,6 +5,7 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
 )
 
 // toLetGo reports whether an abandon has yet to tell the MachineUpgrade to stop. A node that is at work and can
@@ -33,7 +34,11 @@ func abandonHold(s *situation) decision {
 
 // orAbandon adds the last resort to the message of an obstacle that a cancel would not get past.
 func (s *situation) orAbandon(next decision) decision {
-	if !s.abandoned {
+	switch {
+	case s.abandoned, next.Reason == preflight.NotInClassCheck: // Cluster API's webhook would refuse an abandon's writes too.
+	case next.Reason == preflight.ClassChangesCheck, next.Reason == preflight.UnpredictableCheck:
+		next.Message += " " + s.howToAbandon + " That replaces all Machines whose templates the class changes, workers too."
+	default:
 		next.Message += " " + s.howToAbandon
 	}
 	return next

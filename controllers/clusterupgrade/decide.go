@@ -57,7 +57,7 @@ func whileUnheld(s *situation) decision {
 	case sound && s.claimed && s.unreserved && s.hold.State == capi.Unheld:
 		return reserving(s)
 	case done:
-		return wait(inplacev1.ClusterUpgradeHandingBack, "HandingBack", "Waiting for "+s.awaitedTopology+".")
+		return awaitTopology(s)
 	}
 	if next, pending := prepare(s); pending {
 		return next
@@ -214,7 +214,7 @@ func handBack(s *situation, regardless bool) decision {
 	held := s.pools[s.hold.Pool]
 	obstacle, found := s.templateBlocker()
 	switch {
-	case held.unrecorded && found && !regardless:
+	case held.unrecorded && held.changesTemplates && found && !s.abandoned:
 		return s.orAbandon(blocked(obstacle))
 	case held.unrecorded:
 		return do(record, inplacev1.ClusterUpgradeHandingBack, "HandingBack", fmt.Sprintf("Writing %s to %s.", s.target, s.hold.Pool))
@@ -246,6 +246,15 @@ func whileReleased(s *situation) decision {
 	}
 	return s.awaitClusterAPI(inplacev1.ClusterUpgradeHandingBack, "HandingBack", s.awaitedAcceptance,
 		"The guard keeps every Machine meanwhile. Check that object's conditions, or cancel the upgrade to let Cluster API act on them.")
+}
+
+// awaitTopology is the last wait of an upgrade, in which nothing is held.
+func awaitTopology(s *situation) decision {
+	next := wait(inplacev1.ClusterUpgradeHandingBack, "HandingBack", "Waiting for "+s.awaitedTopology+".")
+	if last := s.machines.lastProgress(); !last.IsZero() && s.now.Sub(last) > holdPatience {
+		next.Outcome = outcome.Stalled("TopologyNotReconciled", next.Message+" Every Machine is upgraded. Remove that obstacle, or cancel to end the upgrade without it.")
+	}
+	return next
 }
 
 // windDown ends a cancelled upgrade, once Cluster API's objects say what the upgraded machines run.

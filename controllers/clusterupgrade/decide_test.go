@@ -131,6 +131,7 @@ var (
 	deferred     change = func(s *situation) { s.deferrals = []plan.Finding{{Severity: plan.Warning, Check: "PoolDeferred"}} }
 	undeclared          = editPool("md", func(p *pool) { p.undeclared = true })
 	badTemplate         = all(finds(plan.Error, "InvalidTemplate"), func(s *situation) { s.templateFindings = s.findings })
+	declaring           = editPool("cp", func(p *pool) { p.changesTemplates = true })
 
 	staged           = all(claimed, in(inplacev1.MachineUpgradeStaged, inplacev1.GoalStage, "cp1", "cp2", "w1"))
 	begun            = all(staged, func(s *situation) { s.started = true })
@@ -185,13 +186,18 @@ func TestDecisions(t *testing.T) {
 		{"and no longer", given(controlPlaneBack, unreserved), "reserve"},
 		{"a pool that declares before does so ahead of its machines", given(controlPlaneBack, undeclared), "arm md"},
 		{"and not ahead of the control plane", given(begun, undeclared), "arm cp"},
-		{"nothing is written while a template is missing", given(controlPlaneRuns, badTemplate), "stall InvalidTemplate"},
-		{"unless the upgrade is abandoned", given(controlPlaneRuns, letGoOf("w1"), badTemplate, abandoned), "record"},
+		{"nothing is written while a template is missing", given(controlPlaneRuns, declaring, badTemplate), "stall InvalidTemplate"},
+		{"not even after a cancel", given(controlPlaneRuns, declaring, badTemplate, withdrawn, overdue), "stall InvalidTemplate"},
+		{"though Machines alone are", given(workersRun, held(capi.Paused, "md"), badTemplate, withdrawn), "record"},
+		{"and all is after an abandon", given(controlPlaneRuns, declaring, letGoOf("w1"), badTemplate, abandoned), "record"},
 		{"nor is a request with a bad template a success", given(workersRun, recorded("md"), badTemplate), "stall InvalidTemplate"},
 		{"a deferred pool is waited for", given(workersRun, recorded("md"), deferred), "wait PoolDeferred"},
 		{"until a cancel", given(workersRun, recorded("md"), deferred, withdrawn), "cancel"},
 		{"success waits for the topology", given(workersRun, recorded("md"), unreconciled), "wait HandingBack"},
-		{"which needs its pools back for that", given(workersRun, recorded("md"), unreconciled, unreserved), "reserve"},
+		{"and asks for a person in the end", given(workersRun, recorded("md"), unreconciled, func(s *situation) {
+			s.machines["w1"].Status.PhaseSince = metav1.NewTime(s.now)
+		}, overdue), "stall TopologyNotReconciled"},
+		{"the topology needs its pools back for that", given(workersRun, recorded("md"), unreconciled, unreserved), "reserve"},
 
 		// Findings.
 		{"a warning blocks nothing", given(finds(plan.Warning, "PoolFrozen")), "claim"},

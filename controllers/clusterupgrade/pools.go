@@ -43,7 +43,8 @@ func (s *scope) observePools(rollouts map[string]string) []plan.Pool {
 			observed.Machines = append(observed.Machines, machine)
 		}
 		if objects.ID == s.hold.Pool {
-			standing.unrecorded = !s.heldHandBack(objects, standing.remaining).Done()
+			writes := s.heldHandBack(objects, standing.remaining)
+			standing.unrecorded, standing.changesTemplates = !writes.Done(), writes.ChangesTemplates()
 		} else {
 			standing.unrecorded = !s.handBack(objects, standing.remaining).Done()
 		}
@@ -91,6 +92,10 @@ func (s *scope) observeHops(hops []plan.Hop) {
 		} else {
 			s.hops = append(s.hops, hop)
 		}
+	}
+	// The reservation may be why. Until the upgrade has started, a change of the topology goes first.
+	if !s.started && s.snapshot.TopologyFails() {
+		awaiting = nil
 	}
 	s.reservation = s.snapshot.Reservation(awaiting)
 	s.unreserved = !s.reservation.Done()

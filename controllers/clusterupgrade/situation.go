@@ -93,6 +93,9 @@ type pool struct {
 	// unrecorded is true if it runs something that Cluster API's objects do not say yet.
 	unrecorded bool
 
+	// changesTemplates is true if it is held, and its hand-back has more to write than Machines.
+	changesTemplates bool
+
 	// undeclared is true if its template is to have the target ahead of its machines, and has not.
 	undeclared bool
 

@@ -51,7 +51,7 @@ func (r *Reconciler) observeClass(ctx context.Context, s *scope) error {
 	forecast, err := topology.Predict(ctx, r.Client, s.snapshot, class, s.target)
 	if err != nil {
 		s.templateFindings = append(s.templateFindings, plan.Finding{
-			Severity: plan.Error, Check: "ClassNotPredictable", Object: capi.ID(class),
+			Severity: plan.Error, Check: preflight.UnpredictableCheck, Object: capi.ID(class),
 			Message: fmt.Sprintf("cannot be asked what it would change: %v. The upgrade goes on once its templates can be read and its patches answer.", err),
 		})
 		return nil
@@ -101,6 +101,9 @@ func (r *Reconciler) observeTemplate(ctx context.Context, s *scope, key, value s
 	if err != nil {
 		return err
 	} else if next == nil {
+		if s.abandoned && pool.IsControlPlane() {
+			delete(s.templates, pool.ID) // KCP can neither compare nor replace a Machine without its template.
+		}
 		return refuse("with %s, but namespace %s has no %s of that name. Create it, of that kind.", name, s.cluster.Namespace, ref.Kind)
 	}
 	present, err := pool.ReadTemplate(ctx, r.Client, ref.Name)

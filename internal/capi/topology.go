@@ -38,6 +38,11 @@ func (s *Snapshot) DeferredBy(pool *Pool) string {
 	return ""
 }
 
+// TopologyFails reports whether the topology controller's last pass has ended with an error.
+func (s *Snapshot) TopologyFails() bool {
+	return conditions.GetReason(s.Cluster, clusterv1.ClusterTopologyReconciledCondition) == clusterv1.ClusterTopologyReconciledFailedReason
+}
+
 // AwaitedTopology says what the topology controller has yet to show, or "" once it has reconciled the Cluster as it
 // is now. With upgrading it may still be waiting for Machines to reach their pool's version.
 func (s *Snapshot) AwaitedTopology(upgrading bool) string {

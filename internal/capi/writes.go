@@ -2,6 +2,7 @@ package capi
 
 import (
 	"context"
+	"slices"
 
 	"github.com/pkg/errors"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -15,6 +16,11 @@ const handBackManager = "capi-inplace-hand-back"
 
 // Done reports whether there is nothing left to write.
 func (h *HandBack) Done() bool { return len(h.writes) == 0 }
+
+// ChangesTemplates reports whether a pool's template, or the topology, is among the writes.
+func (h *HandBack) ChangesTemplates() bool {
+	return slices.ContainsFunc(h.writes, func(w write) bool { return w.declares })
+}
 
 // Write makes the writes. The Cluster must be paused: a running owner would put its cached version back.
 // They are merge patches, because a server-side apply would conflict with those owners.

@@ -13,11 +13,18 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
+// The checks of a class that an abandon does not simply get past.
+const (
+	NotInClassCheck    = "VersionNotInClass"
+	ClassChangesCheck  = "ClassChangesTemplate"
+	UnpredictableCheck = "ClassNotPredictable"
+)
+
 // ListedInClass finds a target that the class's list of versions, if it has one, lacks.
 func ListedInClass(class *clusterv1.ClusterClass, target version.Version) []plan.Finding {
 	var findings findings
 	if listed := class.Spec.KubernetesVersions; len(listed) > 0 && !slices.Contains(listed, target.String()) {
-		findings.add(plan.Error, "VersionNotInClass", capi.ID(class),
+		findings.add(plan.Error, NotInClassCheck, capi.ID(class),
 			"does not list %s in spec.kubernetesVersions. Add it, or request a version that it lists: %s.", target, strings.Join(listed, ", "))
 	}
 	return findings
@@ -27,13 +34,13 @@ func ListedInClass(class *clusterv1.ClusterClass, target version.Version) []plan
 func UnchangedByClass(class *clusterv1.ClusterClass, forecast *topology.Forecast, target version.Version) []plan.Finding {
 	var findings findings
 	for _, change := range forecast.Changes {
-		findings.add(plan.Error, "ClassChangesTemplate", change.Object,
+		findings.add(plan.Error, ClassChangesCheck, change.Object,
 			"at %s, the patch %q of %s would change %s of its %s, and only a new machine image can be recorded without a rollout. "+
 				"Make the patch give the same result for both versions, or raise spec.topology.version to upgrade by replacing Machines.",
 			target, change.Patch, capi.ID(class), change.Field, change.Kind)
 	}
 	for _, pool := range forecast.Behind {
-		findings.add(plan.Error, "ClassChangesTemplate", pool,
+		findings.add(plan.Error, ClassChangesCheck, pool,
 			"has an infrastructure template that is no longer what %s makes of its version, and the new machine image would hide that. "+
 				"Revert that change of the class or of the Cluster's variables until the upgrade has ended.", capi.ID(class))
 	}

@@ -162,7 +162,13 @@ func TestADeferredPoolWaitsAndIsThenUpgradedInPlace(t *testing.T) {
 	c := newCluster(t, 1, 1, withClass, imageByVersion, func(o *lab.Objects) {
 		o.Cluster.Spec.Topology.Workers.MachineDeployments[0].Metadata.Annotations = map[string]string{clusterv1.ClusterTopologyDeferUpgradeAnnotation: ""}
 	})
+	const holdBack = `{"metadata": {"annotations": {"` + clusterv1.BeforeClusterUpgradeHookAnnotationPrefix + `/backup": %s}}}`
+	c.patch(c.object(), holdBack, `""`)
 	c.request(nextMinor)
+	c.expectWaiting("UpgradeHeldBack", "/backup")
+	c.expectUntouched()
+
+	c.patch(c.object(), holdBack, "null")
 	c.expectWaiting("PoolDeferred", "MachineDeployment/demo-md-0", "defer-upgrade")
 	c.expectUnchanged("w1")
 	if declared := read(c, c.Created.MachineDeployment).Spec.Template.Spec.Version; declared != oldVersion || c.paused() {

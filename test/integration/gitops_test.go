@@ -95,6 +95,11 @@ func (r *repository) expectAllRefused(version string, texts ...string) {
 	}
 }
 
+// declared returns the versions of the control plane and the MachineDeployment.
+func (r *repository) declared() [2]string {
+	return [2]string{read(r.cluster, r.Created.ControlPlane).Spec.Version, read(r.cluster, r.Created.MachineDeployment).Spec.Template.Spec.Version}
+}
+
 // upgradeWhileSyncing commits the annotation, and then applies the old and the new version in turn until the end.
 func (r *repository) upgradeWhileSyncing() {
 	r.t.Helper()
@@ -113,8 +118,15 @@ func (r *repository) upgradeWhileSyncing() {
 	release()
 
 	r.must(rig.Eventually(r.ctx, func(context.Context) error {
+		declared := r.declared()
 		r.sync(oldVersion)
+		if now := r.declared(); now[0] < declared[0] || now[1] < declared[1] {
+			return lab.Final(errors.Errorf("a sync took the pools from %s to %s", declared, now))
+		}
 		r.sync(nextMinor)
+		if r.declared()[1] == nextMinor && r.Created.Class == nil && r.nodesAreAt(nextMinor) != nil {
+			return lab.Final(errors.New("a sync gave the workers' pool the version before its nodes"))
+		}
 		if upgrades := r.upgrades(); upgrades[0].Status.Phase != inplacev1.ClusterUpgradeSucceeded {
 			return errors.Errorf("the upgrade is at %s", upgrades[0].Status.Message)
 		}

@@ -42,6 +42,12 @@ func TestTheNewTemplateIsSwappedInWithoutARollout(t *testing.T) {
 	c.expectStalled("InvalidTemplate", "is a LabMachineTemplate and must stay one")
 	c.expectUntouched()
 
+	larger := &labv1.LabMachineTemplate{ObjectMeta: c.meta("larger")}
+	larger.Spec.Template.Spec = labv1.LabMachineSpec{Image: nextMinor, Size: "large"}
+	c.must(rig.Client.Create(c.ctx, larger))
+	c.patch(upgrade, templatesPatch, "missing", larger.Name)
+	c.expectFinding("TemplateDiffers", "KubeadmControlPlane/demo-cp", "in spec.template.spec.size.")
+
 	reached, release := c.gate("cp1")
 	c.patch(upgrade, templatesPatch, "LabMachineTemplate/"+newImage, newImage)
 	reached()

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab"
 )
 
@@ -57,4 +58,44 @@ func TestATopologysHandBackSurvivesAKillAfterEachWrite(t *testing.T) {
 	if len(struck) != 9 {
 		t.Errorf("the manager was killed after writing %v", struck)
 	}
+}
+
+func TestACancelInATopologysHopReplacesNothing(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1, 1, withClass, imageByVersion)
+	reached, release := c.gate("cp1")
+	c.request(nextMinor)
+	reached()
+	c.withdraw()
+	release()
+	c.expect(inplacev1.ClusterUpgradeCancelled, "Cancelled")
+	c.must(c.CheckNoMarks(c.ctx))
+	c.throughout(3*afterwards, c.nothingReplaced)
+	c.expectUnchanged("w1")
+
+	c.request(nextMinor)
+	c.expectUpgraded(nextMinor)
+	c.expectTopologyAt(nextMinor)
+}
+
+func TestAChangeOfTheClassBeforeTheStartIsRolledOutFirst(t *testing.T) {
+	t.Parallel()
+	source, err := rig.NewMirror()
+	if err != nil {
+		t.Fatal(err)
+	}
+	source.Withhold(nextMinor)
+	c := newCluster(t, 1, 1, withClass, func(o *lab.Objects) { o.Policy.Spec.Source.URL = source.URL })
+	c.request(nextMinor)
+	c.expectStalled("VersionNotFound")
+
+	class := &lab.Objects{Class: read(c, c.Created.Class)}
+	withPatch("size", "LabMachineTemplate", "size", "large")(class)
+	c.must(rig.Client.Update(c.ctx, class.Class))
+	c.expectReplaced(2)
+	c.must(c.WaitSettled(c.ctx))
+	c.remember()
+
+	c.patch(c.Created.Policy, `{"spec": {"source": {"url": %q}}}`, rig.Mirror.URL)
+	c.expectUpgraded(nextMinor)
 }
