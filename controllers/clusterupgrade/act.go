@@ -44,8 +44,7 @@ func (r *Reconciler) act(ctx context.Context, s *scope, next decision) (decision
 	case pause:
 		return r.underGuard(ctx, s, next, capi.Pause)
 	case drainMachine:
-		name := next.machines[0]
-		err = r.updateMachineUpgrade(ctx, s.machines[name], s.machineSpec(s.snapshot.Machine(name), inplacev1.GoalDrain))
+		err = r.startMachine(ctx, s, next.machines[0])
 	case upgradeMachine:
 		err = r.upgradeMachine(ctx, s, next.machines[0])
 	case record:
@@ -108,6 +107,21 @@ func (r *Reconciler) underGuard(ctx context.Context, s *scope, next decision, ch
 			"ValidatingAdmissionPolicy/capi-inplace-guard: is not in force, so nothing would keep Cluster API from replacing Machines. Install it and its binding.")
 	}
 	return next, err
+}
+
+// startMachine gives a Machine its turn. Among workers, those that are done are recorded meanwhile.
+func (r *Reconciler) startMachine(ctx context.Context, s *scope, name string) error {
+	if err := r.updateMachineUpgrade(ctx, s.machines[name], s.machineSpec(s.snapshot.Machine(name), inplacev1.GoalDrain)); err != nil {
+		return err
+	}
+	if hop := s.hops[0]; !s.pools[hop.Pool].controlPlane {
+		to := s.handBackTo()
+		to.Except = hop.Machines
+		if err := capi.RecordWorkers(ctx, r.Client, s.snapshot.Pool(hop.Pool), to); err != nil && !apierrors.IsConflict(err) {
+			ctrl.LoggerFrom(ctx).Error(err, "Leaving the upgraded workers to the hand-back")
+		}
+	}
+	return nil
 }
 
 func (r *Reconciler) upgradeMachine(ctx context.Context, s *scope, name string) error {

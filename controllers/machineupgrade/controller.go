@@ -65,11 +65,18 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Optio
 		}), builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
 		// A rollback at the console shows in the Machine's status, and so does the end of a move or a pause.
 		WatchesMetadata(&clusterv1.Machine{}, r.wakeIf(client.Object.GetNamespace, func(upgrade *inplacev1.MachineUpgrade, machine client.Object) bool {
-			return upgrade.Spec.MachineName == machine.GetName() && (outcome.Of(upgrade).Succeeded || upgrade.Status.Phase == "")
+			return upgrade.Spec.MachineName == machine.GetName() && (upgrade.Status.Phase == "" || (outcome.Of(upgrade).Succeeded && r.unclaimed(machine)))
 		}), builder.WithPredicates(predicate.ResourceVersionChangedPredicate{})).
 		WatchesRawSource(r.runner).
 		WatchesRawSource(r.watcher).
 		Complete(r), "setting up the MachineUpgrade controller")
+}
+
+// unclaimed keeps a hand-back, which has every Machine written several times, from waking every finished
+// MachineUpgrade. While a Cluster is claimed, a rollback is its ClusterUpgrade's to notice.
+func (r *Reconciler) unclaimed(machine client.Object) bool {
+	cluster, key := &clusterv1.Cluster{}, client.ObjectKey{Namespace: machine.GetNamespace(), Name: machine.GetLabels()[clusterv1.ClusterNameLabel]}
+	return r.cached.Get(context.Background(), key, cluster, client.UnsafeDisableDeepCopy) != nil || capi.Claimant(cluster) == ""
 }
 
 func (r *Reconciler) wakeIf(namespace func(client.Object) string, concerned func(*inplacev1.MachineUpgrade, client.Object) bool) handler.EventHandler {

@@ -65,13 +65,7 @@ func NewHandBack(pool *Pool, to HandBackTo) *HandBack {
 	result.configs, result.infraMachines = maps.Clone(pool.configs), maps.Clone(pool.infraMachines)
 	h := &HandBack{result: &result}
 
-	for _, machine := range pool.Machines {
-		if !slices.Contains(to.Except, machine.Name) {
-			machine = edit(h, machine, func(m *clusterv1.Machine) { to.declare(&m.Spec.Version) })
-		}
-		h.result.Machines = append(h.result.Machines, machine)
-	}
-
+	h.machines(pool, to)
 	switch {
 	case len(to.Except) > 0 && !to.DeclareAnyway && !halfWritten(pool, to):
 	case pool.controlPlane != nil:
@@ -105,6 +99,15 @@ func (h *HandBack) DeclareTopology(cluster *clusterv1.Cluster, to HandBackTo) {
 	first := &HandBack{}
 	editDeclaration(first, cluster, to, Template{}, func(c *clusterv1.Cluster) (*string, *string) { return &c.Spec.Topology.Version, new("") })
 	h.writes = append(first.writes, h.writes...)
+}
+
+func (h *HandBack) machines(pool *Pool, to HandBackTo) {
+	for _, machine := range pool.Machines {
+		if !slices.Contains(to.Except, machine.Name) {
+			machine = edit(h, machine, func(m *clusterv1.Machine) { to.declare(&m.Spec.Version) })
+		}
+		h.result.Machines = append(h.result.Machines, machine)
+	}
 }
 
 func (h *HandBack) controlPlane(pool *Pool, to HandBackTo) {

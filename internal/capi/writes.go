@@ -40,6 +40,15 @@ func (h *HandBack) Write(ctx context.Context, c client.Client) error {
 	return nil
 }
 
+// RecordWorkers gives the version to those Machines of a worker pool that run it, and leaves its template. This needs
+// no hold: a worker's version never starts a rollout, and one that a MachineSet with a late cache puts back is
+// written again by the hand-back. What is written here, the hold does not have to wait for.
+func RecordWorkers(ctx context.Context, c client.Client, pool *Pool, to HandBackTo) error {
+	h := &HandBack{result: &Pool{}}
+	h.machines(pool, to)
+	return h.Write(ctx, c)
+}
+
 // Rehearse tries the writes that a webhook may refuse as a dry run, while there is still time to change nothing.
 func (h *HandBack) Rehearse(ctx context.Context, c client.Client) error {
 	c = client.NewDryRunClient(c)

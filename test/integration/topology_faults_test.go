@@ -94,7 +94,10 @@ func TestAChangeOfTheClassBeforeTheStartIsRolledOutFirst(t *testing.T) {
 	c.must(rig.Client.Update(c.ctx, class.Class))
 	c.expectReplaced(2)
 	c.must(c.WaitSettled(c.ctx))
-	c.remember()
+	c.until("the earlier MachineSet is gone", func() bool {
+		c.remember()
+		return len(c.before.OfKind("MachineSet")) == 1
+	})
 
 	c.patch(c.Created.Policy, `{"spec": {"source": {"url": %q}}}`, rig.Mirror.URL)
 	c.expectUpgraded(nextMinor)

@@ -6,6 +6,7 @@
 package handback
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -30,7 +31,7 @@ const (
 var (
 	machines  = flag.Int("machines", 100, "Machines in the MachineDeployment")
 	rounds    = flag.Int("rounds", 3, "rounds of one bare pause and one hand-back")
-	byManager = flag.Int("by-manager", 1, "workers that the manager upgrades itself; the lab swaps the others' kubelets, which is quicker")
+	byManager = flag.Int("by-manager", 0, "workers that the manager upgrades itself, by default all; the lab swaps the others' kubelets, which is quicker")
 
 	theLab *lab.Lab
 )
@@ -38,6 +39,7 @@ var (
 func TestMain(m *testing.M) {
 	log.SetFlags(log.Ltime)
 	flag.Parse()
+	*byManager = cmp.Or(*byManager, *machines)
 	if *rounds < 1 || *byManager < 1 || *byManager > *machines || *machines > maxMachines {
 		log.Fatalf("-rounds is %d, -by-manager %d and -machines %d; each must be at least 1, -by-manager at most -machines, and -machines at most %d",
 			*rounds, *byManager, *machines, maxMachines)
