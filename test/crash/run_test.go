@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/util"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
@@ -116,7 +117,9 @@ func (r *run) send(write string, send func() error) error {
 	for k, object := range r.management.objects {
 		if old := before.objects[k]; old != object && !strings.HasSuffix(k.kind, "Upgrade") {
 			changed = true
-			r.forbid(!held && k.kind != "Cluster" && (old == nil || old.GetGeneration() != object.GetGeneration()), "the spec of %s was written without a hold", capi.ID(object))
+			machine, isMachine := object.(*clusterv1.Machine)
+			upgradedWorker := isMachine && !util.IsControlPlaneMachine(machine) && machine.Spec.Version == newVersion && r.nodes[machine.Name].version == newVersion
+			r.forbid(!held && k.kind != "Cluster" && !upgradedWorker && (old == nil || old.GetGeneration() != object.GetGeneration()), "the spec of %s was written without a hold", capi.ID(object))
 		}
 	}
 	if changed { // Otherwise the verdict stands.

@@ -45,6 +45,20 @@ var scenarios = map[string]scenario{
 		controlPlane: newVersion, workersAt: oldVersion,
 	},
 
+	"cancel while a worker is upgraded": {
+		controlPlanes: 1, workers: 2,
+		departs: func(w *world) bool { return w.nodes["w1"].version == newVersion },
+		user: []reaction{{
+			when: func(w *world) bool { return w.machineUpgrade("w1").Status.Phase == inplacev1.MachineUpgradeUpgrading },
+			do:   func(w *world) { w.annotate(nil) },
+		}},
+
+		phase: inplacev1.ClusterUpgradeCancelled, reason: "Cancelled",
+		kubeadmRuns:  map[string]int{"cp1": 1, "w1": 1},
+		upgraded:     []string{"cp1", "w1"},
+		controlPlane: newVersion, workersAt: oldVersion,
+	},
+
 	"retry after a rollback": {
 		controlPlanes: 1, workers: 1, flaws: map[string]flaw{"cp1": kubeletFails},
 		departs: func(w *world) bool { return w.nodes["cp1"].kubeadmRuns > 0 && w.nodes["cp1"].version == oldVersion },
