@@ -87,6 +87,12 @@ func upgradeUpToLastWorker(ctx context.Context, cluster *lab.Cluster, version st
 	if err := cluster.List(ctx, &list); err != nil {
 		return nil, err
 	}
+	// A simulated disk keeps a file open for all that was written since it was last synced.
+	for _, machine := range list.Items {
+		if err := cluster.Host(machine.Status.NodeRef.Name).SyncDisk(); err != nil {
+			return nil, err
+		}
+	}
 	workers := slices.DeleteFunc(list.Items, func(m clusterv1.Machine) bool { return util.IsControlPlaneMachine(&m) })
 	slices.SortFunc(workers, func(a, b clusterv1.Machine) int { return strings.Compare(a.Name, b.Name) }) // The manager's order.
 	for _, worker := range workers[:len(workers)-*byManager] {
