@@ -34,6 +34,10 @@ const (
 	PreviousVersionAnnotation  = "inplace.cluster.x-k8s.io/previous-version"
 	PreviousTemplateAnnotation = "inplace.cluster.x-k8s.io/previous-template"
 
+	// SavedStatusAnnotation, on a ClusterUpgrade or MachineUpgrade, is a bounded copy of its status, which clusterctl
+	// move would drop. It is there once the upgrade has ended, and on an unfinished ClusterUpgrade while that can be moved.
+	SavedStatusAnnotation = "inplace.cluster.x-k8s.io/saved-status"
+
 	// FromAnnotationLabel is "true" on a ClusterUpgrade that was made from the VersionAnnotation.
 	FromAnnotationLabel = "inplace.cluster.x-k8s.io/from-annotation"
 )
