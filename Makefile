@@ -67,7 +67,7 @@ e2e: ## Run the routine tests on real nodes. Needs root.
 e2e-full: ## Run all tests on real nodes, the long ones too, and the agent's long crash test. Needs root.
 	go test -count=1 -timeout 90m -v -p 1 -tags $(E2E_TAGS) ./test/e2e/...
 	go test -count=1 -timeout 90m -v -tags $(E2E_TAGS) ./test/e2e/faults -faults.method=Stock
-	go test -count=1 -timeout 40m -tags $(E2E_TAGS) ./test/integration -run 'Topology|ChangeOfTheClass'
+	go test -count=1 -timeout 40m -tags $(E2E_TAGS) ./test/integration -run 'Topology|Deferred|ChangeOfTheClass'
 	go test -count=1 -timeout 40m -tags $(E2E_TAGS) ./test/integration -run '$(HAND_BACK_TESTS)' -older-cluster-api
 	go test -count=1 -timeout 30m ./internal/agent -run WhereverAFaultStrikes -crash.points=distinct
 

@@ -156,26 +156,3 @@ func TestAClassThatChangesATemplateByVersionIsRefusedBeforehand(t *testing.T) {
 		t.Error("the hook was not called in Cluster API's own upgrade")
 	}
 }
-
-func TestADeferredPoolWaitsAndIsThenUpgradedInPlace(t *testing.T) {
-	t.Parallel()
-	c := newCluster(t, 1, 1, withClass, imageByVersion, func(o *lab.Objects) {
-		o.Cluster.Spec.Topology.Workers.MachineDeployments[0].Metadata.Annotations = map[string]string{clusterv1.ClusterTopologyDeferUpgradeAnnotation: ""}
-	})
-	const holdBack = `{"metadata": {"annotations": {"` + clusterv1.BeforeClusterUpgradeHookAnnotationPrefix + `/backup": %s}}}`
-	c.patch(c.object(), holdBack, `""`)
-	c.request(nextMinor)
-	c.expectWaiting("UpgradeHeldBack", "/backup")
-	c.expectUntouched()
-
-	c.patch(c.object(), holdBack, "null")
-	c.expectWaiting("PoolDeferred", "MachineDeployment/demo-md-0", "defer-upgrade")
-	c.expectUnchanged("w1")
-	if declared := read(c, c.Created.MachineDeployment).Spec.Template.Spec.Version; declared != oldVersion || c.paused() {
-		t.Fatalf("the deferred pool declares %s, and paused is %t", declared, c.paused())
-	}
-
-	c.patch(c.object(), `{"spec": {"topology": {"workers": {"machineDeployments": [{"class": "worker", "name": "md-0", "replicas": 1}]}}}}`)
-	c.expectUpgraded(nextMinor)
-	c.expectTopologyAt(nextMinor)
-}

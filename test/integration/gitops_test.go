@@ -168,10 +168,3 @@ func TestGitNeitherUndoesNorOvertakesAnUpgrade(t *testing.T) {
 	}
 	r.expectReplaced(2)
 }
-
-func TestGitNeitherUndoesNorOvertakesTheUpgradeOfATopology(t *testing.T) {
-	t.Parallel()
-	r := newRepository(t, argoCD, withClass)
-	r.upgradeWhileSyncing()
-	r.expectTopologyAt(nextMinor)
-}

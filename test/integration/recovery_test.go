@@ -36,6 +36,7 @@ func TestDocumentedCommandsLiftAHoldWithTheManagerGone(t *testing.T) {
 		t.Fatal("the hold has gone with the manager")
 	}
 
+	c.runRecipe("Freeing the pools by hand")
 	// The docs say this in words.
 	c.patch(c.Created.ControlPlane, `{"spec": {"version": %q}}`, nextMinor)
 	for _, node := range nodes[:2] {

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab"
 )
@@ -101,4 +103,34 @@ func TestAChangeOfTheClassBeforeTheStartIsRolledOutFirst(t *testing.T) {
 
 	c.patch(c.Created.Policy, `{"spec": {"source": {"url": %q}}}`, rig.Mirror.URL)
 	c.expectUpgraded(nextMinor)
+}
+
+func TestADeferredPoolWaitsAndIsThenUpgradedInPlace(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1, 1, withClass, imageByVersion, func(o *lab.Objects) {
+		o.Cluster.Spec.Topology.Workers.MachineDeployments[0].Metadata.Annotations = map[string]string{clusterv1.ClusterTopologyDeferUpgradeAnnotation: ""}
+	})
+	const holdBack = `{"metadata": {"annotations": {"` + clusterv1.BeforeClusterUpgradeHookAnnotationPrefix + `/backup": %s}}}`
+	c.patch(c.object(), holdBack, `""`)
+	c.request(nextMinor)
+	c.expectWaiting("UpgradeHeldBack", "/backup")
+	c.expectUntouched()
+
+	c.patch(c.object(), holdBack, "null")
+	c.expectWaiting("PoolDeferred", "MachineDeployment/demo-md-0", "defer-upgrade")
+	c.expectUnchanged("w1")
+	if declared := read(c, c.Created.MachineDeployment).Spec.Template.Spec.Version; declared != oldVersion || c.paused() {
+		t.Fatalf("the deferred pool declares %s, and paused is %t", declared, c.paused())
+	}
+
+	c.patch(c.object(), `{"spec": {"topology": {"workers": {"machineDeployments": [{"class": "worker", "name": "md-0", "replicas": 1}]}}}}`)
+	c.expectUpgraded(nextMinor)
+	c.expectTopologyAt(nextMinor)
+}
+
+func TestGitNeitherUndoesNorOvertakesTheUpgradeOfATopology(t *testing.T) {
+	t.Parallel()
+	r := newRepository(t, argoCD, withClass)
+	r.upgradeWhileSyncing()
+	r.expectTopologyAt(nextMinor)
 }
