@@ -113,7 +113,7 @@ func (r *Reconciler) observeCluster(ctx context.Context, s *scope) (err error) {
 	}
 
 	if s.workload, err = r.Workloads.Connect(ctx, s.cluster); err == nil {
-		s.state, err = s.workload.Observe(ctx, s.controlPlaneNodes(), s.machines.vouched(s.now))
+		s.state, err = s.workload.Observe(ctx, s.snapshot.ControlPlaneNodes(), s.machines.vouched(s.now))
 	}
 	if err != nil {
 		s.refuse(plan.Wait, clusterUnreachable, capi.ID(s.cluster), fmt.Sprintf("cannot be observed: %v. The upgrade goes on once its API server answers.", err))
@@ -182,20 +182,10 @@ func (r *Reconciler) observeEtcd(ctx context.Context, s *scope) error {
 	if !s.planned || s.snapshot.ControlPlane.Spec.KubeadmConfigSpec.ClusterConfiguration.Etcd.External.IsDefined() {
 		return nil
 	}
-	problems, err := s.workload.EtcdProblems(ctx, slices.Sorted(maps.Keys(s.controlPlaneNodes())))
+	problems, err := s.workload.EtcdProblems(ctx, slices.Sorted(maps.Keys(s.snapshot.ControlPlaneNodes())))
 	found := preflight.EtcdHealthy(s.snapshot, problems)
 	s.health, s.findings = append(s.health, found...), append(s.findings, found...)
 	return err
-}
-
-func (s *scope) controlPlaneNodes() map[string]bool {
-	nodes := map[string]bool{}
-	for _, machine := range s.snapshot.Pools[0].Machines {
-		if machine.Status.NodeRef.IsDefined() {
-			nodes[machine.Status.NodeRef.Name] = true
-		}
-	}
-	return nodes
 }
 
 func (s *scope) refuse(severity plan.Severity, check, object, message string) {

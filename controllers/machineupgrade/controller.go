@@ -21,6 +21,7 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/savedstatus"
@@ -123,7 +124,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		result, err = outcome.Blocked(finding), nil
 	}
 	switch {
-	case apierrors.IsConflict(err), err != nil && ended(s.upgrade):
+	case apierrors.IsConflict(err), err != nil && machineupgrades.Ended(s.upgrade):
 		return result.Result(err)
 	case err != nil:
 		result = outcome.Retrying(errors.Wrap(err, "Machine/"+s.upgrade.Spec.MachineName))

@@ -9,6 +9,7 @@ import (
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/finalizer"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/metadata"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/savedstatus"
@@ -25,7 +26,7 @@ func (s *scope) awaitsMove() bool {
 	case capi.PausedByOthers(s.cluster) && (fresh || s.machine == nil || capi.DeletedForMove(s.machine)):
 		return true
 	default:
-		return s.machine != nil && capi.LacksStatus(s.machine) && (fresh || atRest(s.upgrade))
+		return s.machine != nil && capi.LacksStatus(s.machine) && (fresh || machineupgrades.AtRest(s.upgrade))
 	}
 }
 
@@ -42,14 +43,12 @@ func (s *scope) awaitMove() outcome.Outcome {
 // settle saves the status of a MachineUpgrade that has ended. The same write lifts the block on a move, which came
 // with the finalizer.
 func (r *Reconciler) settle(ctx context.Context, upgrade *inplacev1.MachineUpgrade) error {
-	if finalizer.On(upgrade) || (!ended(upgrade) && upgrade.Status.Phase != inplacev1.MachineUpgradeStaged) {
+	if finalizer.On(upgrade) || (!machineupgrades.Ended(upgrade) && upgrade.Status.Phase != inplacev1.MachineUpgradeStaged) {
 		return nil
 	}
 	return errors.Wrap(client.IgnoreNotFound(metadata.Change(ctx, r.Client, upgrade, func(upgrade *inplacev1.MachineUpgrade) {
-		if capi.SetBlocksMove(upgrade, false); ended(upgrade) {
+		if capi.SetBlocksMove(upgrade, false); machineupgrades.Ended(upgrade) {
 			savedstatus.SaveMachine(upgrade)
 		}
 	})), "saving the status")
 }
-
-func atRest(upgrade *inplacev1.MachineUpgrade) bool { return ended(upgrade) && !finalizer.On(upgrade) }

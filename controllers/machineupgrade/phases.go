@@ -12,6 +12,7 @@ import (
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/finalizer"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
@@ -43,7 +44,7 @@ func (r *Reconciler) advance(ctx context.Context, s *scope) (outcome.Outcome, er
 	case phase == "" && s.upgrade.Spec.Goal != inplacev1.GoalStage:
 		// A restore has dropped the status of work that had not ended. The goal was given for a moment that is long past.
 		return r.stop(ctx, s, "its status was lost")
-	case ended(s.upgrade):
+	case machineupgrades.Ended(s.upgrade):
 		return r.afterTheEnd(ctx, s)
 	}
 
@@ -153,17 +154,11 @@ func (r *Reconciler) cleanUp(ctx context.Context, s *scope) outcome.Outcome {
 
 func (r *Reconciler) stop(ctx context.Context, s *scope, why string) (outcome.Outcome, error) {
 	r.runner.forget(client.ObjectKeyFromObject(s.upgrade))
-	if err := r.leave(ctx, s); err != nil || ended(s.upgrade) {
+	if err := r.leave(ctx, s); err != nil || machineupgrades.Ended(s.upgrade) {
 		return outcome.Of(s.upgrade), err
 	}
 	s.enter(inplacev1.MachineUpgradeCancelled)
 	return outcome.Working("Cancelled", s.about("stopped, because "+why+"."), outcome.NoTimer), nil
-}
-
-func ended(upgrade *inplacev1.MachineUpgrade) bool {
-	return slices.Contains([]inplacev1.MachineUpgradePhase{
-		inplacev1.MachineUpgradeSucceeded, inplacev1.MachineUpgradeFailed, inplacev1.MachineUpgradeCancelled,
-	}, upgrade.Status.Phase)
 }
 
 func (s *scope) leaving() bool {

@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 )
 
@@ -21,7 +22,7 @@ func timePhase(upgrade *inplacev1.MachineUpgrade, now time.Time) {
 			timing.Duration = between(timing.StartedAt.Time, now)
 		}
 	}
-	if !ended(upgrade) {
+	if !machineupgrades.Ended(upgrade) {
 		status.Timings = bounded(append(status.Timings, inplacev1.Timing{Phase: status.Phase, StartedAt: metav1.NewMicroTime(now)}))
 	}
 }

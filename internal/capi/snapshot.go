@@ -145,3 +145,14 @@ func (s *Snapshot) Machine(name string) *clusterv1.Machine {
 	}
 	return nil
 }
+
+// ControlPlaneNodes returns the names of the control plane's Nodes. The Snapshot must have a ControlPlane.
+func (s *Snapshot) ControlPlaneNodes() map[string]bool {
+	nodes := map[string]bool{}
+	for _, machine := range s.Pools[0].Machines {
+		if machine.Status.NodeRef.IsDefined() {
+			nodes[machine.Status.NodeRef.Name] = true
+		}
+	}
+	return nodes
+}

@@ -36,7 +36,7 @@ func (e *Extension) observeCluster(ctx context.Context, s *site) (err error) {
 		return errors.Errorf("%s: has no KubeadmControlPlane. Create it, or correct spec.controlPlaneRef", capi.ID(s.cluster))
 	}
 	if s.workload, err = e.Workloads.Connect(ctx, s.cluster); err == nil {
-		s.state, err = s.workload.Observe(ctx, s.controlPlaneNodes(), nil)
+		s.state, err = s.workload.Observe(ctx, s.snapshot.ControlPlaneNodes(), nil)
 	}
 	if err != nil {
 		return errors.Errorf("%s: cannot be observed: %v. The upgrade goes on once its API server answers", capi.ID(s.cluster), err)
@@ -68,16 +68,6 @@ func (e *Extension) observePolicy(ctx context.Context, s *site) error {
 }
 
 func (s *site) controlPlane() []*clusterv1.Machine { return s.snapshot.Pools[0].Machines }
-
-func (s *site) controlPlaneNodes() map[string]bool {
-	nodes := map[string]bool{}
-	for _, machine := range s.controlPlane() {
-		if machine.Status.NodeRef.IsDefined() {
-			nodes[machine.Status.NodeRef.Name] = true
-		}
-	}
-	return nodes
-}
 
 func (s *site) node(machine *clusterv1.Machine) workload.Node {
 	return s.state.Nodes[machine.Status.NodeRef.Name]

@@ -141,7 +141,7 @@ func (s *situation) ifEtcdIsHealthy(ctx context.Context, next decision) (decisio
 	if s.snapshot.ControlPlane.Spec.KubeadmConfigSpec.ClusterConfiguration.Etcd.External.IsDefined() {
 		return next, nil
 	}
-	problems, err := s.workload.EtcdProblems(ctx, slices.Sorted(maps.Keys(s.controlPlaneNodes())))
+	problems, err := s.workload.EtcdProblems(ctx, slices.Sorted(maps.Keys(s.snapshot.ControlPlaneNodes())))
 	if problem := first(preflight.EtcdHealthy(s.snapshot, problems)); problem != "" {
 		next = wait(problem, recheck)
 	}

@@ -59,7 +59,7 @@ func Supported(s *capi.Snapshot) []plan.Finding {
 // Unpaused finds the pauses that are not ours.
 func Unpaused(s *capi.Snapshot) []plan.Finding {
 	var findings findings
-	if ptr.Deref(s.Cluster.Spec.Paused, false) && capi.HoldOn(s.Cluster).State != capi.Paused {
+	if capi.PausedByOthers(s.Cluster) {
 		findings.add(plan.Wait, PausedCheck, capi.ID(s.Cluster), "was paused by someone else. The upgrade goes on once spec.paused is unset.")
 	}
 	for _, object := range append(s.Objects(), s.Cluster) {
