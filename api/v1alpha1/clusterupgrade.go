@@ -11,6 +11,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:subresource:status
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.status) || !(has(oldSelf.status.startedAt) || has(oldSelf.status.finishedAt)) || self.spec.version == oldSelf.spec.version",message="spec.version is fixed once nodes are being changed or the upgrade has ended; create another ClusterUpgrade"
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.status) || !has(oldSelf.status.startedAt) || (has(self.spec.infrastructureTemplates) ? has(oldSelf.spec.infrastructureTemplates) && self.spec.infrastructureTemplates == oldSelf.spec.infrastructureTemplates : !has(oldSelf.spec.infrastructureTemplates))",message="spec.infrastructureTemplates is fixed once nodes are being changed; swap templates afterwards, with another ClusterUpgrade to the same version"
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.status) || !has(oldSelf.status.startedAt) || (self.spec.?via == oldSelf.spec.?via && self.spec.?pools == oldSelf.spec.?pools)",message="spec.via and spec.pools are fixed once nodes are being changed; cancel, and create another ClusterUpgrade"
 // +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.spec.clusterName`
 // +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.spec.version`
 // +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
@@ -32,6 +33,7 @@ type ClusterUpgrade struct {
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.abandon) || self.abandon == self.clusterName",message="to confirm, abandon must be the name of the Cluster"
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.abandon) || has(self.abandon)",message="abandon cannot be taken back"
+// +kubebuilder:validation:XValidation:rule="self.?dryRun.orValue(false) == oldSelf.?dryRun.orValue(false)",message="dryRun cannot be changed; create another ClusterUpgrade"
 type ClusterUpgradeSpec struct {
 	// clusterName names a Cluster in the same namespace.
 	// +kubebuilder:validation:MinLength=1
@@ -40,10 +42,36 @@ type ClusterUpgradeSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="clusterName cannot be changed"
 	ClusterName string `json:"clusterName"`
 
-	// version is the Kubernetes version to upgrade to, such as v1.34.3: a later patch, or the next minor.
+	// version is the Kubernetes version to upgrade to, such as v1.34.3, at most 10 minors ahead.
 	// A minor alone, such as v1.34, means its newest known patch.
 	// +kubebuilder:validation:MaxLength=256
 	Version string `json:"version"`
+
+	// via are the versions at which the control plane stops on its way, at most one for each minor. Any other minor
+	// gets its newest known patch.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=10
+	// +kubebuilder:validation:items:MaxLength=256
+	Via []string `json:"via,omitempty"`
+
+	// pools limits the upgrade to these pools, each by its name or as Kind/name. The default is all of them.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=1000
+	// +kubebuilder:validation:items:MaxLength=317
+	Pools []string `json:"pools,omitempty"`
+
+	// skip names worker Machines that keep their version, and need not be healthy.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=5000
+	// +kubebuilder:validation:items:MaxLength=253
+	Skip []string `json:"skip,omitempty"`
+
+	// dryRun plans the upgrade, runs every check, on the nodes too, and ends with the result in the status.
+	// +optional
+	DryRun bool `json:"dryRun,omitempty"`
 
 	// policyName names an UpgradePolicy in this namespace or the manager's. By default, the one that selects
 	// the Cluster is used, if there is one.
@@ -83,11 +111,23 @@ type TemplateName string
 
 // IgnorableCheck is a check that may be overridden.
 //
-// +kubebuilder:validation:Enum=LocalChanges
+// +kubebuilder:validation:Enum=LocalChanges;KubeletSettings;KubeadmSettings;RemovedSettings;RemovedAPIs;DiskSpace
 type IgnorableCheck string
 
-// LocalChangesCheck finds settings that were changed by hand on a node, and that kubeadm would overwrite.
-const LocalChangesCheck IgnorableCheck = "LocalChanges"
+const (
+	// LocalChangesCheck finds settings that were changed by hand on a node, and that kubeadm would overwrite.
+	LocalChangesCheck IgnorableCheck = "LocalChanges"
+	// KubeletSettingsCheck finds the flags and the configuration of a node's kubelet that a new kubelet rejects.
+	KubeletSettingsCheck IgnorableCheck = "KubeletSettings"
+	// KubeadmSettingsCheck finds what a new kubeadm rejects in the cluster's configuration.
+	KubeadmSettingsCheck IgnorableCheck = "KubeadmSettings"
+	// RemovedSettingsCheck finds the flags, feature gates and admission plugins that a new control plane lacks.
+	RemovedSettingsCheck IgnorableCheck = "RemovedSettings"
+	// RemovedAPIsCheck finds the APIs that are still being called, and that a new API server no longer serves.
+	RemovedAPIsCheck IgnorableCheck = "RemovedAPIs"
+	// DiskSpaceCheck finds a node with less free space than the upgrade is expected to need.
+	DiskSpaceCheck IgnorableCheck = "DiskSpace"
+)
 
 // ClusterUpgradePhase sums up a ClusterUpgrade for people. Programs should read the conditions.
 type ClusterUpgradePhase string
@@ -101,6 +141,9 @@ const (
 	ClusterUpgradeStalled     ClusterUpgradePhase = "Stalled"
 	ClusterUpgradeSucceeded   ClusterUpgradePhase = "Succeeded"
 	ClusterUpgradeCancelled   ClusterUpgradePhase = "Cancelled"
+
+	// ClusterUpgradePlanned ends a dry run. Its condition is Succeeded if no finding blocks, and Stalled otherwise.
+	ClusterUpgradePlanned ClusterUpgradePhase = "Planned"
 )
 
 // ClusterUpgradeStatus is what was last observed.
@@ -115,7 +158,7 @@ type ClusterUpgradeStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// phase is Waiting, Staging, Upgrading, HandingBack, Stalled, Succeeded or Cancelled.
+	// phase is Waiting, Staging, Upgrading, HandingBack, Stalled, Succeeded or Cancelled. A dry run ends as Planned.
 	// +optional
 	Phase ClusterUpgradePhase `json:"phase,omitempty"`
 
@@ -127,7 +170,8 @@ type ClusterUpgradeStatus struct {
 	// +optional
 	Version string `json:"version,omitempty"`
 
-	// progress is the number of Machines upgraded, out of those that need it, such as "2/5".
+	// progress is the number of Machines upgraded, out of those that need it, such as "2/5". A Machine counts once
+	// for each of its hops.
 	// +optional
 	Progress string `json:"progress,omitempty"`
 
@@ -139,8 +183,12 @@ type ClusterUpgradeStatus struct {
 	// findings are what blocks the upgrade or deserves attention, the gravest first.
 	// +optional
 	// +listType=atomic
-	// +kubebuilder:validation:MaxItems=20
+	// +kubebuilder:validation:MaxItems=100
 	Findings []Finding `json:"findings,omitempty"`
+
+	// estimate is how long the upgrade would take if nothing got in its way. Only a dry run has it.
+	// +optional
+	Estimate *metav1.Duration `json:"estimate,omitempty"`
 
 	// startedAt is when every check had passed and changes began.
 	// +optional
@@ -151,7 +199,7 @@ type ClusterUpgradeStatus struct {
 	// +optional
 	ExpectedAt metav1.Time `json:"expectedAt,omitempty,omitzero"`
 
-	// finishedAt is when the upgrade succeeded or was cancelled.
+	// finishedAt is when the upgrade succeeded or was cancelled, or the dry run ended.
 	// +optional
 	FinishedAt metav1.Time `json:"finishedAt,omitempty,omitzero"`
 }
@@ -160,15 +208,44 @@ type ClusterUpgradeStatus struct {
 type Hop struct {
 	// pool is the pool as Kind/name.
 	Pool string `json:"pool"`
+	// role is ControlPlane or Worker.
+	// +optional
+	Role string `json:"role,omitempty"`
 	// from is the oldest version that the pool ran or declared.
 	From string `json:"from"`
 	// to is the version at which the pool is handed back.
 	To string `json:"to"`
-	// remaining is the number of the pool's Machines that do not run that version yet.
+	// remaining is the number of the pool's Machines that the hop has yet to upgrade.
 	Remaining int32 `json:"remaining"`
 	// handedBack is true once Cluster API has accepted the pool at that version.
 	// +optional
 	HandedBack bool `json:"handedBack,omitempty"`
+
+	// machines are those that the hop would upgrade, in order. Only a dry run has this and the following fields, and
+	// over all its hops it names at most 10,000.
+	// +optional
+	// +listType=atomic
+	Machines []string `json:"machines,omitempty"`
+	// drains is how many of them would be drained.
+	// +optional
+	Drains int32 `json:"drains,omitempty"`
+	// components are the programs whose version the hop would change.
+	// +optional
+	// +listType=atomic
+	Components []Component `json:"components,omitempty"`
+}
+
+// Component is a program whose version a hop changes.
+type Component struct {
+	// name is that of its binary or image, such as kubelet or etcd.
+	Name string `json:"name"`
+	// from is its version before the hop.
+	From string `json:"from"`
+	// to is its version after the hop.
+	To string `json:"to"`
+	// pointOfNoReturn is true if its data cannot be used by the old version afterwards, as when etcd changes minor.
+	// +optional
+	PointOfNoReturn bool `json:"pointOfNoReturn,omitempty"`
 }
 
 // Finding is something that a check found.

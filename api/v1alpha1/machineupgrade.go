@@ -2,7 +2,7 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// MachineUpgrade is one Machine's part in a ClusterUpgrade, or its update through Cluster API's hooks. Only the
+// MachineUpgrade is one Machine's hop in a ClusterUpgrade, or its update through Cluster API's hooks. Only the
 // manager writes it. Deleting one that has failed makes the manager try that Machine again.
 //
 // +kubebuilder:object:root=true
@@ -63,6 +63,22 @@ type MachineUpgradeSpec struct {
 	// +optional
 	Artifacts Artifacts `json:"artifacts,omitempty,omitzero"`
 
+	// later are the versions of the Machine's later hops, in order. Staging checks the node against them too.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=10
+	Later []Stop `json:"later,omitempty"`
+
+	// ignoreChecks turns the findings of these checks into warnings.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=50
+	IgnoreChecks []IgnorableCheck `json:"ignoreChecks,omitempty"`
+
+	// dryRun has staging run its checks, keep nothing, and not try again. It comes to Staged or to Failed.
+	// +optional
+	DryRun bool `json:"dryRun,omitempty"`
+
 	// policy is the UpgradePolicy to follow, as namespace/name. Without one the defaults apply.
 	// +optional
 	Policy string `json:"policy,omitempty"`
@@ -77,6 +93,15 @@ type MachineUpgradeSpec struct {
 	// kubeadm is how kubeadm is called.
 	// +optional
 	Kubeadm KubeadmOptions `json:"kubeadm,omitempty,omitzero"`
+}
+
+// Stop is a version on a Machine's way.
+type Stop struct {
+	// version is a Kubernetes version.
+	Version string `json:"version"`
+	// artifacts is what a ReleaseCatalog says of that version.
+	// +optional
+	Artifacts Artifacts `json:"artifacts,omitempty,omitzero"`
 }
 
 // KubeadmOptions is what kubeadm needs to know and cannot find out on the node.
@@ -178,6 +203,18 @@ type MachineUpgradeStatus struct {
 	// +kubebuilder:validation:MaxItems=10
 	Warnings []Finding `json:"warnings,omitempty"`
 
+	// findings are all that the agent's latest checks found to block the upgrade.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=20
+	Findings []Finding `json:"findings,omitempty"`
+
+	// forecast is what kubeadm would install on a control-plane node at this hop and the later ones.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=11
+	Forecast []HopForecast `json:"forecast,omitempty"`
+
 	// log is the end of the agent's log of its latest job.
 	// +optional
 	// +listType=atomic
@@ -187,6 +224,17 @@ type MachineUpgradeStatus struct {
 	// +optional
 	// +listType=atomic
 	ComponentLog []string `json:"componentLog,omitempty"`
+}
+
+// HopForecast is what one hop would change besides the programs that carry the Kubernetes version.
+type HopForecast struct {
+	// version is the hop's.
+	Version string `json:"version"`
+	// components are etcd and coredns, where the hop changes them.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=10
+	Components []Component `json:"components,omitempty"`
 }
 
 // Timing is how long a phase took, or one step of it.

@@ -25,6 +25,9 @@ const (
 	StartedVersionAnnotation = "inplace.cluster.x-k8s.io/started-version"
 	StartedPolicyAnnotation  = "inplace.cluster.x-k8s.io/started-policy"
 
+	// StartedViaAnnotation, beside them, has the versions at which the control plane stops on its way, with commas.
+	StartedViaAnnotation = "inplace.cluster.x-k8s.io/started-via"
+
 	// HandedBackLabel, on a pool or on a Cluster with a topology, is the version that the latest hand-back wrote, as
 	// far as a label can hold it. A write that would take the object back below it is refused.
 	HandedBackLabel = "inplace.cluster.x-k8s.io/handed-back"
@@ -70,6 +73,9 @@ const (
 	// UnfinishedAnnotation, on a Machine, is the version of an upgrade that failed after it had changed the node.
 	// It outlives that MachineUpgrade, and so do the shield and the cordon, until another succeeds.
 	UnfinishedAnnotation = "inplace.cluster.x-k8s.io/unfinished"
+
+	// WakeAnnotation, on a Machine, is when it was last written only so that Cluster API would look at it.
+	WakeAnnotation = "inplace.cluster.x-k8s.io/woken"
 
 	// CordonAnnotation, on a Node, records that its cordon is ours.
 	CordonAnnotation = "inplace.cluster.x-k8s.io/cordoned"

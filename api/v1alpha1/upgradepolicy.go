@@ -76,7 +76,24 @@ type WorkersPolicy struct {
 	// control plane's hand-back. A Cluster with a ClusterClass always has Before.
 	// +optional
 	Declare Declare `json:"declare,omitempty"`
+
+	// hops is how often workers are upgraded on a way over several minors: as seldom as the skew policy allows, with
+	// Fewest, the default, or at EveryMinor. A Cluster with a ClusterClass always has EveryMinor.
+	// +optional
+	Hops WorkerHops `json:"hops,omitempty"`
 }
+
+// WorkerHops is how often workers are upgraded on a way over several minors.
+//
+// +kubebuilder:validation:Enum=Fewest;EveryMinor
+type WorkerHops string
+
+const (
+	// HopsFewest lets a worker skip minors, so that it is drained less often.
+	HopsFewest WorkerHops = "Fewest"
+	// HopsEveryMinor has workers follow the control plane at each of its minors.
+	HopsEveryMinor WorkerHops = "EveryMinor"
+)
 
 // Declare is when a worker pool's template gets the new version.
 //

@@ -6,3 +6,6 @@ import inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha
 func (p *Policy) DeclaresBefore() bool {
 	return p.object.Spec.Workers.Declare == inplacev1.DeclareBefore
 }
+
+// EveryMinor reports whether workers follow the control plane at each of its minors.
+func (p *Policy) EveryMinor() bool { return p.object.Spec.Workers.Hops == inplacev1.HopsEveryMinor }

@@ -1,69 +1,98 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
-// checkPath finds the pools for which the target is neither a later patch nor the next minor, nor an earlier
-// patch that was asked for.
-func (r Request) checkPath(pools []Pool) []Finding {
-	target := r.Target
-	var findings []Finding
-	for _, pool := range pools {
-		versions := pool.versions()
-		if len(versions) == 0 {
-			continue
-		}
-		oldest := slices.MinFunc(versions, version.Version.Compare)
-		newest := slices.MaxFunc(versions, version.Version.Compare)
-		// Two builds of a vendor's may differ in age while both tie with the plain release.
-		if i := slices.IndexFunc(versions, func(v version.Version) bool { return v.Compare(target) > 0 }); i >= 0 && newest.Compare(target) <= 0 {
-			newest = versions[i]
-		}
+// maxMinors is how far one request may take a control plane.
+const maxMinors = 10
 
-		switch {
-		case newest.Compare(target) > 0 && newest.SameMinor(target) && !r.AllowDowngrade:
-			findings = append(findings, Finding{
-				Severity: Error, Check: "Downgrade", Object: pool.ID,
-				Message: fmt.Sprintf("is at %s, so %s would be a downgrade. Request %s or later, or set spec.allowDowngrade of the ClusterUpgrade to go back to that patch.",
-					newest, target, newest),
-			})
-		case newest.Compare(target) > 0 && !newest.SameMinor(target):
-			findings = append(findings, Finding{
-				Severity: Error, Check: "Downgrade", Object: pool.ID,
-				Message: fmt.Sprintf("is at %s, so %s would be a downgrade, which is not supported. Request %s or later.",
-					newest, target, newest),
-			})
-		case len(pool.Machines) == 0:
-			// Only a template changes, and that may skip minors.
-		case oldest.Minor()+1 == newest.Minor() && newest.Minor() < target.Minor():
-			findings = append(findings, Finding{
-				Severity: Error, Check: "VersionSkew", Object: pool.ID,
-				Message: fmt.Sprintf("is half-way from %s to %s, so %s would skip a minor version. Request %[2]s first, to finish that hop.", oldest, newest, target),
-			})
-		case oldest.Major() != target.Major() || oldest.Minor()+1 < target.Minor():
-			findings = append(findings, Finding{
-				Severity: Error, Check: "VersionSkew", Object: pool.ID,
-				Message: fmt.Sprintf("is at %s, so %s would skip a minor version. Request a v%d.%d release first.",
-					oldest, target, oldest.Major(), oldest.Minor()+1),
-			})
-		}
+// WithinSkew reports whether Kubernetes' skew policy lets a kubelet be that far behind an API server.
+// https://kubernetes.io/releases/version-skew-policy/#kubelet
+func WithinSkew(kubelet, apiServer version.Version) bool {
+	if kubelet.Minor() < 25 {
+		return kubelet.Minor()+2 >= apiServer.Minor()
 	}
-	return findings
+	return kubelet.Minor()+3 >= apiServer.Minor()
 }
 
-// checkFrozen warns of the span in which Cluster API's MachineSet preflight checks keep a pool from growing.
-func checkFrozen(pool Pool, target version.Version) []Finding {
-	if pool.Role == ControlPlane || pool.Declared.IsZero() || pool.Declared.SameMinor(target) {
+// cluster is a copy of the pools, divided by what a request does with them.
+type cluster struct {
+	controlPlane         Pool
+	upgradesControlPlane bool
+
+	// workers are the pools that are upgraded, without their skipped machines.
+	workers []Pool
+
+	// unselected are the other pools, and skipped has the skipped machines of the former.
+	unselected []Pool
+	skipped    []Machine
+}
+
+func (r Request) divide(pools []Pool) cluster {
+	skip := map[string]bool{}
+	for _, name := range r.Skip {
+		skip[name] = true
+	}
+	c := cluster{upgradesControlPlane: len(r.Pools) == 0}
+	for _, pool := range slices.SortedFunc(slices.Values(pools), func(a, b Pool) int { return cmp.Compare(a.ID, b.ID) }) {
+		pool.Machines = slices.Clone(pool.Machines)
+		switch {
+		case pool.Role == ControlPlane:
+			c.controlPlane, c.upgradesControlPlane = pool, r.Selects(pool)
+		case !r.Selects(pool):
+			c.unselected = append(c.unselected, pool)
+		default:
+			pool.Machines = slices.DeleteFunc(pool.Machines, func(m Machine) bool {
+				if skip[m.Name] {
+					c.skipped = append(c.skipped, m)
+				}
+				return skip[m.Name]
+			})
+			c.workers = append(c.workers, pool)
+		}
+	}
+	return c
+}
+
+// Selects reports whether the request is for that pool.
+func (r Request) Selects(pool Pool) bool {
+	return len(r.Pools) == 0 || slices.ContainsFunc(r.Pools, pool.Named)
+}
+
+// MissingStops returns the minors, each as its first release, for which Via has yet to be given a version.
+func (r Request) MissingStops(pools []Pool) []version.Version {
+	c := r.divide(pools)
+	from := oldest(c.controlPlane.versions())
+	if !c.upgradesControlPlane || from.IsZero() || from.Major() != r.Target.Major() || from.Minor()+maxMinors < r.Target.Minor() {
 		return nil
 	}
-	return []Finding{{
-		Severity: Warning, Check: "PoolFrozen", Object: pool.ID,
-		Message: "cannot scale up or replace a Machine from the start of the control plane's hop until its own " +
-			"hand-back, because Cluster API refuses that while a pool declares an older minor than the control plane. " +
-			"If its new machines boot the new version, a policy with workers.declare: Before avoids that.",
-	}}
+	var missing []version.Version
+	stops := r.stops(c.controlPlane)
+	for n := from.Minor() + 1; n < r.Target.Minor(); n++ {
+		if minor := version.MustParse(fmt.Sprintf("v%d.%d.0", from.Major(), n)); !slices.ContainsFunc(stops, minor.SameMinor) {
+			missing = append(missing, minor)
+		}
+	}
+	return missing
+}
+
+// stops returns the versions that the control plane has ahead of it, in order, with the target last.
+func (r Request) stops(controlPlane Pool) []version.Version {
+	versions := controlPlane.versions()
+	from, reached := oldest(versions), newest(versions)
+	stops := slices.DeleteFunc(slices.Clone(r.Via), func(stop version.Version) bool {
+		interrupted := stop.Equal(from) && slices.ContainsFunc(controlPlane.Machines, func(m Machine) bool { return m.Unfinished })
+		return stop.Compare(from) <= 0 && !interrupted
+	})
+	// An open hop is finished at the version at which it was begun.
+	if !reached.SameMinor(from) && !reached.SameMinor(r.Target) && !slices.ContainsFunc(stops, reached.SameMinor) {
+		stops = append(stops, reached)
+	}
+	slices.SortFunc(stops, version.Version.Compare)
+	return append(stops, r.Target)
 }

@@ -9,60 +9,6 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
-// Role is what a pool's machines do.
-type Role string
-
-// The roles.
-const (
-	ControlPlane Role = "ControlPlane"
-	Worker       Role = "Worker"
-)
-
-// Pool is a group of machines whose version Cluster API declares in one place.
-type Pool struct {
-	// ID is the pool as Kind/name.
-	ID   string
-	Role Role
-
-	// Declared is the version in the pool's template, and zero if there is none.
-	Declared version.Version
-
-	// SwapsTemplate is true if the pool has yet to be given another infrastructure template, which takes a hop too.
-	SwapsTemplate bool
-
-	Machines []Machine
-}
-
-// Machine is one machine as observed.
-type Machine struct {
-	Name string
-
-	// Declared is the version in the Machine's spec, and zero if there is none.
-	Declared version.Version
-
-	// Running has the version of the kubelet and of each control-plane component. It is empty if not known.
-	Running []version.Version
-
-	// Unfinished is true if an upgrade of the machine has begun and was not seen to succeed.
-	Unfinished bool
-
-	// Last is true for a machine whose restart disturbs the others, such as the holder of a virtual IP.
-	Last bool
-
-	// LeadsEtcd puts a machine after all but those that are Last, so that the leadership has to move only once.
-	LeadsEtcd bool
-}
-
-// Runs reports whether the machine is known to run the version throughout.
-func (m Machine) Runs(v version.Version) bool {
-	return !m.Unfinished && len(m.Running) > 0 && allEqual(m.Running, v)
-}
-
-// Touched reports whether any part of the machine may already be at the version.
-func (m Machine) Touched(v version.Version) bool {
-	return m.Unfinished || slices.ContainsFunc(m.Running, v.Equal)
-}
-
 // Hop is one pool going from one version to the next.
 type Hop struct {
 	Pool string
@@ -73,6 +19,9 @@ type Hop struct {
 
 	// Machines are those left to upgrade, in order. With none, only the hand-back is left.
 	Machines []string
+
+	// Drains is how many of them change their minor, and so are drained.
+	Drains int
 }
 
 // Plan is what is left to do.
@@ -83,84 +32,131 @@ type Plan struct {
 	Findings []Finding
 }
 
-// New plans the way to the target, which must be a later patch or the next minor for every machine.
-// If it is not, the plan has findings that say so and no hops.
+// New plans the way to a target for which the control plane needs no stop.
 func New(pools []Pool, target version.Version) Plan { return Request{Target: target}.Plan(pools) }
 
 // Request is a target, and what may be done to reach it.
 type Request struct {
 	Target version.Version
 
+	// Via are the control plane's stops before the target, in any order, and one for each minor that MissingStops
+	// names. Those that it has passed are ignored.
+	Via []version.Version
+
+	// Pools limits the request to the pools with these names or IDs, if there are any.
+	Pools []string
+
+	// Skip names the workers that keep their version.
+	Skip []string
+
+	// EveryMinor has workers catch up before each of the control plane's minors, not only at the skew limit.
+	EveryMinor bool
+
 	// AllowDowngrade lets the target be an earlier patch of a minor that machines run.
 	AllowDowngrade bool
 
-	// DeclareBefore has worker pools declare the target as soon as the control plane does.
+	// DeclareBefore has worker pools declare each version as soon as the control plane does.
 	DeclareBefore bool
 }
 
-// Plan is like New.
+// Plan plans the way to the target. If there is none, the plan has findings that say why and no hops.
+//
+// The control plane goes from stop to stop. Workers stay behind for as long as they may, and then go straight to
+// the control plane's version, which is the only one at which kubeadm can upgrade them.
 func (r Request) Plan(pools []Pool) Plan {
-	target := r.Target
-	pools = slices.SortedFunc(slices.Values(pools), func(a, b Pool) int {
-		return cmp.Or(trueFirst(a.Role == ControlPlane, b.Role == ControlPlane), cmp.Compare(a.ID, b.ID))
-	})
-	if findings := r.checkPath(pools); len(findings) > 0 {
-		return Plan{Findings: findings}
+	c := r.divide(pools)
+	plan := Plan{Findings: r.check(c, pools)}
+	if slices.ContainsFunc(plan.Findings, Finding.Blocks) {
+		return Plan{Findings: slices.DeleteFunc(plan.Findings, func(f Finding) bool { return !f.Blocks() })}
 	}
 
-	var plan Plan
-	for _, pool := range pools {
-		if hop, needed := newHop(pool, target); needed {
-			plan.Hops = append(plan.Hops, hop)
-			if !r.DeclareBefore {
-				plan.Findings = append(plan.Findings, checkFrozen(pool, target)...)
+	if c.upgradesControlPlane {
+		for _, stop := range r.stops(c.controlPlane) {
+			for i := range c.workers {
+				plan.catchUp(&c.workers[i], c.controlPlane, r.tooOld(c.controlPlane, stop), stop)
+			}
+			if !plan.finish(&c.controlPlane, stop, stop.Equal(r.Target)) || !r.DeclareBefore || stop.Equal(r.Target) {
+				continue
+			}
+			for i := range c.workers {
+				c.workers[i].declare(stop)
 			}
 		}
+	}
+	for i := range c.workers {
+		plan.finish(&c.workers[i], r.Target, true)
 	}
 	return plan
 }
 
-func newHop(pool Pool, target version.Version) (hop Hop, needed bool) {
-	hop = Hop{Pool: pool.ID, Role: pool.Role, To: target}
+// tooOld returns what tells the versions that no worker may have when the control plane sets out for the stop.
+func (r Request) tooOld(controlPlane Pool, stop version.Version) func(version.Version) bool {
+	present := oldest(controlPlane.versions())
+	return func(v version.Version) bool {
+		return !v.IsZero() && v.Minor() < present.Minor() && stop.Minor() > present.Minor() && (r.EveryMinor || !WithinSkew(v, stop))
+	}
+}
+
+// catchUp adds a hop to the control plane's version for those of a pool's machines that cannot wait any longer.
+func (p *Plan) catchUp(pool *Pool, controlPlane Pool, tooOld func(version.Version) bool, stop version.Version) {
+	// An open hop of the control plane goes before all else.
+	if newest(controlPlane.versions()).Minor() > oldest(controlPlane.versions()).Minor() {
+		return
+	}
+	to := oldest(controlPlane.versions())
+	lags := func(m Machine) bool {
+		// Without a version of its own, a machine that has failed on its way here shows nothing else of the hop.
+		interrupted := m.Unfinished && m.Declared.IsZero() && slices.ContainsFunc(m.Running, to.Equal) && !stop.SameMinor(to)
+		return interrupted || (slices.ContainsFunc(m.versions(), tooOld) && oldest(m.present()).Compare(to) <= 0)
+	}
+	if slices.ContainsFunc(pool.Machines, lags) || (len(pool.Machines) > 0 && tooOld(pool.Declared)) {
+		p.add(pool, to, lags)
+	}
+}
+
+// finish adds the hop that takes all of a pool to a version, and reports whether it needs one.
+func (p *Plan) finish(pool *Pool, to version.Version, isTarget bool) bool {
+	needed := (isTarget && pool.SwapsTemplate) || !allEqual(pool.versions(), to) ||
+		slices.ContainsFunc(pool.Machines, func(m Machine) bool { return !m.Runs(to) })
+	if needed {
+		p.add(pool, to, func(Machine) bool { return true })
+	}
+	return needed
+}
+
+// add adds a hop, and leaves the pool as it will be after that.
+func (p *Plan) add(pool *Pool, to version.Version, takesPart func(Machine) bool) {
+	hop := Hop{Pool: pool.ID, Role: pool.Role, From: oldest(pool.versions()), To: to}
 
 	// A half-upgraded machine goes first, so that there is never a second one.
-	machines := slices.SortedFunc(slices.Values(pool.Machines), func(a, b Machine) int {
+	slices.SortFunc(pool.Machines, func(a, b Machine) int {
 		return cmp.Or(
-			trueFirst(a.Touched(target), b.Touched(target)), trueFirst(b.Last, a.Last), trueFirst(b.LeadsEtcd, a.LeadsEtcd), cmp.Compare(a.Name, b.Name))
+			trueFirst(a.Touched(to), b.Touched(to)), trueFirst(b.Last, a.Last), trueFirst(b.LeadsEtcd, a.LeadsEtcd), cmp.Compare(a.Name, b.Name))
 	})
-	for _, machine := range machines {
-		if !machine.Runs(target) {
-			hop.Machines = append(hop.Machines, machine.Name)
+	after := []version.Version{to}
+	for i, machine := range pool.Machines {
+		if !takesPart(machine) && !machine.Runs(to) {
+			continue
 		}
+		if !machine.Runs(to) {
+			hop.Machines = append(hop.Machines, machine.Name)
+			if slices.ContainsFunc(machine.present(), func(v version.Version) bool { return !v.SameMinor(to) }) {
+				hop.Drains++
+			}
+		}
+		machine.Running, machine.Unfinished = after, false
+		if !machine.Declared.IsZero() {
+			machine.Declared = to
+		}
+		pool.Machines[i] = machine
 	}
-
-	versions := pool.versions()
-	if len(versions) > 0 {
-		hop.From = slices.MinFunc(versions, version.Version.Compare)
-	}
-	return hop, len(hop.Machines) > 0 || pool.SwapsTemplate || !allEqual(versions, target)
+	pool.declare(to)
+	p.Hops = append(p.Hops, hop)
 }
 
-// versions returns all that the pool is known to run or declare.
-func (p Pool) versions() []version.Version {
-	versions := []version.Version{p.Declared}
-	for _, machine := range p.Machines {
-		versions = append(append(versions, machine.Declared), machine.Running...)
-	}
-	return slices.DeleteFunc(versions, version.Version.IsZero)
-}
-
-func allEqual(versions []version.Version, want version.Version) bool {
-	return !slices.ContainsFunc(versions, func(v version.Version) bool { return !v.Equal(want) })
-}
-
-func trueFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	default:
-		return 1
+// declare is a hand-back's effect on the pool's template.
+func (p *Pool) declare(v version.Version) {
+	if !p.Declared.IsZero() && p.Declared.Compare(v) <= 0 {
+		p.Declared = v
 	}
 }

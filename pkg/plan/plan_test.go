@@ -101,11 +101,11 @@ func TestPlans(t *testing.T) {
 			[]plan.Pool{controlPlane(machine("cp1", "1.33.4", "1.33.4-eks-2"))},
 			"1.33.4-eks-1", []string{"Error Downgrade cp"},
 		},
-		"no minor is skipped, by workers either": {
+		"workers skip a minor": {
 			[]plan.Pool{controlPlane(at("1.33.4", "cp1")...), workers("a", "1.32.3", at("1.32.3", "a1")...)},
-			"1.34.3", []string{"Error VersionSkew a"},
+			"1.34.3", []string{"cp from v1.33.4: cp1", "a from v1.32.3: a1", "Warning PoolFrozen a"},
 		},
-		"nor is a major": {
+		"no major is skipped": {
 			[]plan.Pool{controlPlane(at("1.33.4", "cp1")...)},
 			"2.0.0", []string{"Error VersionSkew cp"},
 		},
@@ -132,8 +132,8 @@ func TestAHopThatSomebodyLeftOpenIsFinishedFirst(t *testing.T) {
 	if got := lines(plan.New(pools, v("1.34.3"))); !slices.Equal(got, []string{"cp from v1.33.4: cp2 cp1"}) {
 		t.Errorf("the plan is %q", got)
 	}
-	if found := plan.New(pools, v("1.35.0")).Findings; len(found) != 1 || !strings.Contains(found[0].Message, "Request v1.34.3 first") {
-		t.Errorf("a request beyond it finds %v", found)
+	if got := lines(plan.New(pools, v("1.35.0"))); !slices.Equal(got, []string{"cp from v1.33.4: cp2 cp1", "cp from v1.34.3: cp1 cp2 cp3"}) {
+		t.Errorf("the plan beyond it is %q", got)
 	}
 }
 

@@ -87,6 +87,10 @@ spec:
                 x-kubernetes-validations:
                 - message: clusterName cannot be changed
                   rule: self == oldSelf
+              dryRun:
+                description: dryRun plans the upgrade, runs every check, on the nodes
+                  too, and ends with the result in the status.
+                type: boolean
               ignoreChecks:
                 description: ignoreChecks turns the findings of these checks into
                   warnings.
@@ -94,6 +98,11 @@ spec:
                   description: IgnorableCheck is a check that may be overridden.
                   enum:
                   - LocalChanges
+                  - KubeletSettings
+                  - KubeadmSettings
+                  - RemovedSettings
+                  - RemovedAPIs
+                  - DiskSpace
                   type: string
                 maxItems: 50
                 type: array
@@ -117,12 +126,40 @@ spec:
                 maxLength: 253
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
+              pools:
+                description: pools limits the upgrade to these pools, each by its
+                  name or as Kind/name. The default is all of them.
+                items:
+                  maxLength: 317
+                  type: string
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-type: set
+              skip:
+                description: skip names worker Machines that keep their version, and
+                  need not be healthy.
+                items:
+                  maxLength: 253
+                  type: string
+                maxItems: 5000
+                type: array
+                x-kubernetes-list-type: set
               version:
                 description: |-
-                  version is the Kubernetes version to upgrade to, such as v1.34.3: a later patch, or the next minor.
+                  version is the Kubernetes version to upgrade to, such as v1.34.3, at most 10 minors ahead.
                   A minor alone, such as v1.34, means its newest known patch.
                 maxLength: 256
                 type: string
+              via:
+                description: |-
+                  via are the versions at which the control plane stops on its way, at most one for each minor. Any other minor
+                  gets its newest known patch.
+                items:
+                  maxLength: 256
+                  type: string
+                maxItems: 10
+                type: array
+                x-kubernetes-list-type: atomic
             required:
             - clusterName
             - version
@@ -132,6 +169,8 @@ spec:
               rule: '!has(self.abandon) || self.abandon == self.clusterName'
             - message: abandon cannot be taken back
               rule: '!has(oldSelf.abandon) || has(self.abandon)'
+            - message: dryRun cannot be changed; create another ClusterUpgrade
+              rule: self.?dryRun.orValue(false) == oldSelf.?dryRun.orValue(false)
           status:
             description: ClusterUpgradeStatus is what was last observed.
             properties:
@@ -195,6 +234,10 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              estimate:
+                description: estimate is how long the upgrade would take if nothing
+                  got in its way. Only a dry run has it.
+                type: string
               expectedAt:
                 description: |-
                   expectedAt estimates when the upgrade will have succeeded, from the timings of its machines so far. It changes
@@ -227,11 +270,12 @@ spec:
                   - object
                   - severity
                   type: object
-                maxItems: 20
+                maxItems: 100
                 type: array
                 x-kubernetes-list-type: atomic
               finishedAt:
-                description: finishedAt is when the upgrade succeeded or was cancelled.
+                description: finishedAt is when the upgrade succeeded or was cancelled,
+                  or the dry run ended.
                 format: date-time
                 type: string
               hops:
@@ -239,6 +283,38 @@ spec:
                 items:
                   description: Hop is one pool going from one version to the next.
                   properties:
+                    components:
+                      description: components are the programs whose version the hop
+                        would change.
+                      items:
+                        description: Component is a program whose version a hop changes.
+                        properties:
+                          from:
+                            description: from is its version before the hop.
+                            type: string
+                          name:
+                            description: name is that of its binary or image, such
+                              as kubelet or etcd.
+                            type: string
+                          pointOfNoReturn:
+                            description: pointOfNoReturn is true if its data cannot
+                              be used by the old version afterwards, as when etcd
+                              changes minor.
+                            type: boolean
+                          to:
+                            description: to is its version after the hop.
+                            type: string
+                        required:
+                        - from
+                        - name
+                        - to
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    drains:
+                      description: drains is how many of them would be drained.
+                      format: int32
+                      type: integer
                     from:
                       description: from is the oldest version that the pool ran or
                         declared.
@@ -247,14 +323,25 @@ spec:
                       description: handedBack is true once Cluster API has accepted
                         the pool at that version.
                       type: boolean
+                    machines:
+                      description: |-
+                        machines are those that the hop would upgrade, in order. Only a dry run has this and the following fields, and
+                        over all its hops it names at most 10,000.
+                      items:
+                        type: string
+                      type: array
+                      x-kubernetes-list-type: atomic
                     pool:
                       description: pool is the pool as Kind/name.
                       type: string
                     remaining:
                       description: remaining is the number of the pool's Machines
-                        that do not run that version yet.
+                        that the hop has yet to upgrade.
                       format: int32
                       type: integer
+                    role:
+                      description: role is ControlPlane or Worker.
+                      type: string
                     to:
                       description: to is the version at which the pool is handed back.
                       type: string
@@ -277,11 +364,12 @@ spec:
                 type: integer
               phase:
                 description: phase is Waiting, Staging, Upgrading, HandingBack, Stalled,
-                  Succeeded or Cancelled.
+                  Succeeded or Cancelled. A dry run ends as Planned.
                 type: string
               progress:
-                description: progress is the number of Machines upgraded, out of those
-                  that need it, such as "2/5".
+                description: |-
+                  progress is the number of Machines upgraded, out of those that need it, such as "2/5". A Machine counts once
+                  for each of its hops.
                 type: string
               startedAt:
                 description: startedAt is when every check had passed and changes
@@ -306,6 +394,10 @@ spec:
           rule: '!has(oldSelf.status) || !has(oldSelf.status.startedAt) || (has(self.spec.infrastructureTemplates)
             ? has(oldSelf.spec.infrastructureTemplates) && self.spec.infrastructureTemplates
             == oldSelf.spec.infrastructureTemplates : !has(oldSelf.spec.infrastructureTemplates))'
+        - message: spec.via and spec.pools are fixed once nodes are being changed;
+            cancel, and create another ClusterUpgrade
+          rule: '!has(oldSelf.status) || !has(oldSelf.status.startedAt) || (self.spec.?via
+            == oldSelf.spec.?via && self.spec.?pools == oldSelf.spec.?pools)'
     served: true
     storage: true
     subresources:

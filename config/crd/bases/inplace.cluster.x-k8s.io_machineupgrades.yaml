@@ -49,7 +49,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          MachineUpgrade is one Machine's part in a ClusterUpgrade, or its update through Cluster API's hooks. Only the
+          MachineUpgrade is one Machine's hop in a ClusterUpgrade, or its update through Cluster API's hooks. Only the
           manager writes it. Deleting one that has failed makes the manager try that Machine again.
         properties:
           apiVersion:
@@ -113,6 +113,10 @@ spec:
               drain:
                 description: drain moves pods to other nodes before the upgrade.
                 type: boolean
+              dryRun:
+                description: dryRun has staging run its checks, keep nothing, and
+                  not try again. It comes to Staged or to Failed.
+                type: boolean
               goal:
                 description: goal is how far to go for now.
                 enum:
@@ -122,6 +126,22 @@ spec:
                 - Stop
                 - Abandon
                 type: string
+              ignoreChecks:
+                description: ignoreChecks turns the findings of these checks into
+                  warnings.
+                items:
+                  description: IgnorableCheck is a check that may be overridden.
+                  enum:
+                  - LocalChanges
+                  - KubeletSettings
+                  - KubeadmSettings
+                  - RemovedSettings
+                  - RemovedAPIs
+                  - DiskSpace
+                  type: string
+                maxItems: 50
+                type: array
+                x-kubernetes-list-type: set
               kubeadm:
                 description: kubeadm is how kubeadm is called.
                 properties:
@@ -151,6 +171,54 @@ spec:
                     description: skipKubeProxy leaves kube-proxy as it is.
                     type: boolean
                 type: object
+              later:
+                description: later are the versions of the Machine's later hops, in
+                  order. Staging checks the node against them too.
+                items:
+                  description: Stop is a version on a Machine's way.
+                  properties:
+                    artifacts:
+                      description: artifacts is what a ReleaseCatalog says of that
+                        version.
+                      properties:
+                        artifactVersion:
+                          description: artifactVersion is the version in the source's
+                            paths, if that differs.
+                          maxLength: 128
+                          pattern: ^v[1-9][0-9]*\.(0|[1-9][0-9]*)\.(0|[1-9][0-9]*)([-+][-+.0-9A-Za-z]+)?$
+                          type: string
+                        checksums:
+                          additionalProperties:
+                            description: SHA256 is a checksum in hexadecimal.
+                            maxLength: 64
+                            pattern: ^[0-9a-fA-F]{64}$
+                            type: string
+                          description: |-
+                            checksums pins SHA-256 sums by architecture and binary, as in amd64/kubelet. With any, the source's own
+                            are not read, and a binary without one is refused.
+                          maxProperties: 6
+                          type: object
+                          x-kubernetes-validations:
+                          - message: a key is amd64 or arm64, a slash, and kubeadm,
+                              kubelet or kubectl
+                            rule: self.all(k, k in ['amd64/kubeadm', 'amd64/kubelet',
+                              'amd64/kubectl', 'arm64/kubeadm', 'arm64/kubelet', 'arm64/kubectl'])
+                        reportedVersion:
+                          description: reportedVersion is what the binaries say of
+                            themselves, if that differs.
+                          maxLength: 128
+                          pattern: ^v[1-9][0-9]*\.(0|[1-9][0-9]*)\.(0|[1-9][0-9]*)([-+][-+.0-9A-Za-z]+)?$
+                          type: string
+                      type: object
+                    version:
+                      description: version is a Kubernetes version.
+                      type: string
+                  required:
+                  - version
+                  type: object
+                maxItems: 10
+                type: array
+                x-kubernetes-list-type: atomic
               machineName:
                 description: machineName names the Machine.
                 type: string
@@ -241,6 +309,80 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              findings:
+                description: findings are all that the agent's latest checks found
+                  to block the upgrade.
+                items:
+                  description: Finding is something that a check found.
+                  properties:
+                    check:
+                      description: check names the check. It is also the reason of
+                        the conditions while this is the first finding that blocks.
+                      type: string
+                    message:
+                      description: message gives the cause and what to do.
+                      type: string
+                    object:
+                      description: object is what the finding is about, as Kind/name.
+                      type: string
+                    severity:
+                      description: severity is Error (a person must act), Wait (it
+                        may pass by itself) or Warning (it blocks nothing).
+                      type: string
+                  required:
+                  - check
+                  - message
+                  - object
+                  - severity
+                  type: object
+                maxItems: 20
+                type: array
+                x-kubernetes-list-type: atomic
+              forecast:
+                description: forecast is what kubeadm would install on a control-plane
+                  node at this hop and the later ones.
+                items:
+                  description: HopForecast is what one hop would change besides the
+                    programs that carry the Kubernetes version.
+                  properties:
+                    components:
+                      description: components are etcd and coredns, where the hop
+                        changes them.
+                      items:
+                        description: Component is a program whose version a hop changes.
+                        properties:
+                          from:
+                            description: from is its version before the hop.
+                            type: string
+                          name:
+                            description: name is that of its binary or image, such
+                              as kubelet or etcd.
+                            type: string
+                          pointOfNoReturn:
+                            description: pointOfNoReturn is true if its data cannot
+                              be used by the old version afterwards, as when etcd
+                              changes minor.
+                            type: boolean
+                          to:
+                            description: to is its version after the hop.
+                            type: string
+                        required:
+                        - from
+                        - name
+                        - to
+                        type: object
+                      maxItems: 10
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    version:
+                      description: version is the hop's.
+                      type: string
+                  required:
+                  - version
+                  type: object
+                maxItems: 11
+                type: array
+                x-kubernetes-list-type: atomic
               holdsVirtualIP:
                 description: holdsVirtualIP is true if the node had the address of
                   the control plane's endpoint when it was last inspected.

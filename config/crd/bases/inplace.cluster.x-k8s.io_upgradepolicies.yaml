@@ -310,6 +310,14 @@ spec:
                     - After
                     - Before
                     type: string
+                  hops:
+                    description: |-
+                      hops is how often workers are upgraded on a way over several minors: as seldom as the skew policy allows, with
+                      Fewest, the default, or at EveryMinor. A Cluster with a ClusterClass always has EveryMinor.
+                    enum:
+                    - Fewest
+                    - EveryMinor
+                    type: string
                 type: object
             type: object
         type: object
