@@ -58,7 +58,11 @@ func (r *Reconciler) act(ctx context.Context, s *scope, next decision) (decision
 	case endHold:
 		err = capi.EndHold(ctx, r.Client, s.cluster)
 	case discard:
-		err = r.discard(ctx, s, next.machines)
+		err = r.discard(ctx, s.machines.named(next.machines))
+	case wake:
+		err = s.snapshot.Wake(ctx, r.Client, next.machines)
+	case conclude:
+		err = r.conclude(ctx, s)
 	case restoreHold:
 		err = capi.Renew(ctx, r.Client, s.cluster)
 	case retreat:
@@ -86,7 +90,7 @@ func (r *Reconciler) stage(ctx context.Context, s *scope, names []string) error 
 
 func (r *Reconciler) arm(ctx context.Context, s *scope, next decision) (decision, error) {
 	if !s.cancelled {
-		if err := s.heldHandBack(s.snapshot.Pool(next.pool), nil).Rehearse(ctx, r.Client); err != nil {
+		if err := s.heldHandBack(s.snapshot.Pool(next.pool), pool{}).Rehearse(ctx, r.Client); err != nil {
 			return refused(next, next.pool, err)
 		}
 	}
@@ -116,7 +120,7 @@ func (r *Reconciler) startMachine(ctx context.Context, s *scope, name string) er
 	}
 	if hop := s.hops[0]; !s.pools[hop.Pool].controlPlane {
 		to := s.handBackTo()
-		to.Except = hop.Machines
+		to.Except = s.pools[hop.Pool].behind
 		if err := capi.RecordWorkers(ctx, r.Client, s.snapshot.Pool(hop.Pool), to); err != nil && !apierrors.IsConflict(err) {
 			ctrl.LoggerFrom(ctx).Error(err, "Leaving the upgraded workers to the hand-back")
 		}
@@ -164,7 +168,7 @@ func (r *Reconciler) record(ctx context.Context, s *scope, next decision) (decis
 	if err := capi.Renew(ctx, r.Client, s.cluster); err != nil {
 		return next, err
 	}
-	if err := s.heldHandBack(s.snapshot.Pool(s.hold.Pool), held.remaining).Write(ctx, r.Client); err != nil {
+	if err := s.heldHandBack(s.snapshot.Pool(s.hold.Pool), held).Write(ctx, r.Client); err != nil {
 		return refused(next, s.hold.Pool, err)
 	}
 	return next, nil
@@ -197,10 +201,10 @@ func (r *Reconciler) retreat(ctx context.Context, s *scope) error {
 	return capi.Release(ctx, r.Client, s.cluster)
 }
 
-func (r *Reconciler) discard(ctx context.Context, s *scope, names []string) error {
-	for _, name := range names {
-		if err := r.Client.Delete(ctx, s.machines[name]); client.IgnoreNotFound(err) != nil {
-			return errors.Wrapf(err, "deleting %s", capi.ID(s.machines[name]))
+func (r *Reconciler) discard(ctx context.Context, all []*inplacev1.MachineUpgrade) error {
+	for _, m := range all {
+		if err := r.Client.Delete(ctx, m); client.IgnoreNotFound(err) != nil {
+			return errors.Wrapf(err, "deleting %s", capi.ID(m))
 		}
 	}
 	return nil
@@ -220,7 +224,9 @@ func (r *Reconciler) setGoal(ctx context.Context, s *scope, names []string, goal
 // cleanWorkload removes the marks that outlive a MachineUpgrade: those of a node that was left unfinished, and
 // what the pod transport has made.
 func (r *Reconciler) cleanWorkload(ctx context.Context, s *scope) error {
-	if !s.claimed || s.clusterDeleted {
+	// A dry run has set no mark, and shares the transport's objects with whoever else is at work.
+	alone := s.dryRun && len(s.machines) > 0 && !s.othersAtWork && capi.Claimant(s.cluster) == ""
+	if s.clusterDeleted || (!s.claimed && !alone) {
 		return nil
 	}
 	var machines clusterv1.MachineList
@@ -229,7 +235,7 @@ func (r *Reconciler) cleanWorkload(ctx context.Context, s *scope) error {
 	}
 	cluster, away := r.Workloads.Connect(ctx, s.cluster)
 	for i := range machines.Items {
-		if machine := &machines.Items[i]; capi.Marked(machine) {
+		if machine := &machines.Items[i]; s.claimed && capi.Marked(machine) {
 			if away == nil {
 				away = cluster.Uncordon(ctx, machine.Status.NodeRef.Name)
 			}
@@ -258,7 +264,7 @@ func (r *Reconciler) finish(ctx context.Context, s *scope, succeeded bool) error
 		ctrl.LoggerFrom(ctx).Error(err, "Leaving our marks in the workload cluster")
 	}
 	for _, request := range s.requests {
-		if (succeeded || s.abandoned) && s.asksForUs(request) {
+		if (succeeded || s.abandoned) && !s.dryRun && s.asksForUs(request) {
 			if err := request.Fulfil(ctx, r.Client); err != nil {
 				return err
 			}

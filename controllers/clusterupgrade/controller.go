@@ -21,6 +21,7 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/finalizer"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/savedstatus"
@@ -61,6 +62,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	}
 	if finished(upgrade) {
 		r.watcher.Forget(req.NamespacedName)
+		if upgrade.Spec.DryRun && finalizer.On(upgrade) {
+			if err := r.dropChecks(ctx, upgrade); err != nil {
+				return ctrl.Result{}, err
+			}
+		}
 		blocks, err := r.retire(ctx, upgrade)
 		return outcome.Outcome{LookAgain: blocks}.Result(err)
 	}
@@ -112,6 +118,12 @@ func (r *Reconciler) step(ctx context.Context, s *scope) (decision, error) {
 	sinceProgress := s.now.Sub(s.machines.lastProgress())
 	if next.needsEtcd(sinceProgress) {
 		if err := r.observeEtcd(ctx, s); err != nil {
+			return decision{}, err
+		}
+		next = decide(&s.situation)
+	}
+	if s.needsSettings(next) {
+		if err := r.observeSettings(ctx, s); err != nil {
 			return decision{}, err
 		}
 		next = decide(&s.situation)

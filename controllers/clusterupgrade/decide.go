@@ -24,6 +24,8 @@ func decide(s *situation) decision {
 	case s.clusterDeleted:
 		// A paused Cluster is never deleted, so there is no time to wind down.
 		return cancelled("the Cluster is being deleted")
+	case s.dryRun:
+		return rehearse(s)
 	case s.holdOrphaned:
 		return do(claim, inplacev1.ClusterUpgradeWaiting, "Claiming", "Taking over the hold on the Cluster.")
 	case s.holdBroken:
@@ -48,7 +50,7 @@ func decide(s *situation) decision {
 func whileUnheld(s *situation) decision {
 	sound := s.planned && len(s.refusals) == 0
 	_, badTemplate := s.templateBlocker()
-	done := sound && len(s.hops) == 0 && len(s.deferrals) == 0 && !badTemplate
+	done := sound && len(s.hops) == 0 && len(s.later) == 0 && len(s.deferrals) == 0 && !badTemplate
 	switch {
 	case done && (s.awaitedTopology == "" || !s.started || s.cancelled):
 		return afterStopping(s, success(s))
@@ -82,13 +84,13 @@ func whileUnheld(s *situation) decision {
 func prepare(s *situation) (next decision, pending bool) {
 	needed := s.toStage()
 	if outdated := s.machines.where(func(m *inplacev1.MachineUpgrade) bool { return s.outdated(m, needed) }); len(outdated) > 0 {
-		return do(discard, inplacev1.ClusterUpgradeStaging, "Staging", "Starting over with the request as it is now.").on(outdated...), true
+		return startOver(outdated), true
 	}
 	if finding, found := s.blocker(); found {
 		return blocked(finding), true
 	}
 	if !s.claimed {
-		return do(claim, inplacev1.ClusterUpgradeStaging, "Staging", fmt.Sprintf("Preparing the upgrade to %s.", s.target)), true
+		return do(claim, inplacev1.ClusterUpgradeStaging, "Staging", fmt.Sprintf("Preparing the upgrade to %s.", s.final)), true
 	}
 
 	var missing, unstaged []string
@@ -101,11 +103,11 @@ func prepare(s *situation) (next decision, pending bool) {
 	}
 	switch {
 	case len(missing) > 0:
-		return do(stage, inplacev1.ClusterUpgradeStaging, "Staging", fmt.Sprintf("Staging %s on %s.", s.target, describe(missing))).on(missing...), true
+		return do(stage, inplacev1.ClusterUpgradeStaging, "Staging", fmt.Sprintf("Staging %s on %s.", s.wanted(missing[0]).Version, describe(missing))).on(missing...), true
 	case len(unstaged) > 0:
-		return wait(inplacev1.ClusterUpgradeStaging, "Staging", fmt.Sprintf("Staging %s on %s.", s.target, describe(unstaged))), true
+		return wait(inplacev1.ClusterUpgradeStaging, "Staging", fmt.Sprintf("Staging %s on %s.", s.wanted(unstaged[0]).Version, describe(unstaged))), true
 	case !s.started:
-		return do(begin, inplacev1.ClusterUpgradeUpgrading, "Starting", fmt.Sprintf("Every check has passed, and %s is staged everywhere.", s.target)), true
+		return do(begin, inplacev1.ClusterUpgradeUpgrading, "Starting", fmt.Sprintf("Every check has passed, and %s is staged everywhere.", s.final)), true
 	default:
 		return decision{}, false
 	}
@@ -118,16 +120,25 @@ func (s *situation) outdated(m *inplacev1.MachineUpgrade, needed []string) bool 
 		return false
 	case m.Status.Phase == inplacev1.MachineUpgradeCancelled:
 		return slices.Contains(needed, m.Spec.MachineName)
-	default:
-		return !verified(m) && !m.Status.NodeChanged && (m.Spec.Version != s.target.String() || m.Spec.Policy != s.policyRef ||
-			m.Spec.Kubeadm.OverwriteLocalChanges != s.overwriteLocalChanges || !equality.Semantic.DeepEqual(m.Spec.Artifacts, s.artifacts))
+	case verified(m) || m.Status.NodeChanged:
+		return false
 	}
+	wanted := s.wanted(m.Spec.MachineName)
+	return m.Spec.Version != wanted.Version.String() || m.Spec.Policy != wanted.Policy || !slices.Equal(m.Spec.IgnoreChecks, wanted.IgnoreChecks) ||
+		!equality.Semantic.DeepEqual(m.Spec.Artifacts, wanted.Artifacts) || (!s.started && !equality.Semantic.DeepEqual(m.Spec.Later, wanted.Later))
 }
 
 // whileInFlight follows the one machine that is being upgraded, and gives the word once it is drained.
 func whileInFlight(s *situation, m *inplacev1.MachineUpgrade) decision {
 	name, progress := m.Spec.MachineName, outcome.Of(m)
 	finding, found := s.blocker()
+	if s.skipped[name] && !m.Spec.ControlPlane && !told(m) {
+		if !committed(m) {
+			return stopping(name)
+		} else if progress.Stalled {
+			return do(abandonMachines, inplacev1.ClusterUpgradeWaiting, "Stopping", "Letting go of "+describe([]string{name})+", which is skipped.").on(name)
+		}
+	}
 	if m.Spec.Goal == inplacev1.GoalDrain {
 		// Inside the control plane's hop a cancel changes nothing. Before it, no obstacle is worth a hold.
 		untouched := s.hold.State == capi.Paused && ((s.planned && !s.insideControlPlaneHop()) || (!s.planned && s.heldInVain))
@@ -295,8 +306,12 @@ func (s *situation) awaitPause(phase inplacev1.ClusterUpgradePhase) decision {
 
 func (s *situation) awaitClusterAPI(phase inplacev1.ClusterUpgradePhase, reason, awaited, remedy string) decision {
 	next := wait(phase, reason, "Waiting for "+awaited+".")
+	next.LookAgain = min(max(s.now.Sub(s.hold.Since), outcome.Soon), outcome.Later) // To find the Machines that are asleep.
 	if s.overdue() {
 		next.Outcome = outcome.Stalled("ClusterAPINotResponding", next.Message+" "+remedy)
+	}
+	if len(s.asleep) > 0 {
+		next.action, next.machines = wake, s.asleep
 	}
 	return next
 }

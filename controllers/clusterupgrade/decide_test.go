@@ -266,8 +266,8 @@ func TestDecisions(t *testing.T) {
 		{"and among the workers it is a cancel", given(workersRun, abandoned), "arm md"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			if next := decide(test.when); summary(next) != test.want {
-				t.Errorf("decided %q (%s), want %q", summary(next), next.Message, test.want)
+			if next := decide(test.when); inShort(next) != test.want {
+				t.Errorf("decided %q (%s), want %q", inShort(next), next.Message, test.want)
 			}
 		})
 	}
@@ -292,7 +292,7 @@ func TestAnObstacleThatACancelCannotPassNamesTheWayOut(t *testing.T) {
 	}
 }
 
-func summary(d decision) string {
+func inShort(d decision) string {
 	switch {
 	case d.Stalled:
 		return "stall " + d.Reason

@@ -34,6 +34,8 @@ const (
 	stop            action = "stop"
 	abandonMachines action = "abandon"
 	cancel          action = "cancel"
+	wake            action = "wake"
+	conclude        action = "conclude"
 )
 
 // decision is an action, and where the upgrade stands once it is taken.
@@ -53,7 +55,7 @@ const handOverTime = 5 * time.Second
 // last made progress.
 func (d decision) needsEtcd(sinceProgress time.Duration) bool {
 	switch d.action {
-	case claim, stage, begin, upgradeMachine, release:
+	case claim, stage, begin, upgradeMachine, release, conclude:
 		return true
 	case arm, pause, drainMachine:
 		// They were asked before the work that has just finished, and will be before any machine changes.
@@ -82,7 +84,7 @@ func blocked(finding plan.Finding) decision {
 
 func reserving(s *situation) decision {
 	if !s.started {
-		return do(reserve, inplacev1.ClusterUpgradeStaging, "Staging", fmt.Sprintf("Preparing the upgrade to %s.", s.target))
+		return do(reserve, inplacev1.ClusterUpgradeStaging, "Staging", fmt.Sprintf("Preparing the upgrade to %s.", s.final))
 	}
 	return do(reserve, inplacev1.ClusterUpgradeHandingBack, "HandingBack", "Noting which pools still await their hand-back.")
 }
@@ -105,6 +107,10 @@ func giveBack(how action) decision {
 	return do(how, inplacev1.ClusterUpgradeWaiting, "Releasing", "Releasing the Cluster, in which no machine has changed.")
 }
 
+func startOver(outdated []string) decision {
+	return do(discard, inplacev1.ClusterUpgradeStaging, "Staging", "Starting over with the request as it is now.").on(outdated...)
+}
+
 func start(machine string) decision {
 	return do(drainMachine, inplacev1.ClusterUpgradeUpgrading, "UpgradingMachine", fmt.Sprintf("Machine/%s: starting.", machine)).on(machine)
 }
@@ -114,9 +120,13 @@ func stopping(machines ...string) decision {
 }
 
 func success(s *situation) decision {
-	message := fmt.Sprintf("Every Machine runs %s, and Cluster API has accepted that.", s.target)
+	which := "Every Machine"
+	if s.leavesBehind {
+		which = "Every Machine that the request includes"
+	}
+	message := fmt.Sprintf("%s runs %s, and Cluster API has accepted that.", which, s.final)
 	if !s.started {
-		message = fmt.Sprintf("Every Machine already runs %s.", s.target)
+		message = fmt.Sprintf("%s already runs %s.", which, s.final)
 	}
 	next := do(succeed, inplacev1.ClusterUpgradeSucceeded, "Succeeded", message)
 	next.Succeeded = true

@@ -2,27 +2,18 @@ package clusterupgrade
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/summary"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
 )
 
 // workerMethod stands for the method of a machine that has no choice of one.
 const workerMethod inplacev1.Method = ""
-
-// What is expected until this upgrade's own machines show better.
-const (
-	usualStaging  = 30 * time.Second
-	usualHandBack = 5 * time.Second
-)
-
-var usualTurn = map[inplacev1.Method]time.Duration{
-	inplacev1.MethodOneRestart: 35 * time.Second,
-	inplacev1.MethodStock:      3 * time.Minute,
-	workerMethod:               15 * time.Second,
-}
 
 // A machine's turn leaves out the phases in which it waits for the rest of the cluster.
 var (
@@ -34,16 +25,7 @@ var (
 
 // timeLeft estimates how long the upgrade takes from now if nothing gets in its way. It is pure.
 func (s *situation) timeLeft(hops []inplacev1.Hop) time.Duration {
-	turns := map[inplacev1.Method][]time.Duration{}
-	for _, m := range s.machines {
-		if took := s.timeIn(m, turnPhases); verified(m) && took > 0 {
-			turns[s.methodOf(m)] = append(turns[s.methodOf(m)], took)
-		}
-	}
-	expected := map[inplacev1.Method]time.Duration{}
-	for method, usual := range usualTurn {
-		expected[method] = cmp.Or(median(turns[method]), usual)
-	}
+	expected := s.expectedTurns()
 
 	// Machines are staged together, and upgraded one after another.
 	var staging, left time.Duration
@@ -52,16 +34,47 @@ func (s *situation) timeLeft(hops []inplacev1.Hop) time.Duration {
 			continue
 		}
 		if m.Status.Phase == "" || slices.Contains(stagingPhases, m.Status.Phase) {
-			staging = max(staging, rest(usualStaging, s.timeIn(m, stagingPhases)))
+			staging = max(staging, rest(summary.UsualStaging, s.timeIn(m, stagingPhases)))
 		}
 		left += rest(expected[s.methodOf(m)], s.timeIn(m, turnPhases))
 	}
+	for _, hop := range s.later {
+		for _, name := range hop.Machines {
+			if m := s.machines[name]; m == nil || m.Spec.Version != hop.To.String() {
+				left += expected[s.likelyMethod(hop.Role)]
+			}
+		}
+	}
+	staging += time.Duration(len(destinations(s.later))) * summary.UsualStaging
 	for _, hop := range hops {
 		if !hop.HandedBack {
-			left += usualHandBack
+			left += summary.UsualHandBack
 		}
 	}
 	return staging + left
+}
+
+// expectedTurns returns how long one machine takes by each method: as this upgrade's own have, or else as usual.
+func (s *situation) expectedTurns() map[inplacev1.Method]time.Duration {
+	turns := map[inplacev1.Method][]time.Duration{}
+	for _, m := range slices.AppendSeq(slices.Clone(s.earlier), maps.Values(s.machines)) {
+		if took := s.timeIn(m, turnPhases); verified(m) && took > 0 {
+			turns[s.methodOf(m)] = append(turns[s.methodOf(m)], took)
+		}
+	}
+	expected := map[inplacev1.Method]time.Duration{workerMethod: cmp.Or(median(turns[workerMethod]), summary.UsualTurn(plan.Worker, ""))}
+	for _, method := range []inplacev1.Method{inplacev1.MethodOneRestart, inplacev1.MethodStock} {
+		expected[method] = cmp.Or(median(turns[method]), summary.UsualTurn(plan.ControlPlane, method))
+	}
+	return expected
+}
+
+// likelyMethod returns the method of a machine whose hop has no MachineUpgrade yet.
+func (s *situation) likelyMethod(role plan.Role) inplacev1.Method {
+	if role == plan.Worker {
+		return workerMethod
+	}
+	return cmp.Or(s.method, inplacev1.MethodOneRestart)
 }
 
 // methodOf returns the method that the machine has used, or is expected to.
@@ -74,7 +87,7 @@ func (s *situation) methodOf(m *inplacev1.MachineUpgrade) inplacev1.Method {
 	case slices.ContainsFunc(m.Status.Warnings, func(f inplacev1.Finding) bool { return f.Check == job.StockMethod }):
 		return inplacev1.MethodStock
 	default:
-		return cmp.Or(s.method, inplacev1.MethodOneRestart)
+		return s.likelyMethod(plan.ControlPlane)
 	}
 }
 

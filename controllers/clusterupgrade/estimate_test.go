@@ -7,7 +7,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/summary"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
 )
 
 func editMachine(name string, edit func(*inplacev1.MachineUpgrade)) change {
@@ -34,7 +36,7 @@ func since(name string, phase inplacev1.MachineUpgradePhase, d time.Duration) ch
 func TestTimeLeft(t *testing.T) {
 	const s = time.Second
 	var (
-		fast, stock, worker = usualTurn[inplacev1.MethodOneRestart], usualTurn[inplacev1.MethodStock], usualTurn[workerMethod]
+		fast, stock, worker = summary.UsualTurn(plan.ControlPlane, ""), summary.UsualTurn(plan.ControlPlane, inplacev1.MethodStock), summary.UsualTurn(plan.Worker, "")
 
 		warned   = func(m *inplacev1.MachineUpgrade) { m.Status.Warnings = []inplacev1.Finding{{Check: job.StockMethod}} }
 		fellBack = func(m *inplacev1.MachineUpgrade) { m.Status.Method = inplacev1.MethodStock }
@@ -48,7 +50,7 @@ func TestTimeLeft(t *testing.T) {
 		{"at first each role takes its usual time", given(staged), 2*fast + worker},
 		{"by the policy's method", given(staged, func(s *situation) { s.method = inplacev1.MethodStock }), 2*stock + worker},
 		{"or the one that staging has foretold", given(staged, editMachine("cp2", warned)), fast + stock + worker},
-		{"machines are staged together", given(staged, since("cp1", inplacev1.MachineUpgradeStaging, 10*s), since("w1", inplacev1.MachineUpgradeStaging, 4*s)), usualStaging - 4*s + 2*fast + worker},
+		{"machines are staged together", given(staged, since("cp1", inplacev1.MachineUpgradeStaging, 10*s), since("w1", inplacev1.MachineUpgradeStaging, 4*s)), summary.UsualStaging - 4*s + 2*fast + worker},
 		{"the machine in flight has less to go", given(staged, since("cp1", inplacev1.MachineUpgradeUpgrading, 10*s)), 2*fast - 10*s + worker},
 		{"but never nothing", given(staged, since("cp1", inplacev1.MachineUpgradeUpgrading, time.Hour)), fast/10 + fast + worker},
 		{"a finished machine speaks for its own role", given(staged, took("cp1", 20*s)), 20*s + worker},
@@ -61,7 +63,7 @@ func TestTimeLeft(t *testing.T) {
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			test.when.machines["cp1"].Spec.ControlPlane, test.when.machines["cp2"].Spec.ControlPlane = true, true
-			if got, want := test.when.timeLeft([]inplacev1.Hop{{HandedBack: true}, {}}), test.want+usualHandBack; got != want {
+			if got, want := test.when.timeLeft([]inplacev1.Hop{{HandedBack: true}, {}}), test.want+summary.UsualHandBack; got != want {
 				t.Errorf("%s are left, want %s", got, want)
 			}
 		})

@@ -18,7 +18,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
 )
 
-// machineUpgrades are a ClusterUpgrade's MachineUpgrades, by the name of their Machine.
+// machineUpgrades are the MachineUpgrades of a ClusterUpgrade that count now, by the name of their Machine.
 type machineUpgrades map[string]*inplacev1.MachineUpgrade
 
 var (
@@ -51,6 +51,14 @@ func (all machineUpgrades) where(matches func(*inplacev1.MachineUpgrade) bool) [
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(name string) bool { return !matches(all[name]) })
 }
 
+func (all machineUpgrades) named(machines []string) []*inplacev1.MachineUpgrade {
+	named := make([]*inplacev1.MachineUpgrade, len(machines))
+	for i, name := range machines {
+		named[i] = all[name]
+	}
+	return named
+}
+
 // findings reports what keeps the named Machines, which do not run the target, from being upgraded.
 func (all machineUpgrades) findings(names []string) []plan.Finding {
 	var findings []plan.Finding
@@ -61,9 +69,16 @@ func (all machineUpgrades) findings(names []string) []plan.Finding {
 		}
 		switch result := outcome.Of(m); {
 		case result.Stalled:
-			findings = append(findings, plan.Finding{
-				Severity: plan.Error, Check: result.Reason, Object: object, Message: strings.TrimPrefix(result.Message, object+": "),
-			})
+			// The condition repeats one of the findings, but only it says how to try again after the end.
+			repeats := slices.ContainsFunc(m.Status.Findings, func(f inplacev1.Finding) bool { return f.Check == result.Reason })
+			if !repeats || (ended(m) && !m.Spec.DryRun) {
+				findings = append(findings, plan.Finding{
+					Severity: plan.Error, Check: result.Reason, Object: object, Message: strings.TrimPrefix(result.Message, object+": "),
+				})
+			}
+			for _, found := range m.Status.Findings {
+				findings = append(findings, plan.Finding{Severity: plan.Error, Check: found.Check, Object: found.Object, Message: found.Message})
+			}
 		case result.Succeeded:
 			findings = append(findings, plan.Finding{
 				Severity: plan.Error, Check: "VersionReverted", Object: object,
@@ -104,27 +119,26 @@ func (all machineUpgrades) lastProgress() (last time.Time) {
 	return last
 }
 
-func (r *Reconciler) listMachineUpgrades(ctx context.Context, upgrade *inplacev1.ClusterUpgrade) (machineUpgrades, error) {
-	listed, err := machineupgrades.List(ctx, r.Client, upgrade.Namespace, upgrade.Spec.ClusterName)
-	if err != nil {
-		return nil, err
-	}
-	all := machineUpgrades{}
-	for _, m := range listed {
+// ownedBy returns those of a Cluster's MachineUpgrades that belong to the ClusterUpgrade.
+func ownedBy(upgrade *inplacev1.ClusterUpgrade, all []*inplacev1.MachineUpgrade) []*inplacev1.MachineUpgrade {
+	return slices.DeleteFunc(slices.Clone(all), func(m *inplacev1.MachineUpgrade) bool {
 		// A move keeps the owner but changes its UID. Deleting with --cascade=orphan does the opposite.
-		if metav1.IsControlledBy(m, upgrade) || m.Name == machineUpgradeName(upgrade, m.Spec.MachineName) {
-			all[m.Spec.MachineName] = m
-		}
-	}
-	return all, nil
+		return !metav1.IsControlledBy(m, upgrade) &&
+			m.Name != machineUpgradeName(upgrade, m.Spec.MachineName, "") && m.Name != machineUpgradeName(upgrade, m.Spec.MachineName, m.Spec.Version)
+	})
 }
 
-func machineUpgradeName(upgrade *inplacev1.ClusterUpgrade, machine string) string {
-	return machineupgrades.Name(machine, string(upgrade.UID))
+// machineUpgradeName takes the version of a hop to a stop, and "" for the last hop.
+func machineUpgradeName(upgrade *inplacev1.ClusterUpgrade, machine, stop string) string {
+	return machineupgrades.Name(machine, string(upgrade.UID)+stop)
 }
 
 func (r *Reconciler) createMachineUpgrade(ctx context.Context, s *scope, machine *clusterv1.Machine) error {
-	return machineupgrades.Create(ctx, r.Client, s.upgrade, machineUpgradeName(s.upgrade, machine.Name), s.machineSpec(machine, inplacev1.GoalStage))
+	spec, stop := s.machineSpec(machine, inplacev1.GoalStage), ""
+	if spec.Version != s.final.String() {
+		stop = spec.Version
+	}
+	return machineupgrades.Create(ctx, r.Client, s.upgrade, machineUpgradeName(s.upgrade, machine.Name, stop), spec)
 }
 
 func (r *Reconciler) updateMachineUpgrade(ctx context.Context, m *inplacev1.MachineUpgrade, spec inplacev1.MachineUpgradeSpec) error {
@@ -132,6 +146,5 @@ func (r *Reconciler) updateMachineUpgrade(ctx context.Context, m *inplacev1.Mach
 }
 
 func (s *scope) machineSpec(machine *clusterv1.Machine, goal inplacev1.MachineUpgradeGoal) inplacev1.MachineUpgradeSpec {
-	target := machineupgrades.Target{Version: s.target, Artifacts: s.artifacts, Policy: s.policyRef, OverwriteLocalChanges: s.overwriteLocalChanges}
-	return target.Spec(s.snapshot, s.state, machine, goal)
+	return s.wanted(machine.Name).Spec(s.snapshot, s.state, machine, goal)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
@@ -32,21 +32,37 @@ type scope struct {
 	workload *workload.Cluster
 	state    *workload.State
 
-	// templates are the new infrastructure templates, by pool.
-	templates   map[string]capi.Template
-	reservation capi.Reservation
+	// records are all of the upgrade's MachineUpgrades. othersAtWork is true if the Cluster has others that have not ended.
+	records      []*inplacev1.MachineUpgrade
+	othersAtWork bool
+
+	// via are the control plane's stops, and ahead the versions to which any hop has yet to lead.
+	via, ahead []version.Version
+
+	// underWay is true if a machine in flight or a hold has set the target.
+	underWay bool
+
+	// The new infrastructure templates, by pool: those that go with the target, and with the final version.
+	templates, finalTemplates map[string]capi.Template
+	reservation               capi.Reservation
+
+	// catalogUnknown is true if there may be a catalog, though none was read.
+	catalogUnknown bool
 
 	// policyFindings count only while there is a node left to reach.
 	policyFindings []plan.Finding
 }
 
 // observe fills in the situation.
-func (r *Reconciler) observe(ctx context.Context, s *scope) (err error) {
+func (r *Reconciler) observe(ctx context.Context, s *scope) error {
 	s.now = time.Now()
 	s.abandoned = s.upgrade.Spec.Abandon != ""
 	s.cancelled = s.abandoned || !s.upgrade.DeletionTimestamp.IsZero()
 	s.howToAbandon = fmt.Sprintf("If that cannot be done, abandon the upgrade: set spec.abandon of ClusterUpgrade/%s to %q.", s.upgrade.Name, s.upgrade.Spec.ClusterName)
-	s.overwriteLocalChanges = slices.Contains(s.upgrade.Spec.IgnoreChecks, inplacev1.LocalChangesCheck)
+	s.dryRun, s.ignoreChecks, s.skipped = s.upgrade.Spec.DryRun, s.upgrade.Spec.IgnoreChecks, map[string]bool{}
+	for _, name := range s.upgrade.Spec.Skip {
+		s.skipped[name] = true
+	}
 	s.started = metav1.HasAnnotation(s.upgrade.ObjectMeta, inplacev1.StartedVersionAnnotation)
 	if s.cluster == nil {
 		s.clusterDeleted = s.started
@@ -61,10 +77,14 @@ func (r *Reconciler) observe(ctx context.Context, s *scope) (err error) {
 		return nil
 	}
 
-	if s.machines, err = r.listMachineUpgrades(ctx, s.upgrade); err != nil {
+	all, err := machineupgrades.List(ctx, r.Client, s.cluster.Namespace, s.cluster.Name)
+	if err != nil {
 		return err
 	}
-	if err := r.observeRequest(ctx, s); err != nil || len(s.refusals) > 0 {
+	s.records = ownedBy(s.upgrade, all)
+	s.othersAtWork = len(slices.DeleteFunc(all, ended)) > len(slices.DeleteFunc(slices.Clone(s.records), ended))
+	err = r.observeRequest(ctx, s)
+	if s.resumeTarget(); err != nil || len(s.refusals) > 0 {
 		return err
 	}
 	if _, err := r.infrastructure.Add(ctx, s.cluster); err != nil {
@@ -86,7 +106,10 @@ func (s *scope) observeHold() {
 	held := s.snapshot.Pool(s.hold.Pool)
 	s.heldInVain = held != nil && !slices.ContainsFunc(held.Machines, s.mayHaveChanged)
 	s.awaitedPause = s.snapshot.AwaitedPause()
-	if len(s.pools[s.hold.Pool].remaining) > 0 {
+	if s.hold.State != capi.Unheld {
+		s.asleep = s.snapshot.Asleep(s.now)
+	}
+	if len(s.pools[s.hold.Pool].behind) > 0 {
 		s.awaitedAcceptance = s.snapshot.AwaitedRelease(held, s.target)
 	} else {
 		s.awaitedAcceptance = s.snapshot.AwaitedAcceptance(held, s.target, s.isTarget)
@@ -96,7 +119,7 @@ func (s *scope) observeHold() {
 	if held != nil && held.IsControlPlane() && held.Version() == s.target.String() && s.toDeclare() == "" {
 		s.awaitedAcceptance = cmp.Or(s.snapshot.AwaitedTopology(true), s.awaitedAcceptance)
 	}
-	s.awaitedTopology = s.snapshot.AwaitedTopology(false)
+	s.awaitedTopology = s.snapshot.AwaitedTopology(s.leavesBehind)
 }
 
 // observeCluster reads Cluster API's objects and the workload cluster, plans, and runs the checks.
@@ -108,49 +131,43 @@ func (r *Reconciler) observeCluster(ctx context.Context, s *scope) (err error) {
 		return nil
 	}
 
-	if err := r.observeTemplates(ctx, s); err != nil {
-		return err
-	}
-
 	if s.workload, err = r.Workloads.Connect(ctx, s.cluster); err == nil {
 		s.state, err = s.workload.Observe(ctx, s.snapshot.ControlPlaneNodes(), s.machines.vouched(s.now))
 	}
 	if err != nil {
 		s.refuse(plan.Wait, clusterUnreachable, capi.ID(s.cluster), fmt.Sprintf("cannot be observed: %v. The upgrade goes on once its API server answers.", err))
-		if s.abandoned {
-			s.state = &workload.State{}
-			s.observePools(nil)
+		if !s.abandoned {
+			return nil
 		}
+		s.state = &workload.State{}
+		if err := r.observeTemplates(ctx, s); err != nil {
+			return err
+		}
+		s.observePools(nil)
 		return nil
+	}
+
+	if known, err := r.observePath(ctx, s); !known {
+		return err
+	}
+	if err := r.observeTemplates(ctx, s); err != nil {
+		return err
 	}
 	rollouts, err := s.snapshot.Rollouts(ctx, r.Client, s.handBackTo())
 	if err != nil {
 		return err
 	}
 
-	way := plan.Request{Target: s.target, AllowDowngrade: s.upgrade.Spec.AllowDowngrade, DeclareBefore: s.declaresBefore()}.Plan(s.observePools(rollouts))
+	// The first plan gave the target. This one also knows which pools swap their template.
+	way := s.request().Plan(s.plannedPools())
 	s.planned = true
 	s.observeHops(way.Hops)
 	if slices.ContainsFunc(way.Findings, plan.Finding.Blocks) {
 		s.refusals, way.Findings = append(s.refusals, way.Findings...), nil
 	}
-	busy := preflight.Settled(s.snapshot, rollouts)
-	if s.insideControlPlaneHop() {
-		// What Cluster API has to do in other pools cannot end before the hold does.
-		busy = slices.DeleteFunc(busy, func(f plan.Finding) bool { return !s.snapshot.Pool(s.hold.Pool).Has(f.Object) })
-	}
-	if s.cluster.Spec.Topology.IsDefined() && !s.started && len(way.Hops) > 0 {
-		busy = append(busy, preflight.TopologySettled(s.snapshot, s.target)...)
-	}
-	s.health = preflight.Healthy(s.snapshot, s.state)
-	for _, node := range s.state.Nodes {
-		s.starting = append(s.starting, node.Starting...)
-	}
-	s.findings = slices.Concat(
-		preflight.Unpaused(s.snapshot), busy, s.health,
-		preflight.Upgradable(s.snapshot, s.state, s.target), preflight.AddOns(s.state), way.Findings,
-		s.templateFindings, s.deferrals, preflight.Afterwards(s.snapshot, way.Hops, s.templates),
-	)
+	s.leavesBehind = slices.ContainsFunc(way.Findings, func(f plan.Finding) bool { return f.Check == plan.LeftBehindCheck })
+	s.observePools(rollouts)
+	s.check(way, rollouts)
 	return s.observeAccess(ctx)
 }
 
@@ -174,17 +191,6 @@ func (s *scope) observeAccess(ctx context.Context) error {
 		return nil
 	}
 	s.policyUsable = err == nil
-	return err
-}
-
-// observeEtcd adds what is wrong with etcd to the situation. An external etcd is not ours to ask.
-func (r *Reconciler) observeEtcd(ctx context.Context, s *scope) error {
-	if !s.planned || s.snapshot.ControlPlane.Spec.KubeadmConfigSpec.ClusterConfiguration.Etcd.External.IsDefined() {
-		return nil
-	}
-	problems, err := s.workload.EtcdProblems(ctx, slices.Sorted(maps.Keys(s.snapshot.ControlPlaneNodes())))
-	found := preflight.EtcdHealthy(s.snapshot, problems)
-	s.health, s.findings = append(s.health, found...), append(s.findings, found...)
 	return err
 }
 

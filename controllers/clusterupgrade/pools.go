@@ -8,97 +8,116 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
-	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
 	releases "github.com/cluster-api-inplace/cluster-api-inplace/pkg/release"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
-// observePools notes where each pool stands, and returns the pools as the plan takes them.
-func (s *scope) observePools(rollouts map[string]string) []plan.Pool {
-	s.pools = map[string]pool{}
+// plannedPools returns the pools as the planner takes them.
+func (s *scope) plannedPools() []plan.Pool {
 	var pools []plan.Pool
 	for _, objects := range s.snapshot.Pools {
-		observed := plan.Pool{ID: objects.ID, Role: plan.Worker, Declared: declared(objects.Version())}
-		if template := s.templates[objects.ID]; template.Name != "" {
-			observed.SwapsTemplate = template.Name != objects.TemplateRef().Name
+		pool := plan.Pool{ID: objects.ID, Role: plan.Worker, Declared: declared(objects.Version())}
+		if objects.IsControlPlane() {
+			pool.Role = plan.ControlPlane
 		}
-		standing := pool{controlPlane: objects.IsControlPlane(), rollout: rollouts[objects.ID]}
-		if standing.controlPlane {
-			observed.Role = plan.ControlPlane
+		if template := s.finalTemplates[objects.ID]; template.Name != "" {
+			pool.SwapsTemplate = template.Name != objects.TemplateRef().Name
 		}
-		for _, object := range objects.Machines {
-			machine := plan.Machine{Name: object.Name, Declared: declared(object.Spec.Version), Running: s.running(object), Unfinished: capi.Unfinished(object)}
-			if m := s.machines[object.Name]; m != nil {
-				machine.Unfinished = machine.Unfinished || leftChanged(m)
-				// Both stand still from staging until the machine's turn, so the order does too.
-				machine.Last, machine.LeadsEtcd = m.Status.HoldsVirtualIP, m.Status.LeadsEtcd
-				standing.touched = standing.touched || (verified(m) && len(machine.Running) == 0)
-			}
-			if !machine.Runs(s.target) {
-				standing.remaining = append(standing.remaining, machine.Name)
-			}
-			standing.touched = standing.touched || machine.Touched(s.target)
-			observed.Machines = append(observed.Machines, machine)
+		for _, machine := range objects.Machines {
+			pool.Machines = append(pool.Machines, s.plannedMachine(machine))
 		}
-		if objects.ID == s.hold.Pool {
-			writes := s.heldHandBack(objects, standing.remaining)
-			standing.unrecorded, standing.changesTemplates = !writes.Done(), writes.ChangesTemplates()
-		} else {
-			standing.unrecorded = !s.handBack(objects, standing.remaining).Done()
+		pools = append(pools, pool)
+	}
+	// A pool that was deleted since the start has nothing left to do.
+	for _, name := range s.upgrade.Spec.Pools {
+		if s.started && !slices.ContainsFunc(pools, func(p plan.Pool) bool { return p.Named(name) }) {
+			pools = append(pools, plan.Pool{ID: name, Role: plan.Worker})
 		}
-		standing.undeclared = !standing.controlPlane && s.declaresNow(objects) && !objects.Declares(s.handBackTo())
-		s.pools[objects.ID] = standing
-		pools = append(pools, observed)
 	}
 	return pools
 }
 
-// running returns what the Machine's node runs, with a vendor's own spelling of the target turned into ours.
+func (s *scope) plannedMachine(object *clusterv1.Machine) plan.Machine {
+	machine := plan.Machine{Name: object.Name, Declared: declared(object.Spec.Version), Running: s.running(object), Unfinished: capi.Unfinished(object)}
+	if m := s.machines[object.Name]; m != nil {
+		machine.Unfinished = machine.Unfinished || leftChanged(m)
+		// Both stand still from staging until the machine's turn, so the order does too.
+		machine.Last, machine.LeadsEtcd = m.Status.HoldsVirtualIP, m.Status.LeadsEtcd
+	}
+	return machine
+}
+
+// observePools notes where each pool stands.
+func (s *scope) observePools(rollouts map[string]string) {
+	s.pools = map[string]pool{}
+	for _, objects := range s.snapshot.Pools {
+		standing := pool{controlPlane: objects.IsControlPlane(), rollout: rollouts[objects.ID]}
+		for _, object := range objects.Machines {
+			machine := s.plannedMachine(object)
+			if !machine.Runs(s.target) {
+				standing.behind = append(standing.behind, machine.Name)
+			}
+			standing.touched = standing.touched || machine.Touched(s.target) || (s.verifiedAtTarget(machine.Name) && len(machine.Running) == 0)
+		}
+		standing.remaining = standing.behind
+		if !standing.controlPlane && s.planned && len(s.refusals) == 0 {
+			standing.remaining = nil
+			if i := slices.IndexFunc(s.way, func(hop plan.Hop) bool { return hop.Pool == objects.ID && hop.To.Equal(s.target) }); i >= 0 {
+				standing.remaining = s.way[i].Machines
+			}
+		}
+
+		if objects.ID == s.hold.Pool {
+			writes := s.heldHandBack(objects, standing)
+			standing.unrecorded, standing.changesTemplates = !writes.Done(), writes.ChangesTemplates()
+		} else {
+			standing.unrecorded = !s.handBack(objects, standing).Done()
+		}
+		standing.undeclared = !standing.controlPlane && s.declaresNow(objects) && !objects.Declares(s.handBackTo())
+		s.pools[objects.ID] = standing
+	}
+}
+
+// running returns what the Machine's node runs, with a vendor's own spelling of a version on the way turned into ours.
 func (s *scope) running(machine *clusterv1.Machine) []version.Version {
 	if s.state.Nodes == nil && s.onRecordAsUpgraded(machine) {
 		return []version.Version{s.target}
 	}
+	known := append([]version.Version{s.final}, s.via...)
+	// Workers may have to catch up to it. Within the final minor, the spelling may be what tells two builds apart.
+	if present := declared(s.snapshot.ControlPlane.Spec.Version); !present.IsZero() && !present.SameMinor(s.final) {
+		known = append(known, present)
+	}
 	running := slices.Clone(s.state.Nodes[machine.Status.NodeRef.Name].Running)
 	for i := range running {
-		if s.isTarget(running[i]) {
-			running[i] = s.target
+		if j := slices.IndexFunc(known, func(v version.Version) bool { return s.is(running[i], v) }); j >= 0 {
+			running[i] = known[j]
 		}
 	}
 	return running
 }
 
+func (s *situation) verifiedAtTarget(machine string) bool {
+	m := s.machines[machine]
+	return m != nil && verified(m) && m.Spec.Version == s.target.String()
+}
+
 // onRecordAsUpgraded has to do for an abandon without the workload cluster.
 func (s *situation) onRecordAsUpgraded(machine *clusterv1.Machine) bool {
-	if m := s.machines[machine.Name]; m != nil && verified(m) {
+	if s.verifiedAtTarget(machine.Name) {
 		return true
 	}
 	reported := ptr.Deref(machine.Status.NodeInfo, corev1.NodeSystemInfo{}).KubeletVersion
 	return machine.Spec.Version == s.target.String() || (reported != "" && s.isTarget(declared(reported)))
 }
 
-func (s *situation) isTarget(running version.Version) bool {
-	return releases.Runs(running, s.target, s.artifacts)
-}
+func (s *situation) isTarget(running version.Version) bool { return s.is(running, s.target) }
 
-// observeHops takes the plan's hops, except those that the topology puts off, and works out which pools to reserve.
-func (s *scope) observeHops(hops []plan.Hop) {
-	var awaiting []string
-	for _, hop := range hops {
-		awaiting = append(awaiting, hop.Pool)
-		if by := s.snapshot.DeferredBy(s.snapshot.Pool(hop.Pool)); by != "" {
-			s.deferrals = append(s.deferrals, preflight.Deferred(hop.Pool, by))
-		} else {
-			s.hops = append(s.hops, hop)
-		}
-	}
-	// The reservation may be why. Until the upgrade has started, a change of the topology goes first.
-	if !s.started && s.snapshot.TopologyFails() {
-		awaiting = nil
-	}
-	s.reservation = s.snapshot.Reservation(awaiting)
-	s.unreserved = !s.reservation.Done()
+// is reports whether a program that says it is the running version belongs to that release.
+func (s *situation) is(running, release version.Version) bool {
+	return releases.Runs(running, release, s.artifactsOf(release))
 }
 
 // declaresBefore reports whether worker pools get the version ahead of their Machines. In a topology they must, or
@@ -108,7 +127,8 @@ func (s *scope) declaresBefore() bool {
 }
 
 func (s *scope) declaresNow(workers *capi.Pool) bool {
-	return s.declaresBefore() && s.snapshot.DeferredBy(workers) == ""
+	selected := plan.Request{Pools: s.upgrade.Spec.Pools}.Selects(plan.Pool{ID: workers.ID})
+	return s.declaresBefore() && (selected || s.snapshot.InTopology(workers)) && s.snapshot.DeferredBy(workers) == ""
 }
 
 func (s *scope) handBackTo() capi.HandBackTo {
@@ -120,22 +140,22 @@ func (s *scope) handBackTo() capi.HandBackTo {
 	return to
 }
 
-// handBack returns the writes for the pool alone, except for those Machines.
-func (s *scope) handBack(objects *capi.Pool, except []string) *capi.HandBack {
+// handBack returns the writes for the pool alone, as it stands.
+func (s *scope) handBack(objects *capi.Pool, standing pool) *capi.HandBack {
 	to := s.handBackTo()
-	to.Except = except
+	to.Except = standing.behind
 	if objects.IsControlPlane() {
 		to.DeclareAnyway = s.abandoned && objects.ID == s.hold.Pool
 	} else {
-		to.DeclareAnyway = s.declaresNow(objects)
+		to.DeclareAnyway = s.declaresNow(objects) || len(standing.remaining) == 0
 	}
 	return capi.NewHandBack(objects, to)
 }
 
 // heldHandBack returns all the writes of a hold for the pool: its own, and the declarations that go with them.
-func (s *scope) heldHandBack(held *capi.Pool, except []string) *capi.HandBack {
-	h, to := s.handBack(held, except), s.handBackTo()
-	if held.IsControlPlane() && len(except) > 0 && !s.abandoned {
+func (s *scope) heldHandBack(held *capi.Pool, standing pool) *capi.HandBack {
+	h, to := s.handBack(held, standing), s.handBackTo()
+	if held.IsControlPlane() && len(standing.behind) > 0 && !s.abandoned {
 		return h
 	}
 	if held.IsControlPlane() && s.cluster.Spec.Topology.IsDefined() {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pkg/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,7 +15,6 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
-	releases "github.com/cluster-api-inplace/cluster-api-inplace/pkg/release"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
@@ -40,7 +40,8 @@ func (r *Reconciler) observeRequest(ctx context.Context, s *scope) (err error) {
 		}
 	}
 
-	if err := r.observeTarget(ctx, s, asked, field); err != nil || s.claimed {
+	s.observeVia()
+	if err := r.observeVersion(ctx, s, asked, field); err != nil || s.claimed {
 		return err
 	}
 	return r.observeTurn(ctx, s)
@@ -50,46 +51,36 @@ func (s *scope) asksForUs(request capi.Request) bool {
 	return request.Version == capi.Canonical(s.upgrade.Spec.Version)
 }
 
-// observeTarget finds the version, the policy and what the catalog says. asked and field say where the version was given.
-func (r *Reconciler) observeTarget(ctx context.Context, s *scope, asked, field string) error {
+// observeVersion finds the version, the policy and the catalog. asked and field say where the version was given.
+func (r *Reconciler) observeVersion(ctx context.Context, s *scope, asked, field string) (err error) {
 	requested := s.upgrade.Spec.Version
 	if s.started {
 		requested = s.upgrade.Annotations[inplacev1.StartedVersionAnnotation]
 	}
 	minor, onlyMinor := version.ParseMinor(requested)
 	if !onlyMinor {
-		var err error
-		if s.target, err = version.Parse(requested); err != nil {
+		if s.final, err = version.Parse(requested); err != nil {
 			s.refuse(plan.Error, "InvalidVersion", asked, fmt.Sprintf("%v. Correct %s.", err, field))
 			return nil
 		}
 	}
 
-	catalog, err := r.observePolicy(ctx, s)
+	s.catalog, err = r.observePolicy(ctx, s)
+	s.catalogUnknown = err != nil
 	if err == nil && onlyMinor {
-		s.target, err = r.newestInClass(ctx, s.cluster, minor)
-	}
-	if err == nil && onlyMinor && s.target.IsZero() {
-		s.target, err = s.policy.Newest(ctx, catalog, minor)
+		s.final, err = r.newest(ctx, s, minor)
 	}
 	if finding, isProblem := policy.AsFinding(err); isProblem {
 		// With a version in hand, a hold can still be ended and a cancel carried out.
-		if s.target.IsZero() {
+		if s.final.IsZero() {
 			s.refusals = append(s.refusals, finding)
 		} else {
 			s.policyFindings = append(s.policyFindings, finding)
 		}
 		return nil
 	}
-
-	if err == nil && catalog != nil {
-		listed, found := releases.Find(catalog, s.target)
-		if s.artifacts = listed.Artifacts; !found {
-			s.policyFindings = append(s.policyFindings, plan.Finding{
-				Severity: plan.Error, Check: "VersionNotInCatalog", Object: capi.ID(catalog),
-				Message: fmt.Sprintf("does not list %s in spec.releases. Add it, or request a version that it lists.", s.target),
-			})
-		}
+	if err == nil {
+		s.checkListed(s.final)
 	}
 	return err
 }
@@ -108,13 +99,22 @@ func (r *Reconciler) observePolicy(ctx context.Context, s *scope) (_ *inplacev1.
 	return s.policy.Catalog(ctx)
 }
 
-// begin fixes the version and the policy. They are stored outside the status, which a restore or a move drops.
+// begin fixes the version, the path and the policy. They are stored outside the status, which a restore or a move drops.
 func (r *Reconciler) begin(ctx context.Context, s *scope) error {
 	patch := client.MergeFromWithOptions(s.upgrade.DeepCopy(), client.MergeFromWithOptimisticLock{})
-	metav1.SetMetaDataAnnotation(&s.upgrade.ObjectMeta, inplacev1.StartedVersionAnnotation, s.target.String())
+	metav1.SetMetaDataAnnotation(&s.upgrade.ObjectMeta, inplacev1.StartedVersionAnnotation, s.final.String())
+	var via []string
+	for _, stop := range s.controlPlaneStops() {
+		if !stop.Equal(s.final) {
+			via = append(via, stop.String())
+		}
+	}
+	if len(via) > 0 {
+		metav1.SetMetaDataAnnotation(&s.upgrade.ObjectMeta, inplacev1.StartedViaAnnotation, strings.Join(via, ","))
+	}
 	metav1.SetMetaDataAnnotation(&s.upgrade.ObjectMeta, inplacev1.StartedPolicyAnnotation, s.policyRef)
 	if err := r.Client.Patch(ctx, s.upgrade, patch); err != nil {
-		return errors.Wrap(err, "fixing the version and the policy")
+		return errors.Wrap(err, "fixing the version, the path and the policy")
 	}
 	s.started = true
 	return nil
@@ -144,7 +144,7 @@ func (r *Reconciler) observeTurn(ctx context.Context, s *scope) error {
 		}
 	}
 	// A hold whose ClusterUpgrade was removed by force can only be taken over to finish its hop.
-	if left := capi.HoldOn(s.cluster); left.State != capi.Unheld && !left.Version.Equal(s.target) {
+	if left := capi.HoldOn(s.cluster); left.State != capi.Unheld && (s.dryRun || !left.Version.Equal(s.final)) {
 		s.refuse(plan.Error, "StillHeld", capi.ID(s.cluster), fmt.Sprintf("is still held for an upgrade to %s. Request that version first.", left.Version))
 	} else if left.State != capi.Unheld {
 		s.holdOrphaned = true

@@ -6,8 +6,10 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
+	releases "github.com/cluster-api-inplace/cluster-api-inplace/pkg/release"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
@@ -15,8 +17,15 @@ const clusterUnreachable = "ClusterUnreachable"
 
 // situation is all that a decision depends on. It is filled in from the top, and only as far as can matter.
 type situation struct {
-	now    time.Time
-	target version.Version
+	now time.Time
+
+	// final is the version that was requested, and target the one on the way there that is being worked towards.
+	final, target version.Version
+
+	dryRun bool
+
+	// skipped are the Machines that the request leaves out by name.
+	skipped map[string]bool
 
 	// cancelled is true once the request is withdrawn, and started once changes have begun.
 	cancelled, started bool
@@ -38,14 +47,16 @@ type situation struct {
 	// holdOrphaned is true if the Cluster is held for our target by a ClusterUpgrade that is gone.
 	holdOrphaned bool
 
+	// earlier are the MachineUpgrades of hops that are over.
 	machines machineUpgrades
+	earlier  []*inplacev1.MachineUpgrade
 
-	// policyRef and artifacts are what each MachineUpgrade is to follow. policyUsable is false while they are in doubt.
+	// policyRef and catalog are what each MachineUpgrade is to follow. policyUsable is false while they are in doubt.
 	policyRef    string
-	artifacts    inplacev1.Artifacts
+	catalog      *inplacev1.ReleaseCatalog
 	policyUsable bool
 
-	overwriteLocalChanges bool
+	ignoreChecks []inplacev1.IgnorableCheck
 
 	// method is the one that the policy wants for control-plane nodes.
 	method inplacev1.Method
@@ -56,9 +67,20 @@ type situation struct {
 	// planned is true if all of the following were observed.
 	planned bool
 	pools   map[string]pool
-	hops    []plan.Hop
 
-	// deferrals are about the pools whose hops the topology puts off. Those are not among the hops.
+	// way is all that is left of the plan. Of that, hops lead to the target, and later ones beyond it.
+	way, hops, later []plan.Hop
+
+	// stops are the versions that each Machine has ahead of it.
+	stops map[string][]version.Version
+
+	// leavesBehind is true if the request's pools or skip keep a Machine from the final version.
+	leavesBehind bool
+
+	// outOfReach are the Machines on which no agent can run.
+	outOfReach map[string]bool
+
+	// deferrals are about the pools whose hops the topology puts off. Those hops are only part of way.
 	deferrals []plan.Finding
 
 	// unreserved is true if the reserved pools are not exactly those that await a hand-back.
@@ -76,6 +98,9 @@ type situation struct {
 	// What Cluster API has yet to show of the hold, or "".
 	awaitedPause, awaitedAcceptance string
 
+	// asleep are the Machines that will not show it unless Cluster API is made to look at them.
+	asleep []string
+
 	// awaitedTopology is "" once the topology, if there is one, is reconciled and has no upgrade left.
 	awaitedTopology string
 }
@@ -84,8 +109,8 @@ type situation struct {
 type pool struct {
 	controlPlane bool
 
-	// remaining are the Machines that do not run the target.
-	remaining []string
+	// behind are the Machines that do not run the target, and remaining those of them that are to.
+	behind, remaining []string
 
 	// touched is true if any part of any of its machines may be at the target.
 	touched bool
@@ -125,8 +150,8 @@ func (s *situation) allFindings() []plan.Finding {
 	return all
 }
 
-// toStage returns the Machines that must be staged before the next one starts. That is every one, except
-// that a hop which cannot be left does not wait for other pools.
+// toStage returns the Machines that must be staged before the next one starts. Before the first that is every one,
+// and then those that go to the target, except that a hop which cannot be left does not wait for other pools.
 func (s *situation) toStage() []string {
 	if s.insideControlPlaneHop() {
 		return s.pools[s.hold.Pool].remaining
@@ -135,7 +160,37 @@ func (s *situation) toStage() []string {
 	for _, hop := range s.hops {
 		names = append(names, hop.Machines...)
 	}
+	for _, hop := range s.later {
+		for _, name := range hop.Machines {
+			if !s.started && s.stops[name][0].Equal(hop.To) {
+				names = append(names, name)
+			}
+		}
+	}
 	return names
+}
+
+// wanted returns what the Machine's MachineUpgrade is to say now.
+func (s *situation) wanted(machine string) machineupgrades.Target {
+	stops := s.stops[machine]
+	if len(stops) == 0 {
+		stops = []version.Version{s.target}
+	}
+	wanted := machineupgrades.Target{
+		Version: stops[0], Artifacts: s.artifactsOf(stops[0]), Policy: s.policyRef, IgnoreChecks: s.ignoreChecks, DryRun: s.dryRun,
+	}
+	for _, stop := range stops[1:] {
+		wanted.Later = append(wanted.Later, inplacev1.Stop{Version: stop.String(), Artifacts: s.artifactsOf(stop)})
+	}
+	return wanted
+}
+
+func (s *situation) artifactsOf(v version.Version) inplacev1.Artifacts {
+	if s.catalog == nil {
+		return inplacev1.Artifacts{}
+	}
+	listed, _ := releases.Find(s.catalog, v)
+	return listed.Artifacts
 }
 
 // toRecord returns a pool with upgraded workers that can be recorded now, or "".

@@ -13,11 +13,9 @@ import (
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/summary"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
 )
-
-// maxFindings is the CRD's bound.
-const maxFindings = 20
 
 // report writes the status and, if the upgrade has come to something new, an event on it and on its Cluster.
 func (r *Reconciler) report(ctx context.Context, s *scope, before *inplacev1.ClusterUpgradeStatus, next decision) error {
@@ -33,28 +31,26 @@ func (r *Reconciler) report(ctx context.Context, s *scope, before *inplacev1.Clu
 	}
 	news := next.SetConditions(upgrade)
 	status.ObservedGeneration, status.Phase, status.Message = upgrade.Generation, next.phase, outcome.Of(upgrade).Message
-	if next.Stalled {
+	if next.Stalled && next.action != conclude {
 		status.Phase = inplacev1.ClusterUpgradeStalled
 	}
-	if s.planned {
-		status.Hops = s.reportHops(status.Hops)
-	}
-	if s.planned || len(s.refusals) > 0 {
-		status.Findings = reportFindings(append(s.allFindings(), s.stillTrue(before.Findings)...))
-	}
-	if finished(upgrade) {
-		status.Findings = reportFindings(append(s.machines.warnings(), s.stillTrue(before.Findings)...))
+	switch {
+	case finished(upgrade) && next.action != conclude:
+		status.Findings = summary.Findings(append(s.machines.warnings(), s.stillTrue(before.Findings, next)...), summary.MaxFindings)
+	case s.planned || len(s.refusals) > 0:
+		status.Findings = summary.Findings(append(s.allFindings(), s.stillTrue(before.Findings, next)...), summary.MaxFindings)
 	}
 	if s.started && status.StartedAt.IsZero() {
 		status.StartedAt = metav1.Now() // From here on, the CRD refuses a change of the version.
 	}
-	if !s.target.IsZero() {
-		status.Version = s.target.String()
+	if !s.final.IsZero() {
+		status.Version = s.final.String()
 	}
-	if s.machines != nil {
-		status.Progress = s.reportProgress(status.Hops)
+	if s.dryRun {
+		s.reportDryRun(status)
+	} else {
+		s.reportWay(status)
 	}
-	status.ExpectedAt = s.reportExpectedAt(status)
 
 	// The estimate moves with the clock, so it is written only along with progress.
 	if before.ExpectedAt.IsZero() == status.ExpectedAt.IsZero() {
@@ -75,27 +71,38 @@ func (r *Reconciler) report(ctx context.Context, s *scope, before *inplacev1.Clu
 	return nil
 }
 
+func (s *situation) reportWay(status *inplacev1.ClusterUpgradeStatus) {
+	if s.planned && (len(s.refusals) == 0 || !s.started) {
+		status.Hops = s.reportHops(status.Hops)
+	}
+	if s.machines != nil {
+		status.Progress = s.reportProgress(status.Hops)
+	}
+	status.ExpectedAt = s.reportExpectedAt(status)
+}
+
 // reportHops merges the plan, which holds only what is left, into the hops reported before.
 func (s *situation) reportHops(reported []inplacev1.Hop) []inplacev1.Hop {
 	hops := slices.DeleteFunc(slices.Clone(reported), func(hop inplacev1.Hop) bool {
 		_, exists := s.pools[hop.Pool]
-		return !exists || hop.To != s.target.String()
+		return !exists || !s.started
 	})
-	for _, left := range s.hops {
-		if !slices.ContainsFunc(hops, func(hop inplacev1.Hop) bool { return hop.Pool == left.Pool }) {
-			hops = append(hops, inplacev1.Hop{Pool: left.Pool, From: left.From.String(), To: left.To.String()})
-		}
+	for i, hop := range hops {
+		hops[i].Remaining, hops[i].HandedBack = 0, hop.Pool != s.hold.Pool || hop.To != s.target.String()
 	}
-	for i := range hops {
-		standing := s.pools[hops[i].Pool]
-		hops[i].Remaining = int32(len(standing.remaining)) //nolint:gosec // A cluster has at most 5,000 Machines.
-		hops[i].HandedBack = len(standing.remaining) == 0 && !standing.unrecorded && s.hold.Pool != hops[i].Pool
+	for _, planned := range s.way {
+		left := summary.Outline(planned)
+		if i := slices.IndexFunc(hops, func(hop inplacev1.Hop) bool { return hop.Pool == left.Pool && hop.To == left.To }); i >= 0 {
+			hops[i].Remaining, hops[i].HandedBack = left.Remaining, false
+		} else {
+			hops = append(hops, left)
+		}
 	}
 	return hops
 }
 
 func (s *situation) reportProgress(hops []inplacev1.Hop) string {
-	done := len(s.machines.where(verified))
+	done := len(s.earlier) + len(s.machines.where(verified))
 	total := done
 	for _, hop := range hops {
 		total += int(hop.Remaining)
@@ -116,24 +123,17 @@ func (s *situation) reportExpectedAt(status *inplacev1.ClusterUpgradeStatus) met
 	return metav1.NewTime(s.now.Add(s.timeLeft(status.Hops)))
 }
 
-// stillTrue returns the warnings about what comes after a hand-back. They can be observed only before it.
-func (s *situation) stillTrue(reported []inplacev1.Finding) []plan.Finding {
+// stillTrue returns the warnings about what comes after a hand-back. They can be observed only before it, and
+// lapse with a cancel before any machine was upgraded.
+func (s *situation) stillTrue(reported []inplacev1.Finding, next decision) []plan.Finding {
+	if !s.started || (next.action == cancel && len(s.earlier) == 0 && len(s.machines.where(verified)) == 0) {
+		return nil
+	}
 	var kept []plan.Finding
 	for _, f := range reported {
-		if s.started && (f.Check == preflight.OldImageCheck || f.Check == preflight.AppliedVersionCheck) {
+		if f.Check == preflight.OldImageCheck || f.Check == preflight.AppliedVersionCheck || (f.Check == plan.LeftBehindCheck && next.action == succeed) {
 			kept = append(kept, plan.Finding{Severity: plan.Warning, Check: f.Check, Object: f.Object, Message: f.Message})
 		}
 	}
 	return kept
-}
-
-func reportFindings(findings []plan.Finding) []inplacev1.Finding {
-	var reported []inplacev1.Finding
-	for _, f := range findings {
-		finding := inplacev1.Finding{Severity: string(f.Severity), Check: f.Check, Object: f.Object, Message: f.Message}
-		if len(reported) < maxFindings && !slices.Contains(reported, finding) {
-			reported = append(reported, finding)
-		}
-	}
-	return reported
 }

@@ -19,10 +19,17 @@ import (
 // observeTemplates finds the infrastructure templates that pools get along with the version, from the Cluster's
 // class and from the request, and what stands in the way of that.
 func (r *Reconciler) observeTemplates(ctx context.Context, s *scope) error {
-	s.templates = map[string]capi.Template{}
+	s.templates, s.finalTemplates = map[string]capi.Template{}, map[string]capi.Template{}
 	if s.cluster.Spec.Topology.IsDefined() {
-		if err := r.observeClass(ctx, s); err != nil {
-			return err
+		// Before the start the whole way is checked, and from then on one version at a time.
+		stops := []version.Version{s.target}
+		if !s.started && len(s.ahead) > 0 {
+			stops = s.ahead
+		}
+		for _, stop := range stops {
+			if err := r.observeClass(ctx, s, stop); err != nil {
+				return err
+			}
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(s.upgrade.Spec.InfrastructureTemplates)) {
@@ -30,12 +37,15 @@ func (r *Reconciler) observeTemplates(ctx context.Context, s *scope) error {
 			return err
 		}
 	}
+	if s.target.Equal(s.final) {
+		s.templates = s.finalTemplates
+	}
 	plan.SortFindings(s.templateFindings)
 	return nil
 }
 
-func (r *Reconciler) observeClass(ctx context.Context, s *scope) error {
-	if !slices.ContainsFunc(s.snapshot.Pools, func(p *capi.Pool) bool { return s.snapshot.InTopology(p) && p.Version() != s.target.String() }) {
+func (r *Reconciler) observeClass(ctx context.Context, s *scope, stop version.Version) error {
+	if !slices.ContainsFunc(s.snapshot.Pools, func(p *capi.Pool) bool { return s.snapshot.InTopology(p) && p.Version() != stop.String() }) {
 		return nil
 	}
 	class, err := topology.Class(ctx, r.Client, s.cluster)
@@ -46,9 +56,9 @@ func (r *Reconciler) observeClass(ctx context.Context, s *scope) error {
 	if err != nil {
 		return err
 	}
-	s.templateFindings = append(preflight.ListedInClass(class, s.target), preflight.SkippedHooks(s.snapshot, handlers))
+	s.templateFindings = append(append(s.templateFindings, preflight.ListedInClass(class, stop)...), preflight.SkippedHooks(s.snapshot, handlers))
 
-	forecast, err := topology.Predict(ctx, r.Client, s.snapshot, class, s.target)
+	forecast, err := topology.Predict(ctx, r.Client, s.snapshot, class, stop)
 	if err != nil {
 		s.templateFindings = append(s.templateFindings, plan.Finding{
 			Severity: plan.Error, Check: preflight.UnpredictableCheck, Object: capi.ID(class),
@@ -56,12 +66,17 @@ func (r *Reconciler) observeClass(ctx context.Context, s *scope) error {
 		})
 		return nil
 	}
-	s.templates = forecast.Templates
-	s.templateFindings = append(s.templateFindings, preflight.UnchangedByClass(class, forecast, s.target)...)
+	switch {
+	case stop.Equal(s.final):
+		maps.Copy(s.finalTemplates, forecast.Templates)
+	case stop.Equal(s.target):
+		s.templates = forecast.Templates
+	}
+	s.templateFindings = append(s.templateFindings, preflight.UnchangedByClass(class, forecast, stop)...)
 	return nil
 }
 
-// observeTemplate checks one entry of spec.infrastructureTemplates.
+// observeTemplate checks one entry of spec.infrastructureTemplates, which goes with the final version.
 func (r *Reconciler) observeTemplate(ctx context.Context, s *scope, key, value string) error {
 	refuse := func(format string, args ...any) error {
 		s.templateFindings = append(s.templateFindings, plan.Finding{
@@ -72,7 +87,7 @@ func (r *Reconciler) observeTemplate(ctx context.Context, s *scope, key, value s
 	}
 	pools := slices.DeleteFunc(slices.Clone(s.snapshot.Pools), func(p *capi.Pool) bool {
 		ref := p.TemplateRef()
-		return !ref.IsDefined() || (p.ID != key && !strings.HasSuffix(p.ID, "/"+key))
+		return !ref.IsDefined() || !plan.Pool{ID: p.ID}.Named(key)
 	})
 	switch {
 	case len(pools) == 0 && s.started:
@@ -83,7 +98,7 @@ func (r *Reconciler) observeTemplate(ctx context.Context, s *scope, key, value s
 		return refuse("which may mean %s or %s. Give it with its kind.", pools[0].ID, pools[1].ID)
 	case s.snapshot.InTopology(pools[0]):
 		return refuse("whose template comes from the Cluster's class. Remove it, and have a patch of the class choose the image by the version.")
-	case s.templates[pools[0].ID].Name != "":
+	case s.finalTemplates[pools[0].ID].Name != "":
 		return refuse("and names %s a second time. Remove one of the two.", pools[0].ID)
 	}
 
@@ -93,7 +108,7 @@ func (r *Reconciler) observeTemplate(ctx context.Context, s *scope, key, value s
 		return refuse("with %s, but the pool's template is a %s and must stay one. Correct it.", value, ref.Kind)
 	}
 	// It counts even while it is missing, so that a hand-back that was cut short is still recognised.
-	s.templates[pool.ID] = capi.Template{Name: name}
+	s.finalTemplates[pool.ID] = capi.Template{Name: name}
 	if name == ref.Name {
 		return nil
 	}
@@ -102,7 +117,7 @@ func (r *Reconciler) observeTemplate(ctx context.Context, s *scope, key, value s
 		return err
 	} else if next == nil {
 		if s.abandoned && pool.IsControlPlane() {
-			delete(s.templates, pool.ID) // KCP can neither compare nor replace a Machine without its template.
+			delete(s.finalTemplates, pool.ID) // KCP can neither compare nor replace a Machine without its template.
 		}
 		return refuse("with %s, but namespace %s has no %s of that name. Create it, of that kind.", name, s.cluster.Namespace, ref.Kind)
 	}

@@ -20,14 +20,12 @@ import (
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/summary"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
 const check = "LateJoiner"
-
-// maxFindings is the CRD's bound.
-const maxFindings = 20
 
 // Reconciler keeps a finding for the late joiners of each ClusterUpgrade that has succeeded.
 type Reconciler struct {
@@ -85,7 +83,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	before := upgrade.Status.Findings
 	late := lateJoiners(upgrade, machines.Items)
 	all := slices.Concat(late, slices.DeleteFunc(slices.Clone(before), func(f inplacev1.Finding) bool { return f.Check == check }))
-	if upgrade.Status.Findings = all[:min(len(all), maxFindings)]; slices.Equal(before, upgrade.Status.Findings) {
+	if upgrade.Status.Findings = all[:min(len(all), summary.MaxFindings)]; slices.Equal(before, upgrade.Status.Findings) {
 		return ctrl.Result{}, nil
 	}
 	if err := r.Client.Status().Update(ctx, upgrade); err != nil {

@@ -54,13 +54,14 @@ func Unfinished(machine *clusterv1.Machine) bool {
 
 // Marked reports whether Unmark has anything to do.
 func Marked(machine *clusterv1.Machine) bool {
-	return Unfinished(machine) || machine.Annotations[inplacev1.ShieldAnnotation] != ""
+	return Unfinished(machine) || machine.Annotations[inplacev1.ShieldAnnotation] != "" || machine.Annotations[inplacev1.WakeAnnotation] != ""
 }
 
-// Unmark undoes Shield and MarkUnfinished. Someone else's skip-remediation annotation stays.
+// Unmark undoes Shield, MarkUnfinished and Wake. Someone else's skip-remediation annotation stays.
 func Unmark(ctx context.Context, c client.Client, machine *clusterv1.Machine) error {
 	return errors.Wrapf(update(ctx, c, machine, func() {
 		delete(machine.Annotations, inplacev1.UnfinishedAnnotation)
+		delete(machine.Annotations, inplacev1.WakeAnnotation)
 		if _, ours := machine.Annotations[inplacev1.ShieldAnnotation]; ours {
 			delete(machine.Annotations, clusterv1.MachineSkipRemediationAnnotation)
 			delete(machine.Annotations, inplacev1.ShieldAnnotation)

@@ -23,7 +23,11 @@ type Target struct {
 	// Policy is namespace/name, or empty for the defaults.
 	Policy string
 
-	OverwriteLocalChanges bool
+	// Later are the versions of the Machine's later hops.
+	Later []inplacev1.Stop
+
+	IgnoreChecks []inplacev1.IgnorableCheck
+	DryRun       bool
 }
 
 // Spec says what to do to the Machine, given what the cluster runs now.
@@ -32,13 +36,14 @@ func (t Target) Spec(snapshot *capi.Snapshot, state *workload.State, machine *cl
 	spec := inplacev1.MachineUpgradeSpec{
 		ClusterName: snapshot.Cluster.Name, MachineName: machine.Name, NodeName: node.Name, ControlPlane: util.IsControlPlaneMachine(machine),
 		Version: t.Version.String(), Artifacts: t.Artifacts, Policy: t.Policy, Goal: goal,
+		Later: t.Later, IgnoreChecks: t.IgnoreChecks, DryRun: t.DryRun,
 		Drain: slices.ContainsFunc(node.Running, func(v version.Version) bool { return !v.SameMinor(t.Version) }),
 		Kubeadm: inplacev1.KubeadmOptions{
-			OverwriteLocalChanges: t.OverwriteLocalChanges,
+			OverwriteLocalChanges: slices.Contains(t.IgnoreChecks, inplacev1.LocalChangesCheck),
 
 			PatchesDirectory: snapshot.PatchesDirectory(machine.Name),
 			SkipCoreDNS:      state.CoreDNSImage == "" || metav1.HasAnnotation(kcp.ObjectMeta, controlplanev1.SkipCoreDNSAnnotation),
-			SkipKubeProxy:    state.KubeProxyImage == "" || metav1.HasAnnotation(kcp.ObjectMeta, controlplanev1.SkipKubeProxyAnnotation),
+			SkipKubeProxy:    SkipsKubeProxy(snapshot, state),
 		},
 	}
 	// "upgrade node" goes to the version in kubeadm's ConfigMap, which "upgrade apply" has to raise first.
@@ -51,4 +56,9 @@ func (t Target) Spec(snapshot *capi.Snapshot, state *workload.State, machine *cl
 		}
 	}
 	return spec
+}
+
+// SkipsKubeProxy reports whether an upgrade leaves kube-proxy as it is.
+func SkipsKubeProxy(snapshot *capi.Snapshot, state *workload.State) bool {
+	return state.KubeProxyImage == "" || metav1.HasAnnotation(snapshot.ControlPlane.ObjectMeta, controlplanev1.SkipKubeProxyAnnotation)
 }

@@ -54,13 +54,36 @@ func TopologySettled(s *capi.Snapshot, target version.Version) []plan.Finding {
 	cluster, declared := capi.ID(s.Cluster), s.Cluster.Spec.Topology.Version
 	if declared != s.ControlPlane.Spec.Version {
 		findings.add(plan.Wait, "RolloutInProgress", cluster, "has spec.topology.version %s, to which Cluster API has yet to take its control plane. Let it finish.", declared)
-	} else if awaited := s.AwaitedTopology(true); awaited != "" {
-		findings.add(plan.Wait, "TopologyNotReconciled", cluster, "the upgrade waits for %s.", awaited)
+	} else {
+		findings = append(findings, TopologyReconciled(s, true)...)
 	}
 	for _, key := range slices.Sorted(maps.Keys(s.Cluster.Annotations)) {
 		if strings.HasPrefix(key, clusterv1.BeforeClusterUpgradeHookAnnotationPrefix) && declared != target.String() {
 			findings.add(plan.Wait, "UpgradeHeldBack", cluster, "has the annotation %s, which holds back any upgrade. This one goes on once it is removed.", key)
 		}
+	}
+	return findings
+}
+
+// TopologyReconciled finds what the topology controller has yet to show. With upgrading, Machines may lag.
+func TopologyReconciled(s *capi.Snapshot, upgrading bool) []plan.Finding {
+	var findings findings
+	if awaited := s.AwaitedTopology(upgrading); awaited != "" {
+		findings.add(plan.Wait, "TopologyNotReconciled", capi.ID(s.Cluster), "the upgrade waits for %s.", awaited)
+	}
+	return findings
+}
+
+// WholeTopology finds a request that leaves out more than a topology lets it. stops are the control plane's.
+func WholeTopology(s *capi.Snapshot, target version.Version, stops []version.Version, leavesBehind bool) []plan.Finding {
+	var findings findings
+	switch declared := s.Cluster.Spec.Topology.Version; {
+	case len(stops) == 0 && declared != target.String():
+		findings.add(plan.Error, "PartialTopology", capi.ID(s.Cluster),
+			"has spec.topology.version %s, which its workers cannot leave without the control plane. Request that version, or add the control plane to the request's pools.", declared)
+	case len(stops) > 1 && leavesBehind:
+		findings.add(plan.Error, "PartialTopology", capi.ID(s.Cluster),
+			"has a topology, which Cluster API lets go past %s only once every Machine is there. Request that version, or leave nothing out.", stops[0])
 	}
 	return findings
 }
@@ -78,6 +101,6 @@ func SkippedHooks(s *capi.Snapshot, handlers []string) plan.Finding {
 func Deferred(pool, by string) plan.Finding {
 	return plan.Finding{
 		Severity: plan.Warning, Check: "PoolDeferred", Object: pool,
-		Message: "is deferred by " + by + " in the Cluster's topology. The upgrade waits for it at the end, and takes it in place once that is removed.",
+		Message: "is deferred by " + by + " in the Cluster's topology. The upgrade waits for it before the next minor and at the end, and takes it in place once that is removed.",
 	}
 }

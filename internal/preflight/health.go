@@ -10,9 +10,6 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
-// maxKubeletLag is how many minors Kubernetes' skew policy lets a kubelet be behind the API server.
-const maxKubeletLag = 3
-
 // Healthy finds the nodes and control-plane components that are not. A node whose upgrade is unfinished is
 // excused, here and for etcd: it goes next, and finishing may be what heals it.
 func Healthy(s *capi.Snapshot, state *workload.State) []plan.Finding {
@@ -61,7 +58,7 @@ func Upgradable(s *capi.Snapshot, state *workload.State, target version.Version)
 		}
 	}
 	for _, node := range withoutMachine(s, state) {
-		if len(node.Running) > 0 && node.Running[0].Minor()+maxKubeletLag < target.Minor() {
+		if len(node.Running) > 0 && !plan.WithinSkew(node.Running[0], target) {
 			findings.add(plan.Error, "VersionSkew", "Node/"+node.Name,
 				"has no Machine and runs %s, which is too old for an API server at %s. Upgrade it by hand first.", node.Running[0], target)
 		} else {

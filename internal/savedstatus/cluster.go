@@ -14,6 +14,9 @@ func SaveCluster(upgrade *inplacev1.ClusterUpgrade) {
 	if status.FinishedAt.IsZero() {
 		status = &inplacev1.ClusterUpgradeStatus{Version: status.Version, Progress: status.Progress, Hops: status.Hops, StartedAt: status.StartedAt}
 	}
+	for i := range status.Hops {
+		status.Hops[i].Machines = nil // Only a dry run names them, and they would push out its findings.
+	}
 	status.ObservedGeneration = 0
 	atGeneration(status.Conditions, 0)
 	save(upgrade, status, maxClusterBytes, func() bool { return halve(&status.Findings) || halve(&status.Hops) })

@@ -7,6 +7,9 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
+// LeftBehindCheck warns of each machine or pool that a request's Skip or Pools keeps from its target.
+const LeftBehindCheck = "LeftBehind"
+
 // check finds what leaves the request without a plan, and what to know of the one that it has.
 func (r Request) check(c cluster, pools []Pool) []Finding {
 	var found findings
@@ -118,7 +121,7 @@ func (r Request) checkLeftBehind(found *findings, c cluster) {
 			found.add(Error, "VersionSkew", object, "would stay at %s, which is too old for an API server at %s. Change the request's %s so that it is upgraded, or request an earlier version.",
 				present, r.Target, field)
 		default:
-			found.add(Warning, "LeftBehind", object, "stays at %s, because of the request's %s.%s Request %s again to bring it up.", present, field, more, r.Target)
+			found.add(Warning, LeftBehindCheck, object, "stays at %s, because of the request's %s.%s Request %s again to bring it up.", present, field, more, r.Target)
 		}
 	}
 	for _, machine := range c.skipped {

@@ -29,7 +29,8 @@ func TestABadVersionStallsUntilItIsCorrected(t *testing.T) {
 		{"v1.34.3; reboot\n" + strings.Repeat("é", 5000), "InvalidVersion", []string{"reboot", "such as v1.34.3"}},
 		{"v1.33.2", "Downgrade", []string{"KubeadmControlPlane/demo-cp", "v1.33.2 would be a downgrade", "Request v1.33.4 or later"}},
 		{"v1.32.3", "Downgrade", []string{"KubeadmControlPlane/demo-cp", "v1.32.3 would be a downgrade"}},
-		{"v1.35.0", "VersionSkew", []string{"KubeadmControlPlane/demo-cp", "would skip a minor", "Request a v1.34 release first"}},
+		{"v1.39.0", "NoVersionList", []string{"UpgradePolicy/demo", "stable-1.38.txt", "ReleaseCatalog", "spec.via"}},
+		{"v1.44.0", "TooManyMinors", []string{"KubeadmControlPlane/demo-cp", "Request a v1.43 release first"}},
 	} {
 		c.request(bad.version)
 		c.expectStalled(bad.reason, bad.texts...)

@@ -52,7 +52,8 @@ func TestAnAirGappedSiteNeedsOnlyADirectoryAndACatalog(t *testing.T) {
 		}
 	}
 
-	// The lab's manager is allowed no source at all.
+	// The lab's manager is allowed only the lab's own mirror.
+	c.ownMirror()
 	c.request("1.34")
 	c.expectStalled("SourceNotAllowed", "UpgradePolicy/demo", "spec.source.url", "--allowed-sources")
 

@@ -84,6 +84,7 @@ func (l *Lab) startManager(ctx context.Context) error {
 	}
 	l.manager = &manager{management: l.Client, dir: l.Dir, proxy: proxy, flags: []string{
 		"--health-addr=" + l.address(managerHealthPort), "--diagnostics-address=" + l.address(managerMetricsPort), "--insecure-diagnostics",
+		"--allowed-sources=" + l.Mirror.URL, // The default lies outside the lab.
 	}}
 	if l.options.ManagerFlags != nil {
 		l.manager.flags = append(l.manager.flags, l.options.ManagerFlags(l.Dir)...)
@@ -100,7 +101,6 @@ func (m *manager) supervise() error {
 			"--kubeconfig="+m.dir.state("manager.kubeconfig"),
 			"--agent-image="+artifacts.AgentImage,
 			"--policy-namespace="+ManagerNamespace, "--version-annotations="+KubeKeyAnnotation,
-			"--allowed-sources=", // The default lies outside the lab.
 			"--leader-elect", "--leader-elect-namespace="+ManagerNamespace,
 			// On a starved machine the API server can take longer to answer than the usual deadline allows.
 			"--leader-elect-lease-duration=3m", "--leader-elect-renew-deadline=2m", "--leader-elect-retry-period=5s")

@@ -4,11 +4,14 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 
+	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/artifacts"
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/infra"
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/mirror"
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/node"
@@ -23,6 +26,8 @@ type nodes struct {
 	// mirrorHost is an address of the lab's that the nodes can reach.
 	mirrorHost string
 	binaries   mirror.Source
+	// versions are those that the mirror lists. For simulated nodes it serves any other too.
+	versions []string
 }
 
 func (l *Lab) realNodes() (nodes, error) {
@@ -38,6 +43,7 @@ func (l *Lab) realNodes() (nodes, error) {
 		backend:               backend,
 		configureControlPlane: node.ConfigureControlPlane,
 		mirrorHost:            node.Gateway,
+		versions:              slices.Collect(maps.Keys(l.inventory.Nodes.Layers)),
 		binaries: func(version, name string) (io.ReadSeekCloser, error) {
 			return l.inventory.Nodes.OpenBinary(version, name)
 		},
@@ -56,6 +62,7 @@ func (l *Lab) simulatedNodes() (nodes, error) {
 		backend:               backend,
 		configureControlPlane: sim.ConfigureControlPlane,
 		mirrorHost:            "127.0.0.1",
+		versions:              slices.Concat(artifacts.NodeVersions, []string{"v1.35.0", "v1.36.0", "v1.37.0"}),
 		binaries: func(version, name string) (io.ReadSeekCloser, error) {
 			return memoryFile{bytes.NewReader(sim.Binary(name, version))}, nil
 		},

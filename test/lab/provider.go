@@ -21,7 +21,7 @@ import (
 
 // NewMirror starts a mirror of its own for a test that makes it fail. Put its URL into the cluster's policy.
 func (l *Lab) NewMirror() (*mirror.Mirror, error) {
-	return mirror.Start(l.nodes.mirrorHost, l.nodes.binaries)
+	return mirror.Start(l.nodes.mirrorHost, l.nodes.binaries, l.nodes.versions...)
 }
 
 func (l *Lab) startProvider(ctx context.Context) error {

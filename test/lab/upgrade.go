@@ -59,7 +59,7 @@ func (c *Cluster) WaitForUpgrade(ctx context.Context, version string, logf func(
 	report := func(subject, status string) {
 		if last[subject] != status {
 			last[subject] = status
-			logf("%-8s %s", subject, status)
+			logf("%-12s %s", subject, status)
 		}
 	}
 	lastUnstalled := time.Now()
@@ -73,8 +73,8 @@ func (c *Cluster) WaitForUpgrade(ctx context.Context, version string, logf func(
 			return err
 		}
 		for _, m := range machines {
-			if m.Spec.Version == version {
-				report(m.Spec.NodeName, phaseLine(string(m.Status.Phase), m.Status.Step))
+			if metav1.IsControlledBy(&m, upgrade) {
+				report(m.Spec.NodeName+" "+m.Spec.Version, phaseLine(string(m.Status.Phase), m.Status.Step))
 			}
 		}
 		status := phaseLine(string(upgrade.Status.Phase), upgrade.Status.Message)

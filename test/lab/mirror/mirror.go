@@ -13,12 +13,15 @@ import (
 	"time"
 
 	"github.com/pkg/errors"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
 // Source opens one binary of one version. An error means that there is no such binary.
 type Source func(version, name string) (io.ReadSeekCloser, error)
 
-// Mirror is an HTTP server for <version>/bin/linux/<arch>/<name> and <name>.sha256 beside it.
+// Mirror is an HTTP server for <version>/bin/linux/<arch>/<name> and <name>.sha256 beside it, and for the
+// lists stable-<major>.<minor>.txt.
 type Mirror struct {
 	// URL is what an UpgradePolicy names as its source.
 	URL string
@@ -34,8 +37,8 @@ type Mirror struct {
 
 type binary struct{ version, name string }
 
-// Start serves source on a free port of host.
-func Start(host string, source Source) (*Mirror, error) {
+// Start serves source on a free port of host, and lists the newest of the versions for each of their minors.
+func Start(host string, source Source, versions ...string) (*Mirror, error) {
 	listener, err := net.Listen("tcp", net.JoinHostPort(host, "0"))
 	if err != nil {
 		return nil, errors.Wrap(err, "starting a mirror")
@@ -43,9 +46,23 @@ func Start(host string, source Source) (*Mirror, error) {
 	m := &Mirror{URL: fmt.Sprintf("http://%s/release", listener.Addr()), source: source, checksums: map[binary][]byte{}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /release/{version}/bin/linux/"+runtime.GOARCH+"/{file}", m.serve)
+	for name, newest := range lists(versions) {
+		mux.HandleFunc("GET /release/"+name, func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, newest) })
+	}
 	m.server = &http.Server{Handler: mux, ReadHeaderTimeout: time.Minute}
 	go m.server.Serve(listener) //nolint:errcheck // Serve returns when the mirror is closed.
 	return m, nil
+}
+
+func lists(versions []string) map[string]version.Version {
+	newest := map[string]version.Version{}
+	for _, text := range versions {
+		v := version.MustParse(text)
+		if name := fmt.Sprintf("stable-%d.%d.txt", v.Major(), v.Minor()); newest[name].Compare(v) < 0 {
+			newest[name] = v
+		}
+	}
+	return newest
 }
 
 // Close stops the mirror.
