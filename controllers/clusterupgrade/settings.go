@@ -23,6 +23,6 @@ func (s *situation) needsSettings(next decision) bool {
 
 // observeSettings adds to the situation what the versions ahead of the control plane would reject.
 func (r *Reconciler) observeSettings(_ context.Context, s *scope) error {
-	s.findings = append(s.findings, preflight.Ignoring(nil, s.ignoreChecks)...)
+	s.findings = append(s.findings, preflight.Ignoring(preflight.Settings(s.snapshot, s.controlPlaneStops()), s.ignoreChecks)...)
 	return nil
 }

@@ -2,6 +2,7 @@ package crash
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 	"sigs.k8s.io/cluster-api/util/annotations"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
+	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
 var components = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"}
@@ -47,18 +49,18 @@ const (
 )
 
 func (w *world) join(machine *clusterv1.Machine) {
-	name := machine.Name
+	name, version := machine.Name, machine.Spec.Version
 	w.management.add(machine)
-	w.nodes[name] = node{version: oldVersion}
+	w.nodes[name] = node{version: version}
 	w.workload.add(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: corev1.NodeStatus{
 		Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
-		NodeInfo:   corev1.NodeSystemInfo{KubeletVersion: oldVersion, OperatingSystem: "linux", Architecture: "amd64"},
+		NodeInfo:   corev1.NodeSystemInfo{KubeletVersion: version, OperatingSystem: "linux", Architecture: "amd64"},
 	}})
 
 	pod := func(namespace, program string, annotations map[string]string) {
 		w.workload.add(&corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: program + "-" + name, Annotations: annotations},
-			Spec:       corev1.PodSpec{NodeName: name, Containers: []corev1.Container{{Name: program, Image: image(program, oldVersion)}}},
+			Spec:       corev1.PodSpec{NodeName: name, Containers: []corev1.Container{{Name: program, Image: image(program, version)}}},
 			Status:     corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}},
 		})
 	}
@@ -117,12 +119,17 @@ func (w *world) checkUpgradeMayStart(j job.Job) {
 	w.forbid(!annotations.HasSkipRemediation(named[*clusterv1.Machine](w.management, name)), "%s was upgraded without a shield", name)
 	w.forbid(!named[*corev1.Node](w.workload, name).Spec.Unschedulable, "%s was upgraded without a cordon", name)
 	w.forbid(named[*corev1.Pod](w.workload, "app-"+name) != nil, "%s was upgraded without a drain", name)
-	w.forbid(strings.Contains(w.kubeadmConfig(), oldGate), "%s was upgraded with a feature gate that its kubeadm does not know", name)
+	w.forbid(j.Version == newVersion && strings.Contains(w.kubeadmConfig(), oldGate), "%s was upgraded with a feature gate that its kubeadm does not know", name)
 	w.forbid(len(w.workload.list("ClusterRoleBinding")) != 2, "%s was upgraded without kubeadm's role bindings", name)
-	w.forbid(j.Kubeadm.Apply == strings.Contains(w.kubeadmConfig(), newVersion), "%s was upgraded with apply=%t", name, j.Kubeadm.Apply)
+	w.forbid(j.Kubeadm.Apply == strings.Contains(w.kubeadmConfig(), j.Version), "%s was upgraded with apply=%t", name, j.Kubeadm.Apply)
 	w.forbid((j.Method == job.OneRestart) != (j.Role == job.ControlPlane), "%s was upgraded with the method %q", name, j.Method)
 	for other, n := range w.nodes {
 		w.forbid(w.nodes[name].leadsEtcd && other != name && strings.HasPrefix(other, "cp") && n.version == oldVersion, "etcd's leader was upgraded before %s", other)
+	}
+	for other, n := range w.nodes {
+		behind := int(version.MustParse(j.Version).Minor()) - int(version.MustParse(n.version).Minor()) //nolint:gosec // Minors are small.
+		w.forbid(behind > 3 || (strings.HasPrefix(other, "cp") && (behind > 1 || (behind != 0 && j.Role == job.Worker))),
+			"%s was upgraded to %s while %s ran %s", name, j.Version, other, n.version)
 	}
 	w.forbid(j.Role == job.ControlPlane && !w.held(), "%s was upgraded without a hold", name)
 }
@@ -175,7 +182,7 @@ func (w *world) showUpgraded(j job.Job) {
 	}
 	if j.Kubeadm.Apply {
 		edit(w.workload, named[*corev1.ConfigMap](w.workload, "kubeadm-config"), func(o *corev1.ConfigMap) {
-			o.Data["ClusterConfiguration"] = strings.ReplaceAll(w.kubeadmConfig(), oldVersion, j.Version)
+			o.Data["ClusterConfiguration"] = regexp.MustCompile(`v1\.\S+`).ReplaceAllString(w.kubeadmConfig(), j.Version)
 		})
 	}
 }

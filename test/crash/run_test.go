@@ -36,6 +36,9 @@ type scenario struct {
 	etcdLeader             string
 	declare                inplacev1.Declare
 
+	// controlPlaneFrom and workersFrom are the versions at the start, if those are older than oldVersion.
+	controlPlaneFrom, workersFrom string
+
 	// departs says at which writes the scenario is not a plain upgrade. Without it, every write is a point.
 	departs func(*world) bool
 
@@ -79,7 +82,7 @@ type run struct {
 }
 
 func begin(t *testing.T, s scenario) *run {
-	w := newWorld(s.controlPlanes, s.workers)
+	w := newWorldAt(s.controlPlanes, s.workers, cmp.Or(s.controlPlaneFrom, oldVersion), cmp.Or(s.workersFrom, oldVersion))
 	edit(w.management, named[*inplacev1.UpgradePolicy](w.management, demo), func(p *inplacev1.UpgradePolicy) { p.Spec.Workers.Declare = s.declare })
 	for name, flaw := range s.flaws {
 		w.changeNode(name, func(n *node) { n.flaw = flaw })
@@ -118,7 +121,7 @@ func (r *run) send(write string, send func() error) error {
 		if old := before.objects[k]; old != object && !strings.HasSuffix(k.kind, "Upgrade") {
 			changed = true
 			machine, isMachine := object.(*clusterv1.Machine)
-			upgradedWorker := isMachine && !util.IsControlPlaneMachine(machine) && machine.Spec.Version == newVersion && r.nodes[machine.Name].version == newVersion
+			upgradedWorker := isMachine && !util.IsControlPlaneMachine(machine) && machine.Spec.Version == r.nodes[machine.Name].version
 			r.forbid(!held && k.kind != "Cluster" && !upgradedWorker && (old == nil || old.GetGeneration() != object.GetGeneration()), "the spec of %s was written without a hold", capi.ID(object))
 		}
 	}

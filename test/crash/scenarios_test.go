@@ -34,6 +34,16 @@ var scenarios = map[string]scenario{
 		controlPlane: newVersion, workersAt: newVersion,
 	},
 
+	"two minors, with a worker that catches up between them": {
+		controlPlanes: 1, workers: 1, controlPlaneFrom: "v1.34.3", workersFrom: "v1.32.3",
+		departs: func(w *world) bool { return w.nodes["cp1"].version == oldVersion },
+
+		phase: inplacev1.ClusterUpgradeSucceeded, reason: "Succeeded",
+		kubeadmRuns:  map[string]int{"cp1": 2, "w1": 2},
+		upgraded:     []string{"cp1", "w1"},
+		controlPlane: newVersion, workersAt: newVersion,
+	},
+
 	"cancel among the workers": {
 		controlPlanes: 1, workers: 2,
 		departs: func(w *world) bool { return w.machineUpgrade("w1").Status.Phase == inplacev1.MachineUpgradeSucceeded },

@@ -61,14 +61,18 @@ type world struct {
 
 // newWorld returns a settled cluster with the nodes cp1, cp2, ... and w1, w2, ..., whose Machines have their names.
 func newWorld(controlPlanes, workers int32) *world {
-	kcp := &controlplanev1.KubeadmControlPlane{ObjectMeta: inCluster(demo), Spec: controlplanev1.KubeadmControlPlaneSpec{Version: oldVersion, Replicas: &controlPlanes}}
+	return newWorldAt(controlPlanes, workers, oldVersion, oldVersion)
+}
+
+func newWorldAt(controlPlanes, workers int32, controlPlaneAt, workersAt string) *world {
+	kcp := &controlplanev1.KubeadmControlPlane{ObjectMeta: inCluster(demo), Spec: controlplanev1.KubeadmControlPlaneSpec{Version: controlPlaneAt, Replicas: &controlPlanes}}
 	kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.Etcd.External.Endpoints = []string{"https://etcd.invalid:2379"}
 	cluster := &clusterv1.Cluster{ObjectMeta: inCluster(demo), Spec: clusterv1.ClusterSpec{
 		ControlPlaneRef:   reference(controlplanev1.GroupVersion, "KubeadmControlPlane", demo),
 		InfrastructureRef: reference(infrastructure, "MetalCluster", demo),
 	}}
 	cluster.Status.Initialization.InfrastructureProvisioned = new(true)
-	template := clusterv1.MachineTemplateSpec{Spec: clusterv1.MachineSpec{ClusterName: demo, Version: oldVersion}}
+	template := clusterv1.MachineTemplateSpec{Spec: clusterv1.MachineSpec{ClusterName: demo, Version: workersAt}}
 	deployment := &clusterv1.MachineDeployment{ObjectMeta: inCluster(demo), Spec: clusterv1.MachineDeploymentSpec{Replicas: &workers, Template: template}}
 	secret := &corev1.Secret{ObjectMeta: inCluster(demo), Data: map[string][]byte{corev1.BasicAuthPasswordKey: []byte("sesame")}}
 	secret.Labels[inplacev1.CredentialsLabel] = "true"
@@ -79,13 +83,16 @@ func newWorld(controlPlanes, workers int32) *world {
 			&metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{Kind: "CustomResourceDefinition"}, ObjectMeta: metav1.ObjectMeta{
 				Name: "metalmachines." + infrastructure.Group, Labels: map[string]string{clusterv1.GroupVersion.String(): infrastructure.Version},
 			}},
+			&inplacev1.ReleaseCatalog{ObjectMeta: inCluster(demo), Spec: inplacev1.ReleaseCatalogSpec{
+				Releases: []inplacev1.Release{{Version: oldVersion}, {Version: newVersion}},
+			}},
 			&inplacev1.UpgradePolicy{ObjectMeta: inCluster(demo), Spec: inplacev1.UpgradePolicySpec{
 				Access: inplacev1.Access{SSH: &inplacev1.SSHAccess{User: "ops", SecretName: demo}},
 			}},
 		),
 		workload: newStore(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceDefault}}, &corev1.ConfigMap{
 			ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "kubeadm-config"},
-			Data:       map[string]string{"ClusterConfiguration": fmt.Sprintf("featureGates:\n  %s: true\nkubernetesVersion: %s\n", oldGate, oldVersion)},
+			Data:       map[string]string{"ClusterConfiguration": fmt.Sprintf("featureGates:\n  %s: true\nkubernetesVersion: %s\n", oldGate, controlPlaneAt)},
 		}),
 		nodes: map[string]node{},
 	}
@@ -94,24 +101,24 @@ func newWorld(controlPlanes, workers int32) *world {
 	w.management.add(set)
 
 	for i := range controlPlanes {
-		machine := newMachine(fmt.Sprint("cp", i+1), kcp)
+		machine := newMachine(fmt.Sprint("cp", i+1), kcp, controlPlaneAt)
 		machine.Labels[clusterv1.MachineControlPlaneLabel] = ""
 		machine.Spec.Bootstrap.ConfigRef = reference(bootstrapv1.GroupVersion, "KubeadmConfig", machine.Name)
 		w.management.add(value(desiredstate.ComputeDesiredKubeadmConfig(kcp, cluster, i > 0, machine.Name, nil)))
 		w.join(machine)
 	}
 	for i := range workers {
-		w.join(newMachine(fmt.Sprint("w", i+1), set))
+		w.join(newMachine(fmt.Sprint("w", i+1), set, workersAt))
 	}
 	w.runClusterAPI()
 	return w
 }
 
-func newMachine(name string, owner client.Object) *clusterv1.Machine {
+func newMachine(name string, owner client.Object, version string) *clusterv1.Machine {
 	machine := &clusterv1.Machine{
 		ObjectMeta: inCluster(name),
 		Spec: clusterv1.MachineSpec{
-			ClusterName: demo, Version: oldVersion, ProviderID: "metal://" + name, InfrastructureRef: reference(infrastructure, "MetalMachine", name),
+			ClusterName: demo, Version: version, ProviderID: "metal://" + name, InfrastructureRef: reference(infrastructure, "MetalMachine", name),
 		},
 		Status: clusterv1.MachineStatus{
 			Initialization: clusterv1.MachineInitializationStatus{InfrastructureProvisioned: new(true)},
