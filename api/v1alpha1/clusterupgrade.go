@@ -11,7 +11,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:subresource:status
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.status) || !(has(oldSelf.status.startedAt) || has(oldSelf.status.finishedAt)) || self.spec.version == oldSelf.spec.version",message="spec.version is fixed once nodes are being changed or the upgrade has ended; create another ClusterUpgrade"
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.status) || !has(oldSelf.status.startedAt) || (has(self.spec.infrastructureTemplates) ? has(oldSelf.spec.infrastructureTemplates) && self.spec.infrastructureTemplates == oldSelf.spec.infrastructureTemplates : !has(oldSelf.spec.infrastructureTemplates))",message="spec.infrastructureTemplates is fixed once nodes are being changed; swap templates afterwards, with another ClusterUpgrade to the same version"
-// +kubebuilder:validation:XValidation:rule="!has(oldSelf.status) || !has(oldSelf.status.startedAt) || (self.spec.?via == oldSelf.spec.?via && self.spec.?pools == oldSelf.spec.?pools)",message="spec.via and spec.pools are fixed once nodes are being changed; cancel, and create another ClusterUpgrade"
+// +kubebuilder:validation:XValidation:rule="!has(oldSelf.status) || !has(oldSelf.status.startedAt) || ((has(self.spec.via) ? has(oldSelf.spec.via) && self.spec.via == oldSelf.spec.via : !has(oldSelf.spec.via)) && (has(self.spec.pools) ? has(oldSelf.spec.pools) && self.spec.pools == oldSelf.spec.pools : !has(oldSelf.spec.pools)))",message="spec.via and spec.pools are fixed once nodes are being changed; cancel, and create another ClusterUpgrade"
 // +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.spec.clusterName`
 // +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.spec.version`
 // +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
@@ -33,7 +33,7 @@ type ClusterUpgrade struct {
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.abandon) || self.abandon == self.clusterName",message="to confirm, abandon must be the name of the Cluster"
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.abandon) || has(self.abandon)",message="abandon cannot be taken back"
-// +kubebuilder:validation:XValidation:rule="self.?dryRun.orValue(false) == oldSelf.?dryRun.orValue(false)",message="dryRun cannot be changed; create another ClusterUpgrade"
+// +kubebuilder:validation:XValidation:rule="(has(self.dryRun) && self.dryRun) == (has(oldSelf.dryRun) && oldSelf.dryRun)",message="dryRun cannot be changed; create another ClusterUpgrade"
 type ClusterUpgradeSpec struct {
 	// clusterName names a Cluster in the same namespace.
 	// +kubebuilder:validation:MinLength=1

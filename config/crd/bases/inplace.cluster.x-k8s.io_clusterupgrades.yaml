@@ -170,7 +170,7 @@ spec:
             - message: abandon cannot be taken back
               rule: '!has(oldSelf.abandon) || has(self.abandon)'
             - message: dryRun cannot be changed; create another ClusterUpgrade
-              rule: self.?dryRun.orValue(false) == oldSelf.?dryRun.orValue(false)
+              rule: (has(self.dryRun) && self.dryRun) == (has(oldSelf.dryRun) && oldSelf.dryRun)
           status:
             description: ClusterUpgradeStatus is what was last observed.
             properties:
@@ -396,8 +396,10 @@ spec:
             == oldSelf.spec.infrastructureTemplates : !has(oldSelf.spec.infrastructureTemplates))'
         - message: spec.via and spec.pools are fixed once nodes are being changed;
             cancel, and create another ClusterUpgrade
-          rule: '!has(oldSelf.status) || !has(oldSelf.status.startedAt) || (self.spec.?via
-            == oldSelf.spec.?via && self.spec.?pools == oldSelf.spec.?pools)'
+          rule: '!has(oldSelf.status) || !has(oldSelf.status.startedAt) || ((has(self.spec.via)
+            ? has(oldSelf.spec.via) && self.spec.via == oldSelf.spec.via : !has(oldSelf.spec.via))
+            && (has(self.spec.pools) ? has(oldSelf.spec.pools) && self.spec.pools
+            == oldSelf.spec.pools : !has(oldSelf.spec.pools)))'
     served: true
     storage: true
     subresources:
