@@ -22,7 +22,7 @@ type change func(*situation)
 // given returns a cluster of cp1, cp2 and w1 that nothing has been done to, after the changes.
 func given(changes ...change) *situation {
 	s := &situation{
-		now: time.Unix(1e9, 0), target: version.MustParse("v1.34.3"), planned: true, policyUsable: true, machines: machineUpgrades{},
+		now: time.Unix(1e9, 0), target: version.MustParse("v1.34.3"), final: version.MustParse("v1.34.3"), planned: true, policyUsable: true, machines: machineUpgrades{},
 		pools: map[string]pool{"cp": {controlPlane: true, remaining: []string{"cp1", "cp2"}}, "md": {remaining: []string{"w1"}}},
 	}
 	for _, apply := range changes {
@@ -108,6 +108,10 @@ func held(state capi.HoldState, id string) change {
 	return func(s *situation) { s.hold = capi.Hold{State: state, Pool: id, Since: s.now} }
 }
 
+func skipped(name string) change {
+	return func(s *situation) { s.skipped = map[string]bool{name: true} }
+}
+
 func finds(severity plan.Severity, check string) change {
 	return func(s *situation) { s.findings = append(s.findings, plan.Finding{Severity: severity, Check: check}) }
 }
@@ -132,6 +136,24 @@ var (
 	undeclared          = editPool("md", func(p *pool) { p.undeclared = true })
 	badTemplate         = all(finds(plan.Error, "InvalidTemplate"), func(s *situation) { s.templateFindings = s.findings })
 	declaring           = editPool("cp", func(p *pool) { p.changesTemplates = true })
+
+	rehearsing change = func(s *situation) {
+		s.dryRun = true
+		for _, m := range s.machines {
+			m.Spec.DryRun = true
+		}
+	}
+	asleep change = func(s *situation) { s.asleep = []string{"cp1"} }
+
+	// The control plane goes on to v1.35.0, and only then is it w1's turn.
+	farther = all(editPool("md", func(p *pool) { p.remaining = nil }), func(s *situation) {
+		s.final = version.MustParse("v1.35.0")
+		s.later = []plan.Hop{{Pool: "cp", To: s.final, Machines: []string{"cp1", "cp2"}}, {Pool: "md", To: s.final, Machines: []string{"w1"}}}
+		s.stops = map[string][]version.Version{"cp1": {s.target, s.final}, "cp2": {s.target, s.final}, "w1": {s.final}}
+		if m := s.machines["w1"]; m != nil {
+			m.Spec.Version = s.final.String()
+		}
+	})
 
 	staged           = all(claimed, in(inplacev1.MachineUpgradeStaged, inplacev1.GoalStage, "cp1", "cp2", "w1"))
 	begun            = all(staged, func(s *situation) { s.started = true })
@@ -178,6 +200,25 @@ func TestDecisions(t *testing.T) {
 		{"the next machine does not wait for the kubelet's first probes", given(midControlPlane, unprobed), "drain cp2"},
 		{"nor does the writing of the version", given(controlPlaneRuns, unprobed), "record"},
 		{"but a health check must not see what comes before them", given(controlPlaneRuns, recorded("cp"), unprobed), "wait HandingBack"},
+
+		{"a Machine that has missed the pause is woken", given(pausedForCP, unpaused, asleep), "wake cp1"},
+		{"and one that has missed its end", given(controlPlaneBack, held(capi.Released, "cp"), doubted, asleep), "wake cp1"},
+
+		// Several minors, and skipped workers.
+		{"a worker is checked before the start, however late its hop", given(claimed, farther), "stage cp1 cp2 w1"},
+		{"a node that was checked for a shorter way is checked again", given(staged, farther), "discard cp1 cp2"},
+		{"after the start only the target's machines are waited for", given(begun, farther, func(s *situation) { delete(s.machines, "w1") }), "arm cp"},
+		{"a cancel stops what is staged for a later hop too", given(begun, farther, withdrawn), "stop cp1 cp2 w1"},
+		{"a worker that is skipped in its drain is stopped", given(controlPlaneBack, lost("w1"), skipped("w1")), "stop w1"},
+		{"one that has died in its upgrade is let go", given(controlPlaneBack, silent("w1"), skipped("w1")), "abandon w1"},
+		{"one that is at work finishes", given(controlPlaneBack, in(inplacev1.MachineUpgradeUpgrading, inplacev1.GoalUpgrade, "w1"), skipped("w1")), "wait UpgradingMachine"},
+
+		// Dry runs.
+		{"a dry run claims nothing, and checks the nodes whatever it has found", given(rehearsing, unhealthy), "stage cp1 cp2 w1"},
+		{"except those that it cannot reach", given(rehearsing, func(s *situation) { s.outOfReach = map[string]bool{"w1": true} }), "stage cp1 cp2"},
+		{"one failure does not end it", given(staged, in(inplacev1.MachineUpgradeFailed, inplacev1.GoalStage, "cp1"), in(inplacev1.MachineUpgradeStaging, inplacev1.GoalStage, "w1"), rehearsing), "wait Checking"},
+		{"it ends where an upgrade would begin", given(staged, rehearsing), "conclude"},
+		{"or with the obstacle", given(staged, rehearsing, unhealthy), "stall NodeUnhealthy"},
 
 		// Git, templates and topologies.
 		{"the pools are reserved before anything is staged", given(claimed, unreserved), "reserve"},
