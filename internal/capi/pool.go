@@ -6,6 +6,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -80,19 +81,20 @@ func (s *Snapshot) Pool(id string) *Pool {
 }
 
 func (s *Snapshot) groupIntoPools() {
+	machines, sets := byController(s.Machines), byController(s.sets)
 	if kcp := s.ControlPlane; kcp != nil {
-		s.Pools = append(s.Pools, &Pool{ID: ID(kcp), controlPlane: kcp, configs: s.configs, infraMachines: s.infraMachines, Machines: controlledBy(s.Machines, kcp)})
+		s.Pools = append(s.Pools, &Pool{ID: ID(kcp), controlPlane: kcp, configs: s.configs, infraMachines: s.infraMachines, Machines: machines[kcp.UID]})
 	}
 	for _, deployment := range s.deployments {
-		pool := &Pool{ID: ID(deployment), deployment: deployment, sets: controlledBy(s.sets, deployment)}
+		pool := &Pool{ID: ID(deployment), deployment: deployment, sets: sets[deployment.UID]}
 		for _, set := range pool.sets {
-			pool.Machines = append(pool.Machines, controlledBy(s.Machines, set)...)
+			pool.Machines = append(pool.Machines, machines[set.UID]...)
 		}
 		s.Pools = append(s.Pools, pool)
 	}
 	for _, set := range s.sets {
 		if metav1.GetControllerOf(set) == nil {
-			s.Pools = append(s.Pools, &Pool{ID: ID(set), sets: []*clusterv1.MachineSet{set}, Machines: controlledBy(s.Machines, set)})
+			s.Pools = append(s.Pools, &Pool{ID: ID(set), sets: []*clusterv1.MachineSet{set}, Machines: machines[set.UID]})
 		}
 	}
 
@@ -149,6 +151,13 @@ func ID(object client.Object) string {
 	return kind + "/" + object.GetName()
 }
 
-func controlledBy[T client.Object](objects []T, owner client.Object) []T {
-	return slices.DeleteFunc(slices.Clone(objects), func(object T) bool { return !metav1.IsControlledBy(object, owner) })
+// byController groups objects by the UID of the owner that controls them.
+func byController[T client.Object](objects []T) map[types.UID][]T {
+	groups := map[types.UID][]T{}
+	for _, object := range objects {
+		if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
+			groups[owner.UID] = append(groups[owner.UID], object)
+		}
+	}
+	return groups
 }

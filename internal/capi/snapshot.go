@@ -70,6 +70,24 @@ func Observe(ctx context.Context, c client.Client, cluster *clusterv1.Cluster) (
 	return s, nil
 }
 
+// Parts are one Cluster's objects, wherever they have come from.
+type Parts struct {
+	Cluster      *clusterv1.Cluster
+	ControlPlane *controlplanev1.KubeadmControlPlane
+	Deployments  []*clusterv1.MachineDeployment
+	Sets         []*clusterv1.MachineSet
+	Machines     []*clusterv1.Machine
+	MachinePools []clusterv1.MachinePool
+}
+
+// Snapshot groups the objects by their owners' UIDs. It has no KubeadmConfigs and no infrastructure machines, so it
+// serves for planning and not for a hand-back.
+func (p Parts) Snapshot() *Snapshot {
+	s := &Snapshot{Cluster: p.Cluster, ControlPlane: p.ControlPlane, Machines: p.Machines, MachinePools: p.MachinePools, deployments: p.Deployments, sets: p.Sets}
+	s.groupIntoPools()
+	return s
+}
+
 func (s *Snapshot) observeControlPlane(ctx context.Context, c client.Reader) error {
 	ref := s.Cluster.Spec.ControlPlaneRef
 	if !IsKubeadmControlPlane(ref) {
@@ -82,7 +100,7 @@ func (s *Snapshot) observeControlPlane(ctx context.Context, c client.Reader) err
 	s.ControlPlane = kcp
 
 	s.infraMachines = map[string]*unstructured.Unstructured{}
-	for _, machine := range controlledBy(s.Machines, kcp) {
+	for _, machine := range byController(s.Machines)[kcp.UID] {
 		infra, err := external.GetObjectFromContractVersionedRef(ctx, c, machine.Spec.InfrastructureRef, machine.Namespace)
 		if apierrors.IsNotFound(err) {
 			continue

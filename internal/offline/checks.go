@@ -1,0 +1,60 @@
+package offline
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
+)
+
+// check runs those of the manager's checks that need only Cluster API's objects.
+func check(s *capi.Snapshot, r plan.Request, hops []plan.Hop) []plan.Finding {
+	nodes, etcdProblems := nodesOf(s)
+	skipped := map[string]bool{}
+	for _, name := range r.Skip {
+		skipped[machineKind+"/"+name] = true
+	}
+	ofMachines := slices.Concat(preflight.Upgradable(s, nodes, r.Target), preflight.Healthy(s, nodes), preflight.Settled(s, rolloutsOf(s)))
+	ofMachines = slices.DeleteFunc(ofMachines, func(f plan.Finding) bool { return skipped[f.Object] })
+
+	findings := slices.Concat(preflight.Unpaused(s), ofMachines, preflight.EtcdHealthy(s, etcdProblems), incomplete(s))
+	if !s.Cluster.DeletionTimestamp.IsZero() {
+		findings = append(findings, plan.Finding{Severity: plan.Error, Check: "Deleting", Object: capi.ID(s.Cluster), Message: "is being deleted, and so is not upgraded."})
+	}
+	last := slices.DeleteFunc(slices.Clone(hops), func(hop plan.Hop) bool { return !hop.To.Equal(r.Target) })
+	if s.Cluster.Spec.Topology.IsDefined() && len(hops) > 0 {
+		findings = append(findings, checkTopology(s, r, last)...)
+	}
+	return append(findings, preflight.Afterwards(s, last, nil)...)
+}
+
+func checkTopology(s *capi.Snapshot, r plan.Request, hops []plan.Hop) (findings []plan.Finding) {
+	if capi.Claimant(s.Cluster) == "" {
+		findings = preflight.TopologySettled(s, r.Target)
+	}
+	// A Cluster that was saved without its status has not thereby failed to be reconciled.
+	if len(s.Cluster.Status.Conditions) == 0 || s.Cluster.Generation == 0 {
+		findings = slices.DeleteFunc(findings, func(f plan.Finding) bool { return f.Check == "TopologyNotReconciled" })
+	}
+	for _, hop := range hops {
+		if by := s.DeferredBy(s.Pool(hop.Pool)); by != "" {
+			findings = append(findings, preflight.Deferred(hop.Pool, by))
+		}
+	}
+	return append(findings, preflight.SkippedHooks(s, nil))
+}
+
+// unchecked says what only the live cluster can tell.
+func (o *Objects) unchecked(s *capi.Snapshot) plan.Finding {
+	left := []string{"access to the nodes", "their settings, disks and certificates", "etcd", "add-ons", "APIs in use", "the downloads"}
+	if s.Cluster.Spec.Topology.IsDefined() {
+		left = append(left, "the class's patches")
+	}
+	left = append(left, o.unread...)
+	return plan.Finding{
+		Severity: plan.Warning, Check: "NotChecked", Object: capi.ID(s.Cluster),
+		Message: "was planned from Cluster API's objects alone. A dry run on the live cluster also checks " + strings.Join(left[:len(left)-1], ", ") + " and " + left[len(left)-1] + ".",
+	}
+}

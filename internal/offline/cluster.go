@@ -1,0 +1,166 @@
+package offline
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pkg/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
+)
+
+const howToSave = "Save the objects with: kubectl get clusters,kubeadmcontrolplanes,machinedeployments,machinesets,machines,machinepools -o yaml"
+
+// chooseCluster returns a copy of the only Cluster that has the namespace and name, as far as they are given.
+func (o *Objects) chooseCluster(namespace, name string) (*clusterv1.Cluster, error) {
+	clusters := all[*clusterv1.Cluster](o, "")
+	matches := slices.DeleteFunc(all[*clusterv1.Cluster](o, namespace), func(c *clusterv1.Cluster) bool { return name != "" && c.Name != name })
+	wanted := "Cluster"
+	if name != "" {
+		wanted += "/" + name
+	}
+	if namespace != "" {
+		wanted += " in namespace " + namespace
+	}
+	switch {
+	case len(matches) > 1:
+		return nil, errors.Errorf("there are %d Clusters: %s. Choose one by its name and namespace", len(matches), names(matches))
+	case len(matches) == 1:
+		cluster := matches[0].DeepCopy()
+		cluster.Namespace = cmp.Or(cluster.Namespace, namespace)
+		return cluster, nil
+	case len(clusters) > 0:
+		return nil, errors.Errorf("there is no %s, only %s. Correct the name or the namespace", wanted, names(clusters))
+	case o.live:
+		return nil, errors.Errorf("there is no %s. Correct the name or the namespace", wanted)
+	default:
+		return nil, errors.Errorf("the input has no Cluster of %s. %s", clusterv1.GroupVersion.Group, howToSave)
+	}
+}
+
+func names(clusters []*clusterv1.Cluster) string {
+	const most = 10
+	var names []string
+	for _, cluster := range clusters[:min(len(clusters), most)] {
+		names = append(names, strings.TrimPrefix(cluster.Namespace+"/"+cluster.Name, "/"))
+	}
+	if len(clusters) > most {
+		names = append(names, fmt.Sprintf("and %d more", len(clusters)-most))
+	}
+	return strings.Join(names, ", ")
+}
+
+// snapshot gathers copies of the Cluster's objects.
+func (o *Objects) snapshot(cluster *clusterv1.Cluster) (_ *capi.Snapshot, err error) {
+	parts := capi.Parts{Cluster: cluster}
+	var pools []*clusterv1.MachinePool
+	err = cmp.Or(membersOf(o, cluster, &parts.Deployments), membersOf(o, cluster, &parts.Sets), membersOf(o, cluster, &parts.Machines), membersOf(o, cluster, &pools))
+	if err != nil {
+		return nil, err
+	}
+	for _, pool := range pools {
+		parts.MachinePools = append(parts.MachinePools, *pool)
+	}
+
+	ref := &cluster.Spec.ControlPlaneRef
+	if ref.Kind == controlPlaneKind && ref.APIGroup == "" {
+		ref.APIGroup = controlplanev1.GroupVersion.Group
+	}
+	if capi.IsKubeadmControlPlane(*ref) {
+		parts.ControlPlane = named[*controlplanev1.KubeadmControlPlane](o, cluster.Namespace, ref.Name).DeepCopy()
+	}
+	if o.live {
+		return parts.Snapshot(), nil
+	}
+	return restore(parts)
+}
+
+func membersOf[T client.Object](o *Objects, cluster *clusterv1.Cluster, members *[]T) error {
+	alone := len(all[*clusterv1.Cluster](o, cluster.Namespace)) == 1
+	seen := map[string]bool{}
+	for _, object := range all[T](o, cluster.Namespace) {
+		switch name := clusterOf(object); {
+		case name == "" && !alone:
+			return errors.Errorf("%s does not say to which of the Clusters it belongs. Give it a spec.clusterName", capi.ID(object))
+		case name != "" && name != cluster.Name:
+		case seen[object.GetName()]:
+			return errors.Errorf("%s is there twice, with different namespaces or one without. Leave one out, or give every object its namespace", capi.ID(object))
+		default:
+			seen[object.GetName()] = true
+			*members = append(*members, object.DeepCopyObject().(T))
+		}
+	}
+	return nil
+}
+
+// restore makes up for what saved objects may have been stripped of, and refuses them if others are missing.
+func restore(parts capi.Parts) (*capi.Snapshot, error) {
+	cluster, ref := capi.ID(parts.Cluster), parts.Cluster.Spec.ControlPlaneRef
+	switch {
+	case ref.IsDefined() && !capi.IsKubeadmControlPlane(ref):
+		return parts.Snapshot(), nil // It is refused, whatever else it has.
+	case ref.IsDefined() && parts.ControlPlane == nil:
+		return nil, errors.Errorf("the input lacks %s/%s, the control plane of %s. %s", ref.Kind, ref.Name, cluster, howToSave)
+	case len(parts.Machines) == 0:
+		return nil, errors.Errorf("the input has no Machine of %s. %s", cluster, howToSave)
+	case !ref.IsDefined():
+		return parts.Snapshot(), nil
+	}
+	if err := link(&parts); err != nil {
+		return nil, err
+	}
+	for _, machine := range parts.Machines {
+		// Only a phase can show that a Machine has no Node yet.
+		if status := &machine.Status; !status.NodeRef.IsDefined() && (status.Phase == "" || status.Phase == string(clusterv1.MachinePhaseRunning)) {
+			status.NodeRef.Name = machine.Name
+		}
+	}
+
+	s := parts.Snapshot()
+	for _, pool := range s.Pools {
+		if len(pool.Machines) == 0 && (pool.IsControlPlane() || reported(pool) > 0) {
+			return nil, errors.Errorf("the input has none of the Machines of %s. %s", pool.ID, howToSave)
+		}
+	}
+	if s.ControlPlane.Spec.Replicas == nil {
+		s.ControlPlane.Spec.Replicas = ptr.To(int32(len(s.Pools[0].Machines))) //nolint:gosec // At most maxMachines.
+	}
+	return s, nil
+}
+
+// reported returns how many Machines a MachineDeployment's status counts.
+func reported(pool *capi.Pool) int {
+	if pool.Deployment() == nil {
+		return 0
+	}
+	return int(ptr.Deref(pool.Deployment().Status.Replicas, 0))
+}
+
+// incomplete warns of the MachineDeployments that have fewer Machines than they count or want.
+func incomplete(s *capi.Snapshot) (findings []plan.Finding) {
+	for _, pool := range s.Pools {
+		if pool.Deployment() == nil {
+			continue
+		}
+		if expected := max(reported(pool), int(ptr.Deref(pool.Deployment().Spec.Replicas, 0))); len(pool.Machines) < expected {
+			findings = append(findings, plan.Finding{
+				Severity: plan.Warning, Check: "MachinesMissing", Object: pool.ID,
+				Message: fmt.Sprintf("has %d replicas, and the plan covers only the %d whose Machines were read. Read the objects again once all are there.", expected, len(pool.Machines)),
+			})
+		}
+	}
+	return findings
+}
+
+// namespaceOf is where kubectl would put the object.
+func namespaceOf(object client.Object) string {
+	return cmp.Or(object.GetNamespace(), metav1.NamespaceDefault)
+}

@@ -1,0 +1,187 @@
+package offline
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pkg/errors"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+)
+
+const (
+	maxMachines = 5000
+
+	// maxWeight bounds the memory of what is kept, which is enough for several Clusters of the largest size.
+	maxWeight = 96 << 20
+)
+
+// Objects holds what plans need of the objects of any number of Clusters.
+type Objects struct {
+	kept map[key]entry
+
+	// machines counts them by Cluster, and weight estimates the memory of all that is kept.
+	machines map[client.ObjectKey]int
+	weight   int
+
+	// live is true if they are from an API server, where a missing object is a fact and not a gap in the input.
+	live bool
+	// unread are the kinds and namespaces that the API server would not list.
+	unread []string
+}
+
+type key struct{ kind, namespace, name string }
+
+type entry struct {
+	object client.Object
+	place  string
+
+	// digest tells a second copy from another state of the object.
+	digest [sha256.Size]byte
+}
+
+func newObjects() *Objects {
+	return &Objects{kept: map[key]entry{}, machines: map[client.ObjectKey]int{}}
+}
+
+// add keeps the object, given as JSON, if plans use its kind. place says where it was found.
+func (o *Objects) add(meta metav1.TypeMeta, text []byte, place string) error {
+	k := kindNamed(meta.Kind)
+	if k == nil {
+		return nil
+	}
+	decode := k.decode
+	switch group, version, _ := strings.Cut(meta.APIVersion, "/"); {
+	case meta.APIVersion == "":
+		return errors.Errorf("a %s has no apiVersion. Add %s", k.Kind, k.GroupVersion())
+	case group != k.Group:
+		return nil
+	case version == olderVersion && k.decodeOlder != nil:
+		decode = k.decodeOlder
+	case version != k.Version:
+		return errors.Errorf("a %s has the apiVersion %.100q, which cannot be read. Save it as %s", k.Kind, meta.APIVersion, k.GroupVersion())
+	}
+	object, err := decode(text)
+	if err != nil {
+		return errors.Errorf("%s %.253q is not valid: %.300v. Correct it", k.Kind, object.GetName(), err)
+	} else if object.GetName() == "" {
+		return errors.Errorf("a %s has no metadata.name. Add it, or save the objects again", k.Kind)
+	}
+	object.GetObjectKind().SetGroupVersionKind(k.GroupVersionKind)
+	return o.keep(object, place)
+}
+
+func (o *Objects) keep(object client.Object, place string) error {
+	trim(object)
+	text, err := json.Marshal(object)
+	if err != nil {
+		return errors.Wrap(err, capi.ID(object))
+	}
+	e := entry{object: object, place: place, digest: sha256.Sum256(text)}
+
+	id := key{object.GetObjectKind().GroupVersionKind().Kind, object.GetNamespace(), object.GetName()}
+	if before, found := o.kept[id]; found {
+		if before.digest != e.digest {
+			return errors.Errorf("%s differs from its copy in %s. Leave one of the two out", capi.ID(object), before.place)
+		}
+		return nil
+	}
+	o.kept[id] = e
+
+	if id.kind == machineKind {
+		cluster := client.ObjectKey{Namespace: id.namespace, Name: clusterOf(object)}
+		if o.machines[cluster]++; o.machines[cluster] > maxMachines {
+			return errors.Errorf("Cluster/%s has more than %d Machines, which is the limit. Upgrade it by replacing its Machines", cluster.Name, maxMachines)
+		}
+	}
+	const perObject, perValue = 1024, 16
+	return o.charge(perObject + len(text) + perValue*countValues(text))
+}
+
+func (o *Objects) charge(weight int) error {
+	if o.weight += weight; o.weight > maxWeight {
+		return errors.Errorf("the input has more of Cluster API's objects than fit in %d MiB. Save only those of one Cluster", maxWeight>>20)
+	}
+	return nil
+}
+
+// trim drops the bulk that no plan reads.
+func trim(object client.Object) {
+	object.SetResourceVersion("")
+	delete(object.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
+	switch object := object.(type) {
+	case *clusterv1.ClusterClass:
+		object.ManagedFields, object.Status = nil, clusterv1.ClusterClassStatus{}
+		object.Spec = clusterv1.ClusterClassSpec{KubernetesVersions: object.Spec.KubernetesVersions}
+	case *clusterv1.MachineSet:
+		// Who applies a version matters only where it is declared.
+		if metav1.GetControllerOfNoCopy(object) != nil {
+			object.ManagedFields = nil
+		}
+		object.Status = clusterv1.MachineSetStatus{Replicas: object.Status.Replicas}
+	case *clusterv1.Machine:
+		object.ManagedFields = nil
+		object.Labels, object.Annotations = onlyClusterAPIs(object.Labels), onlyClusterAPIs(object.Annotations)
+		object.Spec = clusterv1.MachineSpec{ClusterName: object.Spec.ClusterName, Version: object.Spec.Version}
+		object.Status = trimStatus(object.Status)
+	}
+}
+
+func onlyClusterAPIs(marks map[string]string) map[string]string {
+	kept := map[string]string{}
+	for name, value := range marks {
+		if strings.Contains(name, clusterv1.GroupVersion.Group+"/") {
+			kept[name] = value
+		}
+	}
+	return kept
+}
+
+// clusterOf returns the name of the Cluster to which the object says that it belongs, or "".
+func clusterOf(object client.Object) string {
+	var named string
+	switch object := object.(type) {
+	case *clusterv1.Machine:
+		named = object.Spec.ClusterName
+	case *clusterv1.MachineSet:
+		named = object.Spec.ClusterName
+	case *clusterv1.MachineDeployment:
+		named = object.Spec.ClusterName
+	case *clusterv1.MachinePool:
+		named = object.Spec.ClusterName
+	}
+	return cmp.Or(named, object.GetLabels()[clusterv1.ClusterNameLabel])
+}
+
+// all returns the objects of a type, by namespace and name. An object without a namespace is in any, as for kubectl,
+// and an empty namespace stands for all. They must not be changed.
+func all[T client.Object](o *Objects, namespace string) []T {
+	var found []T
+	for e := range maps.Values(o.kept) {
+		if object, is := e.object.(T); is && (namespace == "" || cmp.Or(object.GetNamespace(), namespace) == namespace) {
+			found = append(found, object)
+		}
+	}
+	slices.SortFunc(found, func(a, b T) int {
+		return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
+	})
+	return found
+}
+
+// named returns the object of that type and name, or nil.
+func named[T client.Object](o *Objects, namespace, name string) (none T) {
+	for _, object := range all[T](o, namespace) {
+		if object.GetName() == name {
+			return object
+		}
+	}
+	return none
+}

@@ -1,0 +1,125 @@
+package offline
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pkg/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/summary"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
+	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
+)
+
+// Result is a Cluster's plan.
+type Result struct {
+	Namespace, Cluster string
+
+	// Status has the version, the hops, all findings and the estimate.
+	Status inplacev1.ClusterUpgradeStatus
+}
+
+// Plan plans the request. An empty namespace or cluster name stands for the only one. Every error is one of the
+// input: what blocks the upgrade is a finding.
+func (o *Objects) Plan(namespace string, request inplacev1.ClusterUpgradeSpec) (Result, error) {
+	cluster, err := o.chooseCluster(namespace, request.ClusterName)
+	if err != nil {
+		return Result{}, err
+	}
+	s, err := o.snapshot(cluster)
+	if err != nil {
+		return Result{}, err
+	}
+	rules, findings, err := o.rulesFor(cluster, request.PolicyName)
+	if err != nil {
+		return Result{}, err
+	}
+	p := &path{rules: rules, cluster: capi.ID(cluster)}
+	asked, err := p.request(s, request)
+	if err != nil {
+		return Result{}, err
+	}
+
+	result := Result{Namespace: namespaceOf(cluster), Cluster: cluster.Name}
+	status := &result.Status
+	status.Version = asked.Target.String()
+	if _, onlyMinor := version.ParseMinor(request.Version); onlyMinor && p.unknown {
+		status.Version = strings.TrimSuffix(status.Version, ".0")
+	}
+
+	refusals := preflight.Supported(s)
+	if s.ControlPlane != nil {
+		way, err := p.plan(s, &asked)
+		if err != nil {
+			return Result{}, err
+		}
+		findings = slices.Concat(p.allFindings(), way.Findings, findings, check(s, asked, way.Hops), []plan.Finding{o.unchecked(s)})
+		if len(refusals) == 0 && !p.unknown {
+			describe(status, s, way.Hops, rules.policy.Method())
+		}
+	}
+	status.Findings = summary.Findings(preflight.Ignoring(append(refusals, findings...), request.IgnoreChecks), math.MaxInt)
+	return result, nil
+}
+
+// request returns what is asked for in the planner's terms, with only the stops that it names.
+func (p *path) request(s *capi.Snapshot, spec inplacev1.ClusterUpgradeSpec) (r plan.Request, err error) {
+	// Cluster API's webhook lets no worker of a topology skip a minor, and its controller declares their version.
+	hasTopology := s.Cluster.Spec.Topology.IsDefined()
+	r = plan.Request{
+		Pools: spec.Pools, Skip: spec.Skip, AllowDowngrade: spec.AllowDowngrade,
+		EveryMinor: hasTopology || p.policy.EveryMinor(), DeclareBefore: hasTopology || p.policy.DeclaresBefore(),
+	}
+	if r.Target, err = p.resolve(spec.Version); err != nil {
+		return r, err
+	}
+	for _, text := range spec.Via {
+		stop, err := p.resolve(text)
+		if err != nil {
+			return r, errors.Wrap(err, "via")
+		}
+		r.Via = append(r.Via, stop)
+	}
+	return r, nil
+}
+
+// plan adds the missing stops to the request, and plans it.
+func (p *path) plan(s *capi.Snapshot, r *plan.Request) (plan.Plan, error) {
+	pools, err := poolsOf(s)
+	if err != nil {
+		return plan.Plan{}, err
+	}
+	for _, minor := range r.MissingStops(pools) {
+		r.Via = append(r.Via, p.newest(minor))
+	}
+	versions := append(slices.Clone(r.Via), r.Target)
+	for _, pool := range pools {
+		for _, machine := range pool.Machines {
+			for i, running := range machine.Running {
+				machine.Running[i] = p.ours(running, versions)
+			}
+		}
+	}
+	way := r.Plan(pools)
+	if i := slices.IndexFunc(way.Findings, func(f plan.Finding) bool { return f.Check == "TooManyMinors" }); i >= 0 {
+		return way, errors.New(strings.TrimSuffix(way.Findings[i].String(), "."))
+	}
+	return way, nil
+}
+
+func describe(status *inplacev1.ClusterUpgradeStatus, s *capi.Snapshot, hops []plan.Hop, method inplacev1.Method) {
+	withKubeProxy := !metav1.HasAnnotation(s.ControlPlane.ObjectMeta, controlplanev1.SkipKubeProxyAnnotation)
+	for _, hop := range hops {
+		status.Hops = append(status.Hops, summary.Hop(hop, withKubeProxy))
+	}
+	if len(hops) > 0 {
+		status.Estimate = &metav1.Duration{Duration: summary.Estimate(hops, func(role plan.Role) time.Duration { return summary.UsualTurn(role, method) })}
+	}
+}
