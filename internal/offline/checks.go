@@ -7,10 +7,11 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
+	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
 // check runs those of the manager's checks that need only Cluster API's objects.
-func check(s *capi.Snapshot, r plan.Request, hops []plan.Hop) []plan.Finding {
+func check(s *capi.Snapshot, r plan.Request, way plan.Plan) []plan.Finding {
 	nodes, etcdProblems := nodesOf(s)
 	skipped := map[string]bool{}
 	for _, name := range r.Skip {
@@ -23,11 +24,23 @@ func check(s *capi.Snapshot, r plan.Request, hops []plan.Hop) []plan.Finding {
 	if !s.Cluster.DeletionTimestamp.IsZero() {
 		findings = append(findings, plan.Finding{Severity: plan.Error, Check: "Deleting", Object: capi.ID(s.Cluster), Message: "is being deleted, and so is not upgraded."})
 	}
-	last := slices.DeleteFunc(slices.Clone(hops), func(hop plan.Hop) bool { return !hop.To.Equal(r.Target) })
-	if s.Cluster.Spec.Topology.IsDefined() && len(hops) > 0 {
-		findings = append(findings, checkTopology(s, r, last)...)
+	var (
+		stops []version.Version
+		last  []plan.Hop
+	)
+	for _, hop := range way.Hops {
+		if hop.Role == plan.ControlPlane {
+			stops = append(stops, hop.To)
+		}
+		if hop.To.Equal(r.Target) {
+			last = append(last, hop)
+		}
 	}
-	return append(findings, preflight.Afterwards(s, last, nil)...)
+	if s.Cluster.Spec.Topology.IsDefined() && len(way.Hops) > 0 {
+		leavesBehind := slices.ContainsFunc(way.Findings, func(f plan.Finding) bool { return f.Check == plan.LeftBehindCheck })
+		findings = slices.Concat(findings, preflight.WholeTopology(s, r.Target, stops, leavesBehind), checkTopology(s, r, last))
+	}
+	return slices.Concat(findings, preflight.Settings(s, stops), preflight.Afterwards(s, last, nil))
 }
 
 func checkTopology(s *capi.Snapshot, r plan.Request, hops []plan.Hop) (findings []plan.Finding) {

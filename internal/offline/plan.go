@@ -50,7 +50,7 @@ func (o *Objects) Plan(namespace string, request inplacev1.ClusterUpgradeSpec) (
 	result := Result{Namespace: namespaceOf(cluster), Cluster: cluster.Name}
 	status := &result.Status
 	status.Version = asked.Target.String()
-	if _, onlyMinor := version.ParseMinor(request.Version); onlyMinor && p.unknown {
+	if len(p.standIns) > 0 {
 		status.Version = strings.TrimSuffix(status.Version, ".0")
 	}
 
@@ -60,8 +60,8 @@ func (o *Objects) Plan(namespace string, request inplacev1.ClusterUpgradeSpec) (
 		if err != nil {
 			return Result{}, err
 		}
-		findings = slices.Concat(p.allFindings(), way.Findings, findings, check(s, asked, way.Hops), []plan.Finding{o.unchecked(s)})
-		if len(refusals) == 0 && !p.unknown {
+		findings = slices.Concat(p.allFindings(), way.Findings, findings, check(s, asked, way), []plan.Finding{o.unchecked(s)})
+		if len(refusals) == 0 && len(p.standIns) == 0 {
 			describe(status, s, way.Hops, rules.policy.Method())
 		}
 	}
@@ -81,7 +81,10 @@ func (p *path) request(s *capi.Snapshot, spec inplacev1.ClusterUpgradeSpec) (r p
 		return r, err
 	}
 	for _, text := range spec.Via {
-		stop, err := p.resolve(text)
+		if _, onlyMinor := version.ParseMinor(text); onlyMinor {
+			continue // Every minor on the way gets its newest patch anyway.
+		}
+		stop, err := version.Parse(text)
 		if err != nil {
 			return r, errors.Wrap(err, "via")
 		}
@@ -100,6 +103,10 @@ func (p *path) plan(s *capi.Snapshot, r *plan.Request) (plan.Plan, error) {
 		r.Via = append(r.Via, p.newest(minor))
 	}
 	versions := append(slices.Clone(r.Via), r.Target)
+	// Workers may have to catch up to it. Within the target's minor, the spelling may be what tells two builds apart.
+	if present := pools[0].Declared; !present.IsZero() && !present.SameMinor(r.Target) {
+		versions = append(versions, present)
+	}
 	for _, pool := range pools {
 		for _, machine := range pool.Machines {
 			for i, running := range machine.Running {
@@ -110,6 +117,9 @@ func (p *path) plan(s *capi.Snapshot, r *plan.Request) (plan.Plan, error) {
 	way := r.Plan(pools)
 	if i := slices.IndexFunc(way.Findings, func(f plan.Finding) bool { return f.Check == "TooManyMinors" }); i >= 0 {
 		return way, errors.New(strings.TrimSuffix(way.Findings[i].String(), "."))
+	}
+	for _, hop := range way.Hops {
+		p.checkListed(hop)
 	}
 	return way, nil
 }

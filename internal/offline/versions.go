@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
@@ -24,8 +25,8 @@ type path struct {
 	cluster  string
 	findings []plan.Finding
 
-	// unknown is true if a minor's first release had to stand in for its newest, so that the checks can go on.
-	unknown bool
+	// standIns are the first releases of the minors whose newest is not known. With them the checks can go on.
+	standIns []version.Version
 	// unlisted are the minors for which there is no list at all.
 	unlisted []string
 }
@@ -35,11 +36,7 @@ func (p *path) resolve(text string) (version.Version, error) {
 	if minor, onlyMinor := version.ParseMinor(text); onlyMinor {
 		return p.newest(minor), nil
 	}
-	v, err := version.Parse(text)
-	if err == nil {
-		p.checkListed(v)
-	}
-	return v, err
+	return version.Parse(text)
 }
 
 func (p *path) newest(minor version.Version) (newest version.Version) {
@@ -61,15 +58,19 @@ func (p *path) newest(minor version.Version) (newest version.Version) {
 		p.unlisted = append(p.unlisted, fmt.Sprintf("v%d.%d", minor.Major(), minor.Minor()))
 	}
 	if newest.IsZero() {
-		p.unknown = true
+		p.standIns = append(p.standIns, minor)
 		return minor
 	}
-	p.checkListed(newest)
 	return newest
 }
 
-func (p *path) checkListed(v version.Version) {
-	if p.class != nil {
+// checkListed finds a hop to a version that the class or the catalog lacks.
+func (p *path) checkListed(hop plan.Hop) {
+	v := hop.To
+	if slices.ContainsFunc(p.standIns, v.Equal) {
+		return
+	}
+	if p.class != nil && hop.Role == plan.ControlPlane {
 		p.findings = append(p.findings, preflight.ListedInClass(p.class, v)...)
 	}
 	if p.catalog == nil {
@@ -78,7 +79,7 @@ func (p *path) checkListed(v version.Version) {
 	if _, found := release.Find(p.catalog, v); !found {
 		p.findings = append(p.findings, plan.Finding{
 			Severity: plan.Error, Check: "VersionNotInCatalog", Object: capi.ID(p.catalog),
-			Message: fmt.Sprintf("does not list %s in spec.releases. Add it, or request a version that it lists.", v),
+			Message: fmt.Sprintf("does not list %s in spec.releases. Add it, since the plan needs it, or ask for a version that it lists.", v),
 		})
 	}
 }
