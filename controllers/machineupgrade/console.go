@@ -28,7 +28,7 @@ func (r *Reconciler) afterTheEnd(ctx context.Context, s *scope) (outcome.Outcome
 		return result, err
 	}
 	switch status := s.upgrade.Status; {
-	case status.Phase == inplacev1.MachineUpgradeFailed && !status.RolledBack && capi.Unfinished(s.machine):
+	case status.Phase == inplacev1.MachineUpgradeFailed && !s.upgrade.Spec.DryRun && !status.RolledBack && capi.Unfinished(s.machine):
 		return r.noticeRepair(ctx, s, result)
 	case status.Phase == inplacev1.MachineUpgradeSucceeded:
 		r.runner.forget(client.ObjectKeyFromObject(s.upgrade))

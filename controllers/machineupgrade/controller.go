@@ -4,6 +4,7 @@ package machineupgrade
 import (
 	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/pkg/errors"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -122,10 +123,16 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	r.watcher.Watch(req.NamespacedName, s.cluster, s.awaited(before.Phase)...)
 	if finding, isProblem := policy.AsFinding(err); isProblem {
 		result, err = outcome.Blocked(finding), nil
+		s.upgrade.Status.Findings = nil // They would be shown in the place of this.
+		if s.upgrade.Spec.DryRun {
+			result = s.endDryRun(result)
+		}
 	}
 	switch {
 	case apierrors.IsConflict(err), err != nil && machineupgrades.Ended(s.upgrade):
 		return result.Result(err)
+	case err != nil && s.upgrade.Spec.DryRun && s.dryRunIsOverdue():
+		result, err = s.endDryRun(outcome.Stalled("NotChecked", s.about(fmt.Sprintf("could not be checked: %v. Correct that, and repeat the dry run.", err)))), nil
 	case err != nil:
 		result = outcome.Retrying(errors.Wrap(err, "Machine/"+s.upgrade.Spec.MachineName))
 	}

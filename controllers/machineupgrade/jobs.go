@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"sigs.k8s.io/cluster-api/util/container"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
@@ -34,10 +35,11 @@ func (r *Reconciler) follow(ctx context.Context, s *scope, kind job.Kind, next i
 	}
 	switch {
 	case current.jobID == id && current.succeeded():
+		s.upgrade.Status.Findings = nil
 		return s.enter(next), nil
 	case current.jobID == id && current.endedAt.IsZero():
 		return s.running(current), nil
-	case current.jobID == id && current.err == nil && (!worthRepeating(kind, current.journal) || s.upgrade.Status.Retries >= maxRetries):
+	case current.jobID == id && current.err == nil && !s.repeats(kind, current.journal):
 		s.upgrade.Status.Phase = inplacev1.MachineUpgradeFailed
 		return s.failed(current.journal), nil
 	}
@@ -51,10 +53,14 @@ func (r *Reconciler) follow(ctx context.Context, s *scope, kind job.Kind, next i
 		return outcome.Outcome{}, err
 	}
 	// Whoever changes one of these may have corrected the cause, and should not have to wait.
-	inputs := fmt.Sprint(access.Revision, s.machine.Status.Addresses, s.machine.Annotations[inplacev1.HostKeyAnnotation])
+	inputs := fmt.Sprint(access.Revision, s.machine.Status.Addresses, s.machine.Annotations[inplacev1.HostKeyAnnotation],
+		s.upgrade.Spec.IgnoreChecks, s.upgrade.Spec.Kubeadm.OverwriteLocalChanges)
 
 	if current.jobID == id {
 		stalled := s.setback(current, access)
+		if s.upgrade.Spec.DryRun && current.err != nil && (current.setbacks+1 >= dryRunAttempts || s.dryRunIsOverdue()) {
+			return s.endDryRun(stalled), nil
+		}
 		if wait := time.Until(current.retryAt()); wait > 0 && current.inputs == inputs {
 			stalled.LookAgain = min(wait, outcome.Later)
 			return stalled, nil
@@ -74,7 +80,7 @@ func (r *Reconciler) follow(ctx context.Context, s *scope, kind job.Kind, next i
 }
 
 func (r *Reconciler) deliver(ctx context.Context, s *scope, access policy.Access, j job.Job, inputs string) error {
-	node, err := access.Transport(ctx, s.machine, s.upgrade.Spec.NodeName)
+	node, err := access.Transport(ctx, s.machine, s.upgrade.Spec.NodeName, s.upgrade.Spec.DryRun)
 	if err == nil {
 		r.runner.start(client.ObjectKeyFromObject(s.upgrade), node, j, inputs, s.upgrade.Spec.Goal == inplacev1.GoalStage)
 	}
@@ -95,14 +101,11 @@ func newJob(upgrade *inplacev1.MachineUpgrade, kind job.Kind, chosen *policy.Pol
 	if spec.ControlPlane && (kind == job.Stage || kind == job.Upgrade) {
 		method = job.Method(chosen.Method())
 	}
-	source.ArtifactVersion, source.Checksums = string(spec.Artifacts.ArtifactVersion), map[string]string{}
-	for binary, checksum := range spec.Artifacts.Checksums {
-		source.Checksums[binary] = strings.ToLower(string(checksum))
-	}
+	source.ArtifactVersion, source.Checksums = string(spec.Artifacts.ArtifactVersion), checksumsOf(spec.Artifacts)
 	if kind != job.Stage {
 		source = job.Source{} // Credentials travel no more often than they must.
 	}
-	return job.Job{
+	j := job.Job{
 		Format: job.Format, ID: jobID(upgrade), Kind: kind,
 		NodeName: spec.NodeName, Role: role, Version: spec.Version, ReportedVersion: string(spec.Artifacts.ReportedVersion),
 		TimeoutSeconds: int64(cmp.Or(timeouts[kind], chosen.MachineTimeout()).Seconds()),
@@ -118,12 +121,52 @@ func newJob(upgrade *inplacev1.MachineUpgrade, kind job.Kind, chosen *policy.Pol
 			OverwriteLocalChanges: spec.Kubeadm.OverwriteLocalChanges,
 		},
 	}
+	if kind == job.Stage {
+		j.Later, j.DryRun = laterHops(spec), spec.DryRun
+	}
+	if kind == job.Stage || kind == job.Upgrade {
+		for _, check := range spec.IgnoreChecks {
+			j.IgnoreChecks = append(j.IgnoreChecks, string(check))
+		}
+	}
+	return j
 }
 
-// worthRepeating reports whether a job that failed is started anew without a person asking for it.
+func laterHops(spec inplacev1.MachineUpgradeSpec) (hops []job.Hop) {
+	for _, stop := range spec.Later {
+		hop := job.Hop{
+			Version: stop.Version, ReportedVersion: string(stop.Artifacts.ReportedVersion),
+			ArtifactVersion: string(stop.Artifacts.ArtifactVersion), Checksums: checksumsOf(stop.Artifacts),
+		}
+		// Only an image that is tagged with the version, as kube-proxy's is, is known to be needed at the next.
+		for _, image := range spec.Kubeadm.Images {
+			if repository, tagged := strings.CutSuffix(image, ":"+container.SemverToOCIImageTag(spec.Version)); tagged {
+				hop.Images = append(hop.Images, repository+":"+container.SemverToOCIImageTag(stop.Version))
+			}
+		}
+		hops = append(hops, hop)
+	}
+	return hops
+}
+
+func checksumsOf(artifacts inplacev1.Artifacts) map[string]string {
+	checksums := map[string]string{}
+	for binary, checksum := range artifacts.Checksums {
+		checksums[binary] = strings.ToLower(string(checksum))
+	}
+	return checksums
+}
+
+// repeats reports whether a job that failed is started anew without a person asking for it.
 // The agent has already retried what may pass in an upgrade. The other jobs change nothing, and so show when a
 // person has corrected the cause.
-func worthRepeating(kind job.Kind, journal *job.Journal) bool {
-	reason := failureOf(journal).Reason
-	return reason == job.NodeBusy || (kind != job.Upgrade && reason != job.InvalidJob)
+func (s *scope) repeats(kind job.Kind, journal *job.Journal) bool {
+	switch reason := failureOf(journal).Reason; {
+	case s.upgrade.Status.Retries >= maxRetries:
+		return false
+	case s.upgrade.Spec.DryRun:
+		return reason == job.NodeBusy && !s.dryRunIsOverdue()
+	default:
+		return reason == job.NodeBusy || (kind != job.Upgrade && reason != job.InvalidJob)
+	}
 }

@@ -1,7 +1,6 @@
 package machineupgrade
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -50,6 +49,10 @@ func (s *scope) record(journal job.Journal) {
 	if journal.Facts != nil {
 		status.HoldsVirtualIP, status.LeadsEtcd = journal.Facts.HoldsVirtualIP, journal.Facts.LeadsEtcd
 	}
+	if journal.Facts != nil && status.Phase == inplacev1.MachineUpgradeStaging {
+		// An earlier attempt's warnings may no longer hold.
+		status.Warnings, status.Forecast = nil, forecastOf(journal.Facts.Forecast)
+	}
 	for _, warning := range ptr.Deref(journal.Facts, job.Facts{}).Warnings {
 		s.warn(warning)
 	}
@@ -85,25 +88,18 @@ func (s *scope) running(current run) outcome.Outcome {
 // setback is the outcome of an attempt that will be repeated.
 func (s *scope) setback(current run, access policy.Access) outcome.Outcome {
 	if current.err != nil {
+		s.upgrade.Status.Findings = nil // They would be shown in the place of this.
 		reason := transport.ReasonOf(current.err)
 		return outcome.Stalled(string(reason), s.about(fmt.Sprintf("%v. %s", current.err, access.Remedy(reason))))
 	}
-
-	failure := failureOf(current.journal)
-	remedy := map[job.Reason]string{
-		job.VersionNotFound:  "Publish that version at the source, or request one that it has.",
-		job.ChecksumMismatch: "Repair that file at the source, or its checksum there or in the ReleaseCatalog.",
-		job.DownloadFailed:   "Check that the node can reach the source in the UpgradePolicy.",
-		job.ImagePullFailed:  "Check that the registry has that image and that the node can reach it.",
-		job.NodeBusy:         "Let the other job end.",
-		job.DiskFull:         "Free space on the node.",
-		job.LocalChanges:     "Put those settings in the kubeadm configuration or its patches, undo them, or add LocalChanges to spec.ignoreChecks of a ClusterUpgrade.",
-	}[failure.Reason]
-	return outcome.Stalled(string(failure.Reason), s.about(fmt.Sprintf("%s. %s", failure.Message, cmp.Or(remedy, "Correct that on the node."))))
+	return s.blockedBy(failureOf(current.journal))
 }
 
 // failed is the outcome of a job that ended without success, and is not repeated.
 func (s *scope) failed(journal *job.Journal) outcome.Outcome {
+	if s.upgrade.Spec.DryRun {
+		return s.endDryRun(s.blockedBy(failureOf(journal)))
+	}
 	failure, state, logs := failureOf(journal), "The node was not changed.", "status.log"
 	switch status := s.upgrade.Status; {
 	case status.RolledBack:
@@ -122,6 +118,7 @@ func (s *scope) failed(journal *job.Journal) outcome.Outcome {
 	result := outcome.Stalled(string(failure.Reason), s.about(fmt.Sprintf(
 		"%s. %s Read %s of MachineUpgrade/%s, correct the cause, and delete that MachineUpgrade to try again.",
 		failure.Message, state, logs, s.upgrade.Name)))
+	s.list(failure.Findings, fmt.Sprintf(" Then delete MachineUpgrade/%s to try again.", s.upgrade.Name))
 	result.LookAgain = outcome.AtOnce // To deal with the marks.
 	return result
 }

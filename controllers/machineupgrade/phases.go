@@ -74,7 +74,7 @@ func (r *Reconciler) advance(ctx context.Context, s *scope) (outcome.Outcome, er
 
 // shield waits for the Machine's turn, and then keeps MachineHealthChecks off it.
 func (r *Reconciler) shield(ctx context.Context, s *scope) (outcome.Outcome, error) {
-	if s.upgrade.Spec.Goal == inplacev1.GoalStage {
+	if s.upgrade.Spec.Goal == inplacev1.GoalStage || s.upgrade.Spec.DryRun {
 		return s.working(outcome.NoTimer), nil
 	}
 	if capi.Flagged(s.machine) {
@@ -185,6 +185,11 @@ func (s *scope) working(lookAgain time.Duration) outcome.Outcome {
 		inplacev1.MachineUpgradeCleaningUp: "removing what the upgrade left on its disk",
 		inplacev1.MachineUpgradeSucceeded:  "runs " + target + " and is healthy",
 	}[status.Phase]
+	if s.upgrade.Spec.DryRun && status.Phase == inplacev1.MachineUpgradeStaging {
+		message = "being checked for " + target
+	} else if s.upgrade.Spec.DryRun && status.Phase == inplacev1.MachineUpgradeStaged {
+		message = "has passed its checks for " + target
+	}
 	if strings.HasPrefix(status.Step, "Rollback") {
 		message = "being rolled back, since its upgrade has failed"
 	}

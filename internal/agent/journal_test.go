@@ -59,7 +59,7 @@ func TestUpgradeFinishesUnattended(t *testing.T) {
 			r.Eventually(r.Busy).Should(BeFalse())
 			r.Expect(r.journal(j.ID)).To(And(HaveField("State", job.Succeeded), HaveField("Resumed", c.resumed)))
 			r.isUpgraded()
-			r.Expect(r.KubeadmCalls()).To(HaveLen(3+c.resumed), "finished steps are not run again")
+			r.Expect(r.KubeadmCalls()).To(HaveLen(4+c.resumed), "finished steps are not run again")
 			r.Expect(r.list("/etc/systemd/system")).To(ConsistOf("multi-user.target.wants"))
 			r.Expect(r.list("/etc/systemd/system/multi-user.target.wants")).To(ConsistOf(".keep"))
 		})

@@ -79,6 +79,7 @@ func TestLeaderHandsOverToAHealthyPeerBeforeItStops(t *testing.T) {
 
 func TestOneRestartCopesWithAFeatureGateThatIsGone(t *testing.T) {
 	r := newRigAt(t, job.ControlPlane, "v1.32.3", oldVersion, "featureGates: {EtcdLearnerMode: true}").byOneRestart()
+	r.ignored = []string{string(job.KubeadmSettings)}
 	r.Expect(r.succeeds(r.staged()).Method).To(Equal(job.OneRestart))
 	r.isUpgraded()
 }

@@ -37,6 +37,7 @@ type rig struct {
 	mirror  *mirror
 	target  string
 	method  job.Method
+	ignored []string
 	jobs    int
 }
 
@@ -98,7 +99,7 @@ func (r *rig) job(kind job.Kind) job.Job {
 	r.jobs++
 	return job.Job{
 		Format: job.Format, ID: fmt.Sprintf("%s-%d", strings.ToLower(string(kind)), r.jobs), Kind: kind,
-		NodeName: "node1", Role: r.role, Version: r.target, TimeoutSeconds: 200, Method: r.method,
+		NodeName: "node1", Role: r.role, Version: r.target, TimeoutSeconds: 200, Method: r.method, IgnoreChecks: r.ignored,
 		Source: job.Source{URL: r.mirror.URL}, Kubeadm: job.Kubeadm{Apply: r.role == job.ControlPlane},
 	}
 }

@@ -40,6 +40,9 @@ func (r *runner) finish(ctx context.Context) error {
 		r.journal.Resumed++
 		r.log.Printf("Resuming the job after an interruption")
 	}
+	if r.job.Kind == job.Stage && r.journal.Failure == nil {
+		r.journal.Steps = nil // What its checks have found is not on the disk. What it has staged is.
+	}
 	if r.job.Kind == job.Rollback {
 		r.journal.Failure = r.goBack(ctx)
 	} else {
@@ -130,6 +133,9 @@ func (r *runner) runSteps(ctx context.Context, all iter.Seq[steps.Step], timeout
 		}
 
 		if cause := step.Run(ctx); cause != nil {
+			if r.job.Kind == job.Stage {
+				r.journal.Facts = r.work.Facts()
+			}
 			if ctx.Err() != nil {
 				return errors.Wrapf(cause, "step %s ran into the job's timeout of %s", step.Name, timeout)
 			}

@@ -43,7 +43,7 @@ func (p *Policy) podAccess(ctx context.Context, keys *keyring) (*podAccess, erro
 	return a, nil
 }
 
-func (a *podAccess) Transport(ctx context.Context, _ *clusterv1.Machine, nodeName string) (transport.Transport, error) {
+func (a *podAccess) Transport(ctx context.Context, _ *clusterv1.Machine, nodeName string, _ bool) (transport.Transport, error) {
 	cluster, err := a.policy.resolver.Workloads.Connect(ctx, a.policy.cluster)
 	if err != nil {
 		return nil, err

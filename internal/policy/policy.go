@@ -102,8 +102,9 @@ func (p *Policy) subject() string {
 
 // Access is a way to reach a Cluster's nodes.
 type Access interface {
-	// Transport returns the way to the Machine's node. It does not contact the node yet.
-	Transport(ctx context.Context, machine *clusterv1.Machine, nodeName string) (transport.Transport, error)
+	// Transport returns the way to the Machine's node. It does not contact the node yet. That of a dry run
+	// writes nothing to the Machine.
+	Transport(ctx context.Context, machine *clusterv1.Machine, nodeName string, dryRun bool) (transport.Transport, error)
 
 	// Remedy says what to do about a transport's error.
 	Remedy(reason transport.Reason) string

@@ -79,7 +79,7 @@ func (a *sshAccess) bastion(ctx context.Context, keys *keyring) (*ssh.Host, erro
 	return &host, nil
 }
 
-func (a *sshAccess) Transport(_ context.Context, machine *clusterv1.Machine, _ string) (transport.Transport, error) {
+func (a *sshAccess) Transport(_ context.Context, machine *clusterv1.Machine, _ string, dryRun bool) (transport.Transport, error) {
 	address, err := a.addressOf(machine)
 	if err != nil {
 		return nil, err
@@ -90,6 +90,9 @@ func (a *sshAccess) Transport(_ context.Context, machine *clusterv1.Machine, _ s
 		return nil, err
 	}
 	config.Pin = func(ctx context.Context, key gossh.PublicKey) error {
+		if dryRun {
+			return nil
+		}
 		return capi.PinHostKey(ctx, a.policy.resolver.Client, name, strings.TrimSpace(string(gossh.MarshalAuthorizedKey(key))))
 	}
 	return a.policy.resolver.SSH(config), nil

@@ -19,7 +19,8 @@ func SaveMachine(upgrade *inplacev1.MachineUpgrade) {
 		status.Log, status.ComponentLog = nil, nil
 	}
 	save(upgrade, status, maxMachineBytes, func() bool {
-		return halveLog(&status.Log) || halve(&status.Timings) || halve(&status.Warnings) || halveLog(&status.ComponentLog)
+		return halveLog(&status.Log) || halve(&status.Timings) || halve(&status.Warnings) || halveLog(&status.ComponentLog) ||
+			halve(&status.Forecast) || halve(&status.Findings)
 	})
 }
 

@@ -76,6 +76,35 @@ type Job struct {
 
 	// Kubeadm is how Stage and Upgrade jobs call kubeadm.
 	Kubeadm Kubeadm `json:"kubeadm,omitzero"`
+
+	// Later are the node's hops after this one, in order. A Stage job stages and checks them too.
+	Later []Hop `json:"later,omitempty"`
+
+	// IgnoreChecks turns the findings of KubeletSettings, KubeadmSettings and DiskSpace into warnings. Other names
+	// have no effect.
+	IgnoreChecks []string `json:"ignoreChecks,omitempty"`
+
+	// DryRun has a Stage job make its checks and keep nothing.
+	DryRun bool `json:"dryRun,omitempty"`
+}
+
+// MaxLater bounds Job.Later.
+const MaxLater = 10
+
+// Hop is a later version of a node. Each field is like the one of that name in a Job, its Source or its Kubeadm.
+type Hop struct {
+	Version         string            `json:"version"`
+	ReportedVersion string            `json:"reportedVersion,omitempty"`
+	ArtifactVersion string            `json:"artifactVersion,omitempty"`
+	Checksums       map[string]string `json:"checksums,omitempty"`
+	Images          []string          `json:"images,omitempty"`
+}
+
+// At returns the job as it would be for one of its later hops alone.
+func (j Job) At(hop Hop) Job {
+	j.Version, j.ReportedVersion, j.Kubeadm.Images, j.Later = hop.Version, hop.ReportedVersion, hop.Images, nil
+	j.Source.ArtifactVersion, j.Source.Checksums = hop.ArtifactVersion, hop.Checksums
+	return j
 }
 
 // Source is a place that is laid out like https://dl.k8s.io/release.

@@ -41,7 +41,8 @@ type Journal struct {
 	// While the job is Running, it is what the rollback waits for.
 	RollbackFailure *Failure `json:"rollbackFailure,omitempty"`
 
-	// Facts are what the node ran when the job ended. Every job that succeeds or is rolled back reports them.
+	// Facts are what the node ran when the job ended. Every job that succeeds or is rolled back reports them,
+	// and so does a Stage job that has Findings, if it can.
 	Facts *Facts `json:"facts,omitempty"`
 
 	// Log is the end of the job's log: at most MaxLogLines lines of at most MaxLogLineBytes each.
@@ -70,7 +71,25 @@ type Failure struct {
 
 	// Log is the end of the failing component's own log: at most MaxComponentLogLines lines.
 	Log []string `json:"log,omitempty"`
+
+	// Findings are all that the job's checks found to block the upgrade: at most MaxFindings. The first is the
+	// one that Reason and Message give.
+	Findings []Finding `json:"findings,omitempty"`
 }
+
+// Finding is something on a node that blocks its upgrade.
+type Finding struct {
+	Reason Reason `json:"reason"`
+
+	// Message gives the cause in one line.
+	Message string `json:"message"`
+
+	// Remedy says what to do, in whole sentences. It is empty where the Reason tells as much.
+	Remedy string `json:"remedy,omitempty"`
+}
+
+// MaxFindings bounds Failure.Findings.
+const MaxFindings = 20
 
 // MaxComponentLogLines bounds Failure.Log.
 const MaxComponentLogLines = 8
@@ -105,6 +124,16 @@ const (
 	RollbackRequested Reason = "RollbackRequested"
 	// JournalDamaged means that the job's journal could not be read, so that the job could not go on.
 	JournalDamaged Reason = "JournalDamaged"
+	// KubeletSettings means that a new kubelet rejects one of the node's flags, or its configuration.
+	KubeletSettings Reason = "KubeletSettings"
+	// KubeadmSettings means that a new kubeadm rejects the cluster's configuration.
+	KubeadmSettings Reason = "KubeadmSettings"
+	// CgroupV1 means that the host uses cgroup v1, which a new version refuses.
+	CgroupV1 Reason = "CgroupV1"
+	// DiskSpace means that a file system has less room than the upgrade is expected to need.
+	DiskSpace Reason = "DiskSpace"
+	// CertificateExpired means that the client certificate of admin.conf or of the kubelet has expired.
+	CertificateExpired Reason = "CertificateExpired"
 	// StepFailed covers every other failure of a step.
 	StepFailed Reason = "StepFailed"
 )
@@ -131,6 +160,25 @@ type Facts struct {
 
 	// Warnings are what a person should know of the node, though it stops no job.
 	Warnings []Warning `json:"warnings,omitempty"`
+
+	// Forecast comes from a Stage job on a control-plane node, and has an entry for each hop.
+	Forecast []Forecast `json:"forecast,omitempty"`
+}
+
+// Forecast is what one hop would change besides the programs that carry the Kubernetes version.
+type Forecast struct {
+	Version string   `json:"version"`
+	Changes []Change `json:"changes,omitempty"`
+}
+
+// Change takes etcd or coredns from one tag of its image to another.
+type Change struct {
+	Name string `json:"name"`
+	From string `json:"from"`
+	To   string `json:"to"`
+
+	// PointOfNoReturn is true if the old version cannot use the data afterwards.
+	PointOfNoReturn bool `json:"pointOfNoReturn,omitempty"`
 }
 
 // Warning is something on a node that deserves attention.
@@ -142,7 +190,7 @@ type Warning struct {
 	Message string `json:"message"`
 }
 
-// The checks of Warnings. Readers must expect others.
+// The checks of Warnings. Readers must expect others, such as the Reason of a Finding that is ignored.
 const (
 	// PackageNotHeld comes from a Stage job: a deb or rpm owns a binary, and the host's next update may replace it.
 	PackageNotHeld = "PackageNotHeld"

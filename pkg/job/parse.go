@@ -125,6 +125,10 @@ func (j Job) Validate() error {
 		return errors.Errorf("source.artifactVersion %q is not the name of a directory such as v1.34.3", j.Source.ArtifactVersion)
 	case !slices.Contains([]Method{"", Stock, OneRestart}, j.Method):
 		return errors.Errorf("method %q is not %s or %s", j.Method, Stock, OneRestart)
+	case j.Kind != Stage && (j.DryRun || len(j.Later) > 0):
+		return errors.Errorf("dryRun and later are for a %s job, and kind is %s", Stage, j.Kind)
+	case len(j.Later) > MaxLater:
+		return errors.Errorf("later has %d hops, which is more than %d", len(j.Later), MaxLater)
 	case j.Kind == Inspect:
 		return nil
 	}
@@ -132,6 +136,11 @@ func (j Job) Validate() error {
 	if j.Kind == Stage {
 		if err := j.Source.validate(); err != nil {
 			return err
+		}
+	}
+	for i, hop := range j.Later {
+		if err := j.At(hop).Validate(); err != nil {
+			return errors.Wrapf(err, "later[%d]", i)
 		}
 	}
 	return j.Kubeadm.validate(j.Role)

@@ -27,13 +27,13 @@ var ErrCannotCompare = errors.New("cannot look for local changes")
 
 // Find returns one line for each setting on the node that an upgrade would silently lose, naming file, setting and
 // value. It fails with ErrCannotCompare only if the files that it could compare have no such setting.
-func Find(ctx context.Context, n node.Node, installedKubeadm, patchesDirectory string) ([]string, error) {
-	kubeadmVersion, err := n.Version(ctx, node.Kubeadm, installedKubeadm)
+func Find(ctx context.Context, installed render.Kubeadm) ([]string, error) {
+	kubeadmVersion, err := installed.Node.Version(ctx, node.Kubeadm, installed.Program)
 	if err != nil {
 		return nil, err
 	}
-	s := &search{kubeadm: render.Kubeadm{Node: n, Program: installedKubeadm, PatchesDirectory: patchesDirectory}, version: kubeadmVersion}
-	if n.Role == job.ControlPlane {
+	s := &search{kubeadm: installed, version: kubeadmVersion}
+	if installed.Node.Role == job.ControlPlane {
 		if err := s.manifests(ctx); err != nil {
 			return nil, err
 		}

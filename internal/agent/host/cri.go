@@ -64,6 +64,16 @@ func (r criRuntime) Pull(ctx context.Context, name string) error {
 	return nil
 }
 
+func (r criRuntime) ImagesDir(ctx context.Context) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, criQueryTimeout)
+	defer cancel()
+	response, err := cri.NewImageServiceClient(r).ImageFsInfo(ctx, &cri.ImageFsInfoRequest{})
+	if err != nil || len(response.GetImageFilesystems()) == 0 {
+		return "", errors.Errorf("the container runtime failed to say where its images are: %s", status.Convert(err).Message())
+	}
+	return response.GetImageFilesystems()[0].GetFsId().GetMountpoint(), nil
+}
+
 func (r criRuntime) Containers(ctx context.Context) ([]Container, error) {
 	ctx, cancel := context.WithTimeout(ctx, criQueryTimeout)
 	defer cancel()

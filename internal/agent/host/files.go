@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"syscall"
 
 	"github.com/pkg/errors"
 )
@@ -182,4 +183,17 @@ func KeepNewest(files Files, dir string, keep int, spare string) error {
 		}
 	}
 	return nil
+}
+
+// Device identifies the file system that holds a path.
+func Device(files Files, name string) (uint64, error) {
+	info, err := files.Stat(name)
+	if err != nil {
+		return 0, err
+	}
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	if !ok {
+		return 0, errors.Errorf("there is no telling which file system holds %s", name)
+	}
+	return uint64(stat.Dev), nil //nolint:unconvert // The type differs by platform.
 }

@@ -101,6 +101,8 @@ type Runtime interface {
 	// Image looks an image up by name or ID. It returns nil if the node does not have it.
 	Image(ctx context.Context, name string) (*Image, error)
 	Pull(ctx context.Context, name string) error
+	// ImagesDir returns a directory on the file system that holds the images.
+	ImagesDir(ctx context.Context) (string, error)
 	// Containers lists those that are running.
 	Containers(ctx context.Context) ([]Container, error)
 	// Stop returns once a container has ended. It is killed if it takes longer than grace.

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -37,7 +38,7 @@ var errRefused = errors.New("access is refused")
 // Kubeconfig returns the kubeconfig with which kubeadm upgrades this node.
 func (n Node) Kubeconfig() string {
 	if n.Role == job.ControlPlane {
-		return AdminKubeconfig
+		return cmp.Or(n.AdminStandIn, AdminKubeconfig)
 	}
 	return KubeletKubeconfig
 }
@@ -127,6 +128,8 @@ type credentials struct {
 	server, serverName string
 	authorities        *x509.CertPool
 	certificate        tls.Certificate
+	// certificateFile is empty if the kubeconfig itself holds the certificate.
+	certificateFile string
 }
 
 type kubeconfig struct {
@@ -185,6 +188,10 @@ func (n Node) loadKubeconfig(file string) (credentials, error) {
 		return credentials{}, err
 	}
 	cluster, user := config.current()
+	var certificateFile string
+	if len(user.Certificate) == 0 {
+		certificateFile = user.CertificateFile
+	}
 	for data, source := range map[*[]byte]string{
 		&cluster.Authority: cluster.AuthorityFile, &user.Certificate: user.CertificateFile, &user.Key: user.KeyFile,
 	} {
@@ -200,7 +207,7 @@ func (n Node) loadKubeconfig(file string) (credentials, error) {
 		}
 	}
 
-	c := credentials{server: cluster.Server, serverName: cluster.ServerName, authorities: x509.NewCertPool()}
+	c := credentials{server: cluster.Server, serverName: cluster.ServerName, authorities: x509.NewCertPool(), certificateFile: certificateFile}
 	if !c.authorities.AppendCertsFromPEM(cluster.Authority) {
 		return credentials{}, errors.Errorf("%s has no certificate authority for its current context", file)
 	}

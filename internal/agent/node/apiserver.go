@@ -65,7 +65,7 @@ func (n Node) VirtualIP(ctx context.Context) string {
 // OtherAPIServers returns the versions of other nodes' API servers. One is zero if its image's tag is no version.
 func (n Node) OtherAPIServers(ctx context.Context) ([]version.Version, error) {
 	var list struct{ Items []pod }
-	if err := n.getObject(ctx, AdminKubeconfig, systemPods+"?labelSelector=component%3D"+APIServer, &list); err != nil {
+	if err := n.getObject(ctx, n.Kubeconfig(), systemPods+"?labelSelector=component%3D"+APIServer, &list); err != nil {
 		return nil, errors.Wrap(err, "failed to list the API servers")
 	}
 	var versions []version.Version
@@ -88,7 +88,7 @@ func (n Node) CheckMirrorPods(ctx context.Context) error {
 		return err
 	}
 	var mirrors struct{ Items []pod }
-	if err := n.getObject(ctx, AdminKubeconfig, systemPods+"?fieldSelector=spec.nodeName%3D"+n.Name, &mirrors); err != nil {
+	if err := n.getObject(ctx, n.Kubeconfig(), systemPods+"?fieldSelector=spec.nodeName%3D"+n.Name, &mirrors); err != nil {
 		return errors.Wrap(err, "failed to list the mirror pods")
 	}
 	for _, c := range components {

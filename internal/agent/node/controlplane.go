@@ -125,11 +125,12 @@ func (c *component) identifyImage(ctx context.Context, runtime host.Runtime) err
 // imageVersion returns the zero Version unless the image's tag is one of Kubernetes.
 func imageVersion(image string) version.Version {
 	// A tag cannot hold the "+" of a build suffix, so kubeadm writes "_".
-	v, _ := version.Parse(strings.ReplaceAll(imageTag(image), "_", "+"))
+	v, _ := version.Parse(strings.ReplaceAll(ImageTag(image), "_", "+"))
 	return v
 }
 
-func imageTag(image string) string {
+// ImageTag returns the tag of an image, without any digest.
+func ImageTag(image string) string {
 	name, _, _ := strings.Cut(image, "@")
 	return name[strings.LastIndex(name, ":")+1:]
 }

@@ -199,7 +199,7 @@ func (n Node) EtcdVersions(ctx context.Context, m *EtcdMember, url string) (serv
 }
 
 // EtcdMinorOf returns the series that an image's tag names.
-func EtcdMinorOf(image string) EtcdMinor { return parseEtcdMinor(imageTag(image)) }
+func EtcdMinorOf(image string) EtcdMinor { return parseEtcdMinor(ImageTag(image)) }
 
 // ImageIn returns the image of a component's manifest, or "" if that cannot be read.
 func ImageIn(manifest []byte, component string) string {
@@ -215,7 +215,7 @@ func ImageIn(manifest []byte, component string) string {
 func HasLaterTag(image, other string) bool {
 	numbers := func(image string) []int {
 		n := make([]int, 4)
-		_, _ = fmt.Sscanf(strings.TrimPrefix(imageTag(image), "v"), "%d.%d.%d-%d", &n[0], &n[1], &n[2], &n[3]) // What is missing counts as 0.
+		_, _ = fmt.Sscanf(strings.TrimPrefix(ImageTag(image), "v"), "%d.%d.%d-%d", &n[0], &n[1], &n[2], &n[3]) // What is missing counts as 0.
 		return n
 	}
 	return slices.Compare(numbers(image), numbers(other)) > 0

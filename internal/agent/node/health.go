@@ -141,7 +141,7 @@ func (p pod) ready(containerID string) bool {
 
 // staticPods asks the kubelet itself. The mirror pods in the API outlive it, and lag by up to a minute.
 func (n Node) staticPods(ctx context.Context, kubelet kubelet) ([]pod, error) {
-	admin, err := n.loadKubeconfig(AdminKubeconfig)
+	admin, err := n.loadKubeconfig(n.Kubeconfig())
 	if err != nil {
 		return nil, err
 	}

@@ -19,6 +19,9 @@ type Node struct {
 	Name string
 	Role job.Role
 
+	// AdminStandIn is a kubeconfig to use in the place of admin.conf, or "".
+	AdminStandIn string
+
 	Versions *Versions
 }
 

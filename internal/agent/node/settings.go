@@ -22,6 +22,9 @@ type Setting struct {
 // Settings belong together. The last one shows whether kubeadm has been at them.
 type Settings []Setting
 
+// CoreDNS names the add-on's Deployment, container and image.
+const CoreDNS = "coredns"
+
 const (
 	configMaps = "/api/v1/namespaces/kube-system/configmaps/"
 	apps       = "/apis/apps/v1/namespaces/kube-system/"
@@ -116,4 +119,14 @@ func (n Node) write(ctx context.Context, setting Setting) error {
 func sameJSON(a, b json.RawMessage) bool {
 	var x, y any
 	return json.Unmarshal(a, &x) == nil && json.Unmarshal(b, &y) == nil && reflect.DeepEqual(x, y)
+}
+
+// CoreDNSImage returns the one in the add-on's Deployment, or "" if the cluster has none.
+func (n Node) CoreDNSImage(ctx context.Context) (string, error) {
+	var deployment struct{ Spec struct{ Template pod } }
+	if err := n.getObject(ctx, n.Kubeconfig(), apps+"deployments/"+CoreDNS, &deployment); err != nil && !errors.Is(err, ErrNotFound) {
+		return "", errors.Wrap(err, "failed to read Deployment kube-system/coredns")
+	}
+	container, _ := deployment.Spec.Template.container(CoreDNS)
+	return container.Image, nil
 }

@@ -32,6 +32,14 @@ var runtimeEndpointFlag = regexp.MustCompile(`--container-runtime-endpoint=([^\s
 
 // KubeletConfig returns /var/lib/kubelet/config.yaml as it would be rewritten.
 func (k Kubeadm) KubeletConfig(ctx context.Context) (_ []byte, err error) {
+	memory := cmp.Or(k.Memory, &Memory{})
+	if memory.kubeletConfig == nil {
+		memory.kubeletConfig, err = k.renderKubeletConfig(ctx)
+	}
+	return memory.kubeletConfig, err
+}
+
+func (k Kubeadm) renderKubeletConfig(ctx context.Context) (_ []byte, err error) {
 	// kubeadm would look anything but an exact version up on the internet.
 	if _, err := k.ClusterVersion(ctx); err != nil {
 		return nil, err

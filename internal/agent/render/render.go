@@ -26,7 +26,12 @@ type Kubeadm struct {
 	Program string
 	// PatchesDirectory is empty if the node has no patches.
 	PatchesDirectory string
+	// Memory may be nil.
+	Memory *Memory
 }
+
+// Memory keeps one kubeadm's answers, for checks that follow each other closely.
+type Memory struct{ kubeletConfig []byte }
 
 // object is a YAML mapping.
 type object = map[string]any

@@ -1,7 +1,9 @@
 package steps
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"path"
 	"strings"
 	"syscall"
@@ -22,25 +24,53 @@ func (w *Work) observe(ctx context.Context) error {
 	if err := w.node.CheckIdentity(); err != nil {
 		return err
 	}
-	return w.gatherFacts(ctx)
+	err := w.gatherFacts(ctx)
+	if err != nil && w.job.Kind == job.Inspect {
+		// A kubelet whose certificate has expired does not start.
+		return cmp.Or(w.checkKubeletCertificate(), err)
+	}
+	return err
 }
 
 // checkHost finds what would stop an upgrade half-way. It runs when staging, so that every node is checked
 // before the first is changed, and again just before the change.
 func (w *Work) checkHost(ctx context.Context) error {
 	if err := w.node.CheckIdentity(); err != nil {
+		w.survey.stranger = true
 		return err
 	}
-	if err := w.checkDestinations(ctx); err != nil {
-		return err
+	destinations := w.checkDestinations(ctx)
+	access := w.checkAccess(ctx)
+	w.survey.cutOff = access != nil
+	found := []error{destinations, w.checkPatches(), access, w.checkCgroups()}
+	if access == nil {
+		for _, hop := range w.hops() {
+			found = append(found, hop.checkSkippedAddons(ctx))
+		}
 	}
-	if err := w.checkPatches(); err != nil {
-		return err
+	if w.job.Kind == job.Stage {
+		found = append(found, w.checkSpace(ctx))
 	}
-	if err := w.retry(ctx, clusterRetries, func() error { return w.node.CheckObservable(ctx) }); err != nil {
-		return failure.Classify(job.Unhealthy, err)
+	return failure.All(found...)
+}
+
+// firstMinorWithoutCgroupV1 has a kubelet whose failCgroupV1 is true by default. Setting that to false is not
+// enough: kubeadm's check SystemVerification fails all the same, and we skip none of the host's.
+const firstMinorWithoutCgroupV1 = 35
+
+func (w *Work) checkCgroups() error {
+	for _, hop := range w.hops() {
+		if hop.target.Minor() < firstMinorWithoutCgroupV1 {
+			continue
+		}
+		// Only the root of the unified hierarchy has this file. A hybrid host counts as v1, as it does for the kubelet.
+		if unified, err := host.Exists(w.host, "/sys/fs/cgroup/cgroup.controllers"); unified || err != nil {
+			return err
+		}
+		return failure.Finding(job.CgroupV1, fmt.Sprintf("the host uses cgroup v1, which kubeadm and the kubelet of %s refuse", hop.target),
+			"Boot it with systemd.unified_cgroup_hierarchy=1, or replace it with a host that uses cgroup v2.")
 	}
-	return w.checkSkippedAddons(ctx)
+	return nil
 }
 
 func (w *Work) checkDestinations(ctx context.Context) error {

@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"bytes"
 	"context"
 	"path"
 	"slices"
@@ -58,49 +59,73 @@ func (w *Work) etcdImages(ctx context.Context) (installed, wanted string, _ erro
 		return "", "", err
 	}
 	images, err := w.controlPlaneImages(ctx)
-	if i := slices.IndexFunc(images, func(image string) bool { return strings.Contains(image, "/etcd:") }); i >= 0 {
-		wanted = images[i]
+	return node.ImageIn(manifest, node.Etcd), imageOf(node.Etcd, images), err
+}
+
+// imageOf returns "" if the component has none among them.
+func imageOf(component string, images []string) string {
+	if i := slices.IndexFunc(images, func(image string) bool { return strings.Contains(image, "/"+component+":") }); i >= 0 {
+		return images[i]
 	}
-	return node.ImageIn(manifest, node.Etcd), wanted, err
+	return ""
 }
 
 // controlPlaneImages asks the new kubeadm which images it will want for this cluster.
 func (w *Work) controlPlaneImages(ctx context.Context) ([]string, error) {
-	if w.images != nil {
-		return w.images, nil
+	if images := w.images[w.job.Version]; images != nil {
+		return images, nil
 	}
+	cluster, err := w.clusterConfiguration(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return w.listImages(ctx, w.imagesConfiguration(cluster))
+}
+
+func (w *Work) clusterConfiguration(ctx context.Context) (cluster map[string]any, err error) {
+	err = w.retry(ctx, clusterRetries, func() (err error) {
+		cluster, err = w.node.ClusterConfiguration(ctx)
+		return err
+	})
+	return cluster, err
+}
+
+// listImages fails with the reason KubeadmFailed if the new kubeadm rejects the configuration.
+func (w *Work) listImages(ctx context.Context, cluster map[string]any) ([]string, error) {
 	runtime, runtimeEndpoint, err := w.node.Runtime(ctx)
 	if err != nil {
 		return nil, err
 	}
 	defer runtime.Close()
-	var cluster map[string]any
-	err = w.retry(ctx, clusterRetries, func() (err error) {
-		cluster, err = w.node.ClusterConfiguration(ctx)
-		return err
-	})
+	config, err := w.configurationFile(cluster, runtimeEndpoint)
 	if err != nil {
 		return nil, err
 	}
-	config, err := w.imagesConfiguration(cluster, runtimeEndpoint)
+	file, err := w.writeScratch("kubeadm.yaml", config)
 	if err != nil {
-		return nil, err
-	}
-	file := path.Join(stagedDir, w.job.Version, "images.yaml")
-	if err := host.WriteFile(w.host, file, 0o600, config); err != nil {
 		return nil, err
 	}
 	out, err := host.Output(ctx, w.host, w.stagedPath(node.Kubeadm), "config", "images", "list", "--config="+file)
 	if err != nil {
 		return nil, failure.Classify(job.KubeadmFailed, err)
 	}
-	w.images = strings.Fields(out)
-	return w.images, nil
+	w.images[w.job.Version] = strings.Fields(out)
+	return w.images[w.job.Version], nil
+}
+
+// writeScratch returns the path of a file that lasts until the end of the job, unless the power fails.
+func (w *Work) writeScratch(name string, content []byte) (string, error) {
+	if err := w.host.MkdirAll(scratchDir); err != nil {
+		return "", err
+	}
+	file := path.Join(scratchDir, name)
+	_, err := host.WriteStream(w.host, file, 0o600, bytes.NewReader(content))
+	return file, err
 }
 
 // imagesConfiguration keeps of the cluster's configuration only what decides on images. The rest may hold what
 // the new kubeadm rejects and the manager removes later, such as a feature gate.
-func (w *Work) imagesConfiguration(cluster map[string]any, runtimeEndpoint string) ([]byte, error) {
+func (w *Work) imagesConfiguration(cluster map[string]any) map[string]any {
 	// Staging runs ahead of the hops, so the cluster's own API version may be one that this kubeadm has dropped.
 	// The fields that are kept are spelt alike in both.
 	apiVersion := "kubeadm.k8s.io/v1beta4"
@@ -116,17 +141,21 @@ func (w *Work) imagesConfiguration(cluster map[string]any, runtimeEndpoint strin
 		kept["etcd"] = keptEtcd
 	}
 	kept["apiVersion"], kept["kind"] = apiVersion, "ClusterConfiguration"
-	// Without an exact version, kubeadm asks the internet for the newest.
-	kept["kubernetesVersion"] = w.job.Version
+	return kept
+}
 
-	clusterYAML, err := yaml.Marshal(kept)
+// configurationFile is one for kubeadm's --config.
+func (w *Work) configurationFile(cluster map[string]any, runtimeEndpoint string) ([]byte, error) {
+	// Without an exact version, kubeadm asks the internet for the newest.
+	cluster["kubernetesVersion"] = w.job.Version
+	clusterYAML, err := yaml.Marshal(cluster)
 	if err != nil {
 		return nil, err
 	}
 	// kubeadm would otherwise guess both, and fail on a host with two runtimes or without a default route.
 	// The address is one reserved for examples; nothing connects to it.
 	initYAML, err := yaml.Marshal(map[string]any{
-		"apiVersion":       apiVersion,
+		"apiVersion":       cluster["apiVersion"],
 		"kind":             "InitConfiguration",
 		"nodeRegistration": map[string]any{"name": w.job.NodeName, "criSocket": runtimeEndpoint},
 		"localAPIEndpoint": map[string]any{"advertiseAddress": "192.0.2.1"},

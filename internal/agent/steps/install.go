@@ -1,8 +1,10 @@
 package steps
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"io/fs"
 	"os"
 	"path"
 
@@ -10,6 +12,7 @@ import (
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/kubelet"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/systemd"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
@@ -124,7 +127,28 @@ func (w *Work) installKubelet(ctx context.Context) error {
 	if err := w.withBackup(w.awaitQuorum)(ctx); err != nil {
 		return err
 	}
+	if err := w.dropRetiredFlag(); err != nil {
+		return err
+	}
 	return w.install(node.Kubelet, node.Kubectl)(ctx)
+}
+
+// dropRetiredFlag does what kubeadm 1.35 does at the end of its upgrade. That is too late for OneRestart, and never
+// happens to a worker that skips the minor. The backup has the file as it was.
+func (w *Work) dropRetiredFlag() error {
+	if w.target.Minor() < kubelet.FirstMinorWithoutRetiredFlag {
+		return nil
+	}
+	flags, err := host.ReadFile(w.host, kubelet.KubeadmFlagsFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	kept := kubelet.WithoutRetiredFlag(flags)
+	if err != nil || bytes.Equal(kept, flags) {
+		return err
+	}
+	w.log.Printf("Removing %s from %s", kubelet.RetiredFlag, kubelet.KubeadmFlagsFile)
+	return host.WriteFile(w.host, kubelet.KubeadmFlagsFile, 0o644, kept)
 }
 
 func (w *Work) restartKubelet(ctx context.Context) error {

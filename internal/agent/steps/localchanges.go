@@ -11,6 +11,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/drift"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/render"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 )
 
@@ -26,10 +27,17 @@ func (w *Work) checkLocalChanges(ctx context.Context) ([]job.Warning, error) {
 	if w.unfinishedBackup() != nil {
 		return nil, nil
 	}
+	if w.checkPatches() != nil {
+		return nil, nil //nolint:nilerr // That is a finding of its own, and kubeadm cannot tell without them.
+	}
 	// The installed kubeadm needs the Node's settings, which a rollback without the cluster could not put back.
 	if b, _ := backup.Open(w.host); b != nil && b.RolledBack {
-		if err := w.restoreSettings(ctx, "the Node", b.NodeSettings); err != nil {
-			return nil, err
+		if !w.job.DryRun {
+			if err := w.restoreSettings(ctx, "the Node", b.NodeSettings); err != nil {
+				return nil, err
+			}
+		} else if present, err := w.node.Read(ctx, b.NodeSettings); err != nil || len(present) < len(b.NodeSettings) {
+			return w.judgeLocalChanges(nil, cmp.Or(err, errors.New("a dry run cannot look for them while the Node lacks the annotation that a rollback could not put back")))
 		}
 	}
 	installed, err := w.node.Binaries(ctx)
@@ -41,7 +49,7 @@ func (w *Work) checkLocalChanges(ctx context.Context) ([]job.Warning, error) {
 		doubt error
 	)
 	err = w.retry(ctx, clusterRetries, func() (err error) {
-		if lost, err = drift.Find(ctx, w.node, installed[node.Kubeadm], w.job.Kubeadm.PatchesDirectory); errors.Is(err, drift.ErrCannotCompare) {
+		if lost, err = drift.Find(ctx, w.installedKubeadm(installed)); errors.Is(err, drift.ErrCannotCompare) {
 			doubt, err = err, nil
 		}
 		return err
@@ -65,4 +73,8 @@ func (w *Work) judgeLocalChanges(lost []string, doubt error) ([]job.Warning, err
 	default:
 		return nil, failure.Errorf(job.LocalChanges, "%s", losses)
 	}
+}
+
+func (w *Work) installedKubeadm(installed map[node.Binary]string) render.Kubeadm {
+	return render.Kubeadm{Node: w.node, Program: installed[node.Kubeadm], PatchesDirectory: w.job.Kubeadm.PatchesDirectory, Memory: w.rendered}
 }

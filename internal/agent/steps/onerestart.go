@@ -73,7 +73,7 @@ func (w *Work) configureKubelet(ctx context.Context, b *backup.Backup) error {
 		}
 		return w.kubeadm(ctx, w.stagedPath(node.Kubeadm), args)
 	})
-	return cmp.Or(err, w.syncFiles(ctx, b))
+	return cmp.Or(err, w.dropRetiredFlag(), w.syncFiles(ctx, b))
 }
 
 // startEtcd starts the new kubelet with etcd alone. Each component starts once the one before it serves, so that

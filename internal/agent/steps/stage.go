@@ -20,6 +20,8 @@ import (
 
 const (
 	stagedDir = wire.StateDir + "/staged"
+	// scratchDir holds what no job leaves behind, such as the binaries of a dry run.
+	scratchDir = wire.StateDir + "/scratch"
 	// keptStagedVersions is the most hops that one request may have.
 	keptStagedVersions = 10
 	// artifactSuffix names the file that says which of a vendor's artifacts a staged binary is.
@@ -31,22 +33,32 @@ var (
 	downloadRetries = retries{attempts: 4, pause: 2 * time.Second, when: download.MayPass}
 )
 
-func (w *Work) stagedPath(name node.Binary) string {
-	return path.Join(stagedDir, w.job.Version, string(name))
+func (w *Work) versionDir() string {
+	if w.job.DryRun {
+		return path.Join(scratchDir, w.job.Version)
+	}
+	return path.Join(stagedDir, w.job.Version)
 }
 
-// download stages the binaries that the node has, unless they are staged already.
-func (w *Work) download(ctx context.Context) error {
+func (w *Work) stagedPath(name node.Binary) string { return path.Join(w.versionDir(), string(name)) }
+
+// judges reports whether a binary has a say in the node's checks.
+func (w *Work) judges(binary node.Binary) bool {
+	return binary == node.Kubelet || (binary == node.Kubeadm && w.job.Role == job.ControlPlane)
+}
+
+// download stages the binaries that the node has, or those of them that judge, unless they are staged already.
+func (w *Work) download(ctx context.Context, onlyJudges bool) error {
 	installed, err := w.node.Binaries(ctx)
 	if err != nil {
 		return err
 	}
-	if err := host.MakeDir(w.host, path.Join(stagedDir, w.job.Version)); err != nil {
+	if err := host.MakeDir(w.host, w.versionDir()); err != nil {
 		return err
 	}
 	for _, binary := range binaries {
 		switch {
-		case installed[binary] == "":
+		case installed[binary] == "", onlyJudges && !w.judges(binary):
 		case w.isStaged(ctx, binary):
 			w.log.Printf("%s %s is already staged", binary, w.target)
 		default:
@@ -160,12 +172,23 @@ func (w *Work) verifyStaged(binary node.Binary) error {
 	return nil
 }
 
+// has reports whether a binary has passed the checks of its download.
+func (w *Work) has(binary node.Binary) bool {
+	staged, _ := host.Exists(w.host, w.stagedPath(binary))
+	return staged
+}
+
 func (w *Work) pruneAfterStage() error {
 	// A version that the source lacks must not push out one that is needed.
-	if staged, err := host.Exists(w.host, w.stagedPath(node.Kubeadm)); err != nil {
+	for _, hop := range w.hops() {
+		if !hop.has(node.Kubeadm) && !hop.has(node.Kubelet) {
+			if err := w.host.RemoveAll(hop.versionDir()); err != nil {
+				return err
+			}
+		}
+	}
+	if staged, err := host.Exists(w.host, w.versionDir()); !staged {
 		return err
-	} else if !staged {
-		return w.host.RemoveAll(path.Join(stagedDir, w.job.Version))
 	}
 	return host.KeepNewest(w.host, stagedDir, keptStagedVersions, w.job.Version)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/backup"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/render"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/store"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
@@ -46,9 +47,13 @@ type Work struct {
 	method   job.Method
 	fallback []job.Warning
 
+	survey survey
+
 	// What follows only saves time, so a job that is resumed does without.
 
-	images             []string
+	// images are those of the control plane, by version.
+	images             map[string][]string
+	rendered           *render.Memory
 	prepared           map[node.Binary]fs.FileInfo
 	manifests          map[string]string
 	kubeletStartedWith map[string]string
@@ -64,12 +69,30 @@ func New(h host.Host, j job.Job, chosen job.Method, jobs store.Store, log *store
 		host: h, job: j, method: chosen, store: jobs, log: log,
 		node:     node.Node{Host: h, Name: j.NodeName, Role: j.Role, Versions: &node.Versions{}},
 		prepared: map[node.Binary]fs.FileInfo{},
+		images:   map[string][]string{},
+		rendered: &render.Memory{},
 	}
 	if j.Kind != job.Inspect {
-		w.target = version.MustParse(j.Version)
-		w.reported = version.MustParse(cmp.Or(j.ReportedVersion, j.Version))
+		w.aim()
 	}
 	return w
+}
+
+func (w *Work) aim() {
+	w.target = version.MustParse(w.job.Version)
+	w.reported = version.MustParse(cmp.Or(w.job.ReportedVersion, w.job.Version))
+}
+
+// hops returns the work itself, and then a copy of it for each later hop.
+func (w *Work) hops() []*Work {
+	hops := []*Work{w}
+	for _, later := range w.job.Later {
+		hop := *w
+		hop.job = w.job.At(later)
+		hop.aim()
+		hops = append(hops, &hop)
+	}
+	return hops
 }
 
 // Limit gives the steps that follow so much time. The context ends a step that does not watch the clock.
@@ -96,17 +119,13 @@ func (w *Work) Steps() iter.Seq[Step] {
 func (w *Work) harmlessSteps() []Step {
 	switch w.job.Kind {
 	case job.Stage:
-		return []Step{
-			{Name: "CheckHost", Run: w.checkHost},
-			{Name: "Download", Run: w.download},
-			{Name: "PullImages", Run: w.pullImages},
-			{Name: "Observe", Run: w.observe},
-		}
+		return w.staging()
 	case job.Upgrade:
 		return slices.Concat(
 			[]Step{
 				{Name: "CheckHost", Run: w.checkHost},
 				{Name: "PrepareBinaries", Run: w.prepareBinaries},
+				{Name: "CheckSettings", Run: w.checkSettings},
 				{Name: "Preflight", Run: w.preflight},
 				{Name: "CheckLocalChanges", Run: w.recheckLocalChanges},
 			},
@@ -174,10 +193,16 @@ func (w *Work) Facts() *job.Facts { return w.facts }
 
 // Tidy frees disk space at the end of a job, whatever its outcome, and cannot alter that outcome.
 func (w *Work) Tidy(ctx context.Context, succeeded bool) {
+	// Any job does this, since the one that it has made way for could not.
+	if err := host.Remove(w.host, scratchDir); err != nil {
+		w.log.Printf("Failed to clean up: %v", err)
+	}
 	var err error
 	switch w.job.Kind {
 	case job.Stage:
-		err = w.pruneAfterStage()
+		if !w.job.DryRun {
+			err = w.pruneAfterStage()
+		}
 	case job.Upgrade, job.Rollback:
 		err = cmp.Or(w.discardPrepared(ctx), backup.Discard(w.host), w.pruneKubeadmBackups(true))
 		if err == nil && succeeded && w.job.Kind == job.Upgrade {

@@ -1,13 +1,14 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/backup"
-	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/packages"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 )
@@ -22,29 +23,35 @@ func (w *Work) gatherFacts(ctx context.Context) error {
 		facts.RolledBackFrom = b.Target
 	}
 	facts.Warnings = slices.Clone(w.fallback)
-	for _, check := range map[job.Kind][]func(context.Context) ([]job.Warning, error){
-		job.Stage:   {w.checkLocalChanges, w.pointOfNoReturn, w.foretellMethod, w.aboutPackages(notHeld)},
-		job.Upgrade: {w.aboutPackages(w.databaseBehind)},
-	}[w.job.Kind] {
-		warnings, err := check(ctx)
-		if err != nil {
-			return err
+	var (
+		checks []func(context.Context) ([]job.Warning, error)
+		found  []error
+	)
+	if w.job.Kind == job.Upgrade {
+		checks = append(checks, w.aboutPackages(w.databaseBehind))
+	}
+	if w.job.Kind == job.Stage {
+		facts.Warnings = append(facts.Warnings, w.survey.warnings...)
+		if !w.survey.cutOff {
+			checks = append(checks, w.checkLocalChanges)
 		}
-		facts.Warnings = append(facts.Warnings, warnings...)
+		if w.canAskKubeadm() {
+			checks = append(checks, func(ctx context.Context) (_ []job.Warning, err error) {
+				facts.Forecast, err = w.forecast(ctx)
+				return pointsOfNoReturn(facts.Forecast), err
+			}, w.foretellMethod)
+		}
+		checks = append(checks, w.aboutPackages(notHeld))
+	}
+	for _, check := range checks {
+		warnings, err := check(ctx)
+		facts.Warnings, found = append(facts.Warnings, warnings...), append(found, err)
 	}
 	w.facts = facts
-	return nil
-}
-
-// pointOfNoReturn tells of etcd's, while nothing has changed.
-func (w *Work) pointOfNoReturn(ctx context.Context) ([]job.Warning, error) {
-	installed, wanted, err := w.etcdImages(ctx)
-	from, to := node.EtcdMinorOf(installed), node.EtcdMinorOf(wanted)
-	if err != nil || !to.After(from) {
-		return nil, err
+	if w.job.Kind != job.Stage {
+		return cmp.Or(found...)
 	}
-	return []job.Warning{{Check: job.EtcdPointOfNoReturn, Message: fmt.Sprintf(
-		"etcd goes from %s to %s. Once the last member runs %[2]s, no rollback returns to %[1]s: it keeps the new etcd under the old API server", from, to)}}, nil
+	return failure.All(found...)
 }
 
 func (w *Work) aboutPackages(warn func([]packages.Package) []job.Warning) func(context.Context) ([]job.Warning, error) {

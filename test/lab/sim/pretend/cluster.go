@@ -3,6 +3,9 @@ package pretend
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 
@@ -111,10 +114,14 @@ func (c clusterConfiguration) validate(kubeadm version.Version) error {
 	if old := strings.HasSuffix(c.APIVersion, "/v1beta3"); (old && kubeadm.Minor() >= 37) || (!old && kubeadm.Minor() < 31) {
 		return errors.Errorf("this kubeadm does not know the API version %q", c.APIVersion)
 	}
-	for gate := range c.FeatureGates {
+	var invalid []string
+	for _, gate := range slices.Sorted(maps.Keys(c.FeatureGates)) {
 		if minor, removed := removedGates[gate]; removed && kubeadm.Minor() >= minor {
-			return errors.Errorf("featureGates: Invalid value: %s is not a valid feature name", gate)
+			invalid = append(invalid, "featureGates: Invalid value: "+gate+" is not a valid feature name")
 		}
+	}
+	if len(invalid) > 0 {
+		return errors.New(strings.Join(invalid, ", "))
 	}
 	_, err := version.Parse(c.KubernetesVersion)
 	return errors.Wrap(err, "could not fetch a Kubernetes version from the internet")
@@ -139,8 +146,14 @@ func (c clusterConfiguration) staticPodImages() map[string]string {
 	return images
 }
 
+// coreDNSImage has a tag of its own for each minor after 1.34, which is not the real one.
+func (c clusterConfiguration) coreDNSImage() string {
+	v, _ := version.Parse(c.KubernetesVersion)
+	return c.image("coredns", c.DNS, fmt.Sprintf("v1.%d.1", max(v.Minor(), 34)-22))
+}
+
 func (c clusterConfiguration) images() []string {
-	images := []string{c.kubernetesImage("kube-proxy"), c.image("coredns", c.DNS, "v1.12.1"), c.image("pause", imageOverride{}, "3.10")}
+	images := []string{c.kubernetesImage("kube-proxy"), c.coreDNSImage(), c.image("pause", imageOverride{}, "3.10")}
 	for _, image := range c.staticPodImages() {
 		images = append(images, image)
 	}

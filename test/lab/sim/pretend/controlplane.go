@@ -3,6 +3,7 @@ package pretend
 import (
 	"fmt"
 	"os"
+	"time"
 )
 
 const (
@@ -43,14 +44,10 @@ func (m *Machine) renewCertificates() error {
 	if err != nil {
 		return err
 	}
-	kubeconfig, err := newKubeconfig(adminName, apiEndpoint)
-	if err != nil {
-		return err
-	}
 	if err := m.WriteFile(apiServerCertificate, certificate); err != nil {
 		return err
 	}
-	return m.WriteFile("/etc/kubernetes/admin.conf", kubeconfig)
+	return m.RenewKubeconfig(adminKubeconfig, time.Now().AddDate(1, 0, 0))
 }
 
 // replaceManifest moves a file into place, so that the kubelet never sees half of it.

@@ -127,7 +127,7 @@ func (m *Machine) dryRunKubeletConfig(ctx context.Context, v version.Version, ku
 	if err := m.listPatches(patches); err != nil {
 		return err
 	}
-	return m.WriteFile(dir+"/config.yaml", []byte(kubeletConfig))
+	return m.WriteFile(dir+"/config.yaml", []byte(m.clusterKubeletConfig()))
 }
 
 func (m *Machine) listPatches(dir string) error {

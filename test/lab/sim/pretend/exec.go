@@ -1,11 +1,13 @@
 package pretend
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
@@ -126,6 +128,8 @@ func (m *Machine) runBinary(ctx context.Context, program string, args []string, 
 		return m.runKubeadm(ctx, v, args, out)
 	case name == "kubelet" && len(args) == 1 && args[0] == "--version":
 		fmt.Fprintln(out, "Kubernetes", v)
+	case name == "kubelet" && slices.Contains(args, "--tls-min-version=OnlyChecking"):
+		return errors.Errorf(`"command failed" err=%q`, cmp.Or(m.validateKubelet(v, args), errors.New(`unknown tls version "OnlyChecking"`)))
 	case name == "kubectl" && len(args) > 0 && args[0] == "version":
 		fmt.Fprintf(out, "{\"clientVersion\": {\"gitVersion\": %q}}\n", v)
 	default:

@@ -66,6 +66,8 @@ func (m *Machine) runKubeadm(ctx context.Context, v version.Version, args []stri
 		command == "upgrade apply phase preflight" && target != "" && v.Minor() >= 32:
 		_, err := k.preflight(ctx, target)
 		return err
+	case command == "certs renew admin.conf":
+		return m.RenewKubeconfig(adminKubeconfig, time.Now().AddDate(1, 0, 0))
 	case command == "certs renew all":
 		return k.renewAll(ctx)
 	case command == "upgrade node phase kubelet-config":
@@ -89,6 +91,7 @@ func (k *kubeadm) parse(args []string) ([]string, error) {
 		flags.StringSliceVar(&k.skippedPhases, "skip-phases", nil, "")
 	}
 	kubeconfig := flags.String("kubeconfig", "/etc/kubernetes/kubelet.conf", "")
+	flags.String("cert-dir", "", "")
 	flags.String("ignore-preflight-errors", "", "")
 	flags.BoolVar(&k.renews, "certificate-renewal", true, "")
 	flags.BoolP("yes", "y", false, "")
@@ -167,6 +170,9 @@ func (k *kubeadm) preflight(ctx context.Context, target string) (clusterConfigur
 	if _, err := m.ReadFile(instanceConfigFile); socketMoved && err != nil {
 		return config, errors.New("the node has neither the cri-socket annotation nor a kubelet instance config")
 	}
+	if k.version.Minor() >= 35 && m.usesCgroupV1() {
+		return config, errors.New("[ERROR SystemVerification]: cgroups v1 support is deprecated")
+	}
 	if k.failsAt(InPreflight) {
 		return config, errors.New("[preflight] Some fatal errors occurred:\n\t[ERROR CreateJob]: Job \"upgrade-health-check\" did not complete in 15s")
 	}
@@ -226,6 +232,11 @@ func (k *kubeadm) upgrade(ctx context.Context, target string) error {
 	if err := k.configureKubelet(ctx); err != nil {
 		return err
 	}
+	if k.version.Minor() == 35 {
+		if err := m.removeSandboxImageFlag(); err != nil {
+			return err
+		}
+	}
 	if k.failsAt(AfterChange) {
 		return errors.New("error execution phase post-upgrade: context deadline exceeded")
 	}
@@ -245,7 +256,7 @@ func (k *kubeadm) configureKubelet(ctx context.Context) error {
 	if err := k.announce(ctx, "Writing the kubelet's configuration"); err != nil {
 		return err
 	}
-	if err := m.WriteFile(kubeletConfigFile, fmt.Appendf(nil, "%s# Written by kubeadm %s.\n", kubeletConfig, k.version)); err != nil {
+	if err := m.WriteFile(kubeletConfigFile, fmt.Appendf(nil, "%s# Written by kubeadm %s.\n", m.clusterKubeletConfig(), k.version)); err != nil {
 		return err
 	}
 	if k.version.Minor() >= 34 {

@@ -105,6 +105,9 @@ func (m *Machine) startKubelet() error {
 	if config, _ := m.ReadFile(kubeletConfigFile); !strings.Contains(string(config), "kind: KubeletConfiguration") {
 		return errors.Errorf("failed to load kubelet config file %s", kubeletConfigFile)
 	}
+	if err := m.validateKubelet(v, m.kubeletArgs()); err != nil {
+		return err
+	}
 	if k.broken["kubelet"] == v.String() {
 		return errors.New("failed to parse kubelet flag: unknown flag: --retired")
 	}

@@ -71,6 +71,8 @@ type Machine struct {
 	intercept func(Operation) error
 	changed   bool
 	packages  []Package
+	// kubeletSettings are what the cluster adds to the kubelet's configuration.
+	kubeletSettings string
 }
 
 var binaryNames = []string{"kubeadm", "kubelet", "kubectl"}
@@ -94,25 +96,21 @@ func Boot(options Options) (*Machine, error) {
 }
 
 func (m *Machine) install() error {
-	server := apiEndpoint
-	if m.options.ControlPlane && !m.options.KubeletUsesBalancer {
-		server = localAPIEndpoint
+	kubeconfigs := []string{"/etc/kubernetes/kubelet.conf"}
+	if m.options.ControlPlane {
+		kubeconfigs = append(kubeconfigs, adminKubeconfig)
 	}
-	kubeconfig, err := newKubeconfig("system:node:"+m.options.Name, server)
-	if err != nil {
-		return err
+	for _, file := range kubeconfigs {
+		if err := m.RenewKubeconfig(file, time.Now().AddDate(1, 0, 0)); err != nil {
+			return err
+		}
 	}
 	files := map[string][]byte{
 		"/run/systemd/system/.keep":                         nil,
 		"/etc/systemd/system/multi-user.target.wants/.keep": nil,
-		"/etc/kubernetes/kubelet.conf":                      kubeconfig,
-		"/var/lib/kubelet/kubeadm-flags.env":                []byte("KUBELET_KUBEADM_ARGS=--container-runtime-endpoint=unix:///run/containerd/containerd.sock\n"),
+		unifiedCgroupsFile:                                  nil,
+		kubeadmFlagsFile:                                    kubeadmFlags(m.options.Version),
 		kubeletConfigFile:                                   []byte("kind: KubeletConfiguration\nhealthzPort: 10248\n"),
-	}
-	if m.options.ControlPlane {
-		if files["/etc/kubernetes/admin.conf"], err = newKubeconfig(adminName, apiEndpoint); err != nil {
-			return err
-		}
 	}
 	for _, name := range binaryNames {
 		files[m.binary(name)] = Binary(name, m.options.Version)

@@ -23,6 +23,7 @@ const (
 	apiEndpoint      = "cluster.invalid:6443"
 	localAPIEndpoint = "192.0.2.1:6443"
 	adminName        = "kubernetes-admin"
+	adminKubeconfig  = "/etc/kubernetes/admin.conf"
 
 	// minStallTimeout keeps a busy test machine from passing for a stalled mirror.
 	minStallTimeout = 2 * time.Second
@@ -48,13 +49,15 @@ func (n network) RoundTrip(request *http.Request) (*http.Response, error) {
 		return host.Local().HTTP(options).RoundTrip(request)
 	}
 
-	var user string
+	user, expired := "", false
 	if certificates := n.options.TLS.Certificates; len(certificates) > 0 {
-		user = certificates[0].Leaf.Subject.CommonName
+		user, expired = certificates[0].Leaf.Subject.CommonName, time.Now().After(certificates[0].Leaf.NotAfter)
 	}
-	code, body, err := m.serve(request, user)
-	if err != nil {
-		return nil, err
+	code, body, err := http.StatusUnauthorized, object(nil), error(nil)
+	if !expired {
+		if code, body, err = m.serve(request, user); err != nil {
+			return nil, err
+		}
 	}
 	recorder := httptest.NewRecorder()
 	recorder.WriteHeader(code)
@@ -138,6 +141,11 @@ func (m *Machine) serveAPI(request *http.Request) (code int, body object, err er
 	if name, ok := strings.CutPrefix(request.URL.Path, "/api/v1/namespaces/kube-system/configmaps/"); ok {
 		return m.serveConfigMap(request, name)
 	}
+	if request.URL.Path == "/apis/apps/v1/namespaces/kube-system/deployments/coredns" && request.Method == http.MethodGet {
+		config, err := m.clusterConfiguration(request.Context())
+		containers := []object{{"name": "coredns", "image": config.coreDNSImage()}}
+		return http.StatusOK, object{"spec": object{"template": object{"spec": object{"containers": containers}}}}, err
+	}
 	if request.URL.Path == "/api/v1/namespaces/kube-system/pods" {
 		if request.URL.Query().Get("fieldSelector") == "spec.nodeName="+m.options.Name {
 			return http.StatusOK, m.mirrorPods(), nil
@@ -192,11 +200,15 @@ func (m *Machine) otherAPIServers() object {
 
 // newCertificate returns a self-signed certificate and its key, which the agent parses like real ones.
 func newCertificate(name string) (certificate, key []byte, err error) {
+	return newCertificateUntil(name, time.Now().AddDate(1, 0, 0))
+}
+
+func newCertificateUntil(name string, end time.Time) (certificate, key []byte, err error) {
 	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, nil, err
 	}
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: name}, NotAfter: time.Now().AddDate(1, 0, 0)}
+	template := &x509.Certificate{Subject: pkix.Name{CommonName: name}, NotAfter: end}
 	if certificate, err = x509.CreateCertificate(rand.Reader, template, template, private.Public(), private); err != nil {
 		return nil, nil, err
 	}
@@ -204,8 +216,24 @@ func newCertificate(name string) (certificate, key []byte, err error) {
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: key}), err
 }
 
-func newKubeconfig(user, server string) ([]byte, error) {
-	certificate, key, err := newCertificate(user)
+// RenewKubeconfig gives admin.conf or kubelet.conf a certificate with that end, which may be in the past.
+func (m *Machine) RenewKubeconfig(file string, end time.Time) error {
+	user, server := adminName, apiEndpoint
+	if file != adminKubeconfig {
+		user = "system:node:" + m.options.Name
+		if m.options.ControlPlane && !m.options.KubeletUsesBalancer {
+			server = localAPIEndpoint
+		}
+	}
+	kubeconfig, err := newKubeconfig(user, server, end)
+	if err != nil {
+		return err
+	}
+	return m.WriteFile(file, kubeconfig)
+}
+
+func newKubeconfig(user, server string, end time.Time) ([]byte, error) {
+	certificate, key, err := newCertificateUntil(user, end)
 	if err != nil {
 		return nil, err
 	}

@@ -141,6 +141,8 @@ func (r containerRuntime) Pull(ctx context.Context, name string) error {
 	return nil
 }
 
+func (containerRuntime) ImagesDir(context.Context) (string, error) { return "/var/lib", nil }
+
 func (r containerRuntime) Containers(context.Context) (containers []host.Container, err error) {
 	err = r.settle()
 	r.locked(func() {

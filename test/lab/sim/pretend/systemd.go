@@ -48,7 +48,9 @@ func (m *Machine) systemctl(args []string, out io.Writer) error {
 		switch {
 		case name == "kubelet.service":
 			fmt.Fprintf(out, "NRestarts=%d\n", m.kubelet.crashes)
-			fmt.Fprintf(out, "MainPID=%d\nExecStart={ path=%s ; argv[]=%[2]s $KUBELET_CONFIG_ARGS ; ignore_errors=no }\nLoadState=loaded\nActiveState=%s\n",
+			fmt.Fprintf(out, "Environment=KUBELET_CONFIG_ARGS=--config=%s\nEnvironmentFiles=%s (ignore_errors=yes)\nEnvironmentFiles=%s (ignore_errors=yes)\n",
+				kubeletConfigFile, kubeadmFlagsFile, extraFlagsFile)
+			fmt.Fprintf(out, "MainPID=%d\nExecStart={ path=%s ; argv[]=%[2]s $KUBELET_CONFIG_ARGS $KUBELET_KUBEADM_ARGS $KUBELET_EXTRA_ARGS ; ignore_errors=no }\nLoadState=loaded\nActiveState=%s\n",
 				m.kubelet.pid, m.binary("kubelet"), map[bool]string{false: "active", true: "inactive"}[m.kubelet.stopped])
 		case m.units[name] != nil:
 			fmt.Fprint(out, "LoadState=loaded\nActiveState=active\n")

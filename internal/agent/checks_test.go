@@ -1,0 +1,171 @@
+package agent_test
+
+import (
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
+)
+
+const (
+	adminConf    = "/etc/kubernetes/admin.conf"
+	kubeletConf  = "/etc/kubernetes/kubelet.conf"
+	kubeadmFlags = "/var/lib/kubelet/kubeadm-flags.env"
+)
+
+var longAgo = time.Date(2020, 2, 3, 4, 5, 6, 0, time.UTC)
+
+func finding(reason job.Reason, message string) OmegaMatcher {
+	return And(HaveField("Reason", reason), HaveField("Message", ContainSubstring(message)))
+}
+
+// finds expects these findings and no others, on a node that has not changed.
+func (r *rig) finds(j job.Job, findings ...OmegaMatcher) job.Journal {
+	r.t.Helper()
+	journal, complaint := r.submit(j)
+	r.Expect(journal.State).To(Equal(job.Failed), complaint)
+	r.Expect(journal.Failure.Findings).To(ConsistOf(findings))
+	r.Expect(journal.Failure.Findings[0]).To(finding(journal.Failure.Reason, journal.Failure.Message))
+	r.Expect(r.Changed()).To(BeFalse())
+	return journal
+}
+
+func (r *rig) read(name string) string {
+	content, err := r.ReadFile(name)
+	r.Expect(err).NotTo(HaveOccurred())
+	return string(content)
+}
+
+func TestEachRejectedKubeletSettingIsNamedWithItsFileAndFirstHop(t *testing.T) {
+	r := newRigAt(t, job.Worker, "v1.30.3", "v1.31.4", "")
+	r.write(kubeadmFlags, `KUBELET_KUBEADM_ARGS="--keep-terminated-pod-volumes=false"`)
+	r.Expect(r.SetKubeletFlags("--cloud-config /etc/cloud.conf --feature-gates=MemoryQoS=true,AppArmor=true")).To(Succeed())
+	r.Expect(r.ConfigureKubelet("featureGates: {CPUManager: true}\n")).To(Succeed())
+	r.finds(r.through("v1.33.4", "v1.34.3"),
+		finding(job.KubeletSettings, "kubelet v1.31.4 rejects the flag --keep-terminated-pod-volumes in "+kubeadmFlags),
+		finding(job.KubeletSettings, "kubelet v1.33.4 rejects the feature gate AppArmor in /etc/default/kubelet"),
+		finding(job.KubeletSettings, "kubelet v1.33.4 rejects the feature gate CPUManager in /var/lib/kubelet/config.yaml"),
+		finding(job.KubeletSettings, "kubelet v1.34.3 rejects the flag --cloud-config in /etc/default/kubelet"))
+}
+
+func TestKubeletFlagThatIsAddedAfterStagingStopsTheUpgrade(t *testing.T) {
+	r := newRig(t, job.Worker)
+	j := r.staged()
+	r.Expect(r.SetKubeletFlags("--register-schedulable")).To(Succeed())
+	r.finds(j, finding(job.KubeletSettings, "--register-schedulable"))
+	r.Expect(r.SetKubeletFlags("")).To(Succeed())
+	r.succeeds(r.job(job.Upgrade))
+}
+
+func TestFlagThatKubeadmWroteIsRemovedOnTheWay(t *testing.T) {
+	const flag = "--pod-infra-container-image"
+	t.Run("from a worker that skips the kubeadm that would, and a rollback returns it", func(t *testing.T) {
+		r := newRigAt(t, job.Worker, "v1.34.3", "v1.37.0", "")
+		r.succeeds(r.staged())
+		r.Expect(r.read(kubeadmFlags)).To(Equal("KUBELET_KUBEADM_ARGS=\"--container-runtime-endpoint=unix:///run/containerd/containerd.sock\"\n"))
+		r.succeeds(r.job(job.Rollback))
+		r.Expect(r.read(kubeadmFlags)).To(ContainSubstring(flag))
+	})
+	t.Run("before OneRestart starts the new kubelet", func(t *testing.T) {
+		r := newRigAt(t, job.ControlPlane, "v1.34.3", "v1.35.2", "").byOneRestart()
+		r.Expect(r.succeeds(r.staged()).Method).To(Equal(job.OneRestart))
+	})
+	t.Run("but not from a person's file", func(t *testing.T) {
+		r := newRigAt(t, job.Worker, "v1.34.3", "v1.35.2", "")
+		r.Expect(r.SetKubeletFlags(flag + "=pause")).To(Succeed())
+		r.finds(r.through(), finding(job.KubeletSettings, flag+" in /etc/default/kubelet"))
+	})
+}
+
+func TestEachGateThatAKubeadmRejectsIsNamedButTheManagersOwn(t *testing.T) {
+	r := newRigAt(t, job.ControlPlane, "v1.30.3", "v1.31.4", "featureGates: {EtcdLearnerMode: true, PublicKeysECDSA: true, ControlPlaneKubeletLocalMode: true}")
+	r.finds(r.through("v1.33.4", "v1.36.1", "v1.37.0"),
+		finding(job.KubeadmSettings, "kubeadm v1.33.4 rejects the feature gate EtcdLearnerMode"),
+		finding(job.KubeadmSettings, "kubeadm v1.37.0 rejects the feature gate PublicKeysECDSA"))
+}
+
+func TestCgroupV1BlocksAPathThatReaches135(t *testing.T) {
+	r := newRig(t, job.Worker)
+	r.Expect(r.UseCgroupV1()).To(Succeed())
+	r.ignored = []string{string(job.CgroupV1)}
+	r.finds(r.through("v1.35.2", "v1.36.1"), finding(job.CgroupV1, "v1.35.2"))
+	r.succeeds(r.staged())
+}
+
+func TestTooLittleSpaceBlocksBeforeItIsTaken(t *testing.T) {
+	t.Run("for the path, though one hop would fit", func(t *testing.T) {
+		r := newRig(t, job.ControlPlane)
+		r.Expect(r.SetFreeSpace(1 << 30)).To(Succeed())
+		r.finds(r.through("v1.35.2"), finding(job.DiskSpace, "has 1024 MiB free, and the upgrade needs about 1600 MiB there for binaries, the backup, images, snapshots of etcd"))
+		r.Expect(r.Pulled()).To(BeEmpty())
+		r.Expect(r.mirror.count("kubectl")).To(BeZero())
+		r.succeeds(r.through())
+	})
+	t.Run("even for the binaries that judge", func(t *testing.T) {
+		r := newRig(t, job.Worker)
+		r.Expect(r.SetFreeSpace(10 << 20)).To(Succeed())
+		journal := r.finds(r.through(), finding(job.DiskSpace, "has 10 MiB free"))
+		r.Expect(journal.Facts.Warnings).To(ConsistOf(HaveField("Message", ContainSubstring("settings were not checked"))))
+		r.Expect(r.mirror.count("kubelet")).To(BeZero())
+	})
+	t.Run("but what is there already does not count", func(t *testing.T) {
+		r := newRig(t, job.ControlPlane)
+		r.succeeds(r.through())
+		r.Expect(r.SetFreeSpace(100 << 20)).To(Succeed())
+		r.succeeds(r.through())
+	})
+}
+
+func TestExpiredKubeletCertificateIsNamed(t *testing.T) {
+	r := newRig(t, job.Worker)
+	r.Expect(r.RenewKubeconfig(kubeletConf, longAgo)).To(Succeed())
+	expired := And(finding(job.CertificateExpired, kubeletConf+" expired on 2020-02-03 04:05:06 UTC"), HaveField("Remedy", ContainSubstring("--client-name system:node:node1")))
+	r.finds(r.through(), expired)
+
+	r.Expect(r.Exec(t.Context(), []string{"systemctl", "stop", "kubelet"}, nil, nil, nil)).To(BeZero())
+	r.Expect(r.fails(r.job(job.Inspect), job.CertificateExpired, kubeletConf).Failure.Findings).To(ConsistOf(expired))
+}
+
+func TestExpiredAdminConf(t *testing.T) {
+	const expired = adminConf + " expired on 2020-02-03"
+	t.Run("is renewed by the upgrade, and not before", func(t *testing.T) {
+		r := newRig(t, job.ControlPlane)
+		r.Expect(r.RenewKubeconfig(adminConf, longAgo)).To(Succeed())
+		before := r.read(adminConf)
+		for _, j := range []job.Job{dry(r.through()), r.through()} {
+			r.Expect(r.succeeds(j).Facts.Warnings).To(ContainElement(HaveField("Message", ContainSubstring(expired))))
+			r.Expect(r.read(adminConf)).To(Equal(before))
+		}
+		r.succeeds(r.job(job.Upgrade))
+		r.Expect(r.KubeadmCalls()).To(ContainElement(HavePrefix("certs renew admin.conf")))
+	})
+	t.Run("blocks without the authority's key", func(t *testing.T) {
+		r := newRig(t, job.ControlPlane)
+		r.Expect(r.RenewKubeconfig(adminConf, longAgo)).To(Succeed())
+		r.remove("/etc/kubernetes/pki/ca.key")
+		r.finds(r.through(), And(finding(job.CertificateExpired, expired), HaveField("Remedy", ContainSubstring("kubeadm certs renew admin.conf"))))
+	})
+	t.Run("blocks if a new one does not help", func(t *testing.T) {
+		r := newRig(t, job.ControlPlane)
+		r.Expect(r.RenewKubeconfig(adminConf, longAgo)).To(Succeed())
+		r.SetAPIAway(true)
+		r.finds(r.through(), And(finding(job.CertificateExpired, expired), HaveField("Remedy", ContainSubstring("kubeadm certs renew all"))))
+	})
+}
+
+func TestAllFindingsComeAtOnceAndOnlySomeCanBeIgnored(t *testing.T) {
+	r := newRigAt(t, job.ControlPlane, oldVersion, newVersion, "featureGates: {EtcdLearnerMode: true}")
+	r.Expect(r.SetKubeletFlags("--register-schedulable")).To(Succeed())
+	r.Expect(r.SetFreeSpace(100 << 20)).To(Succeed())
+	r.Expect(r.UseCgroupV1()).To(Succeed())
+	r.write("/var/lib/kubelet/config.yaml", "kind: KubeletConfiguration\nmaxPods: 7\n")
+	cgroups, local := finding(job.CgroupV1, "cgroup v1"), finding(job.LocalChanges, "maxPods")
+	r.finds(r.through("v1.35.2"), cgroups, local,
+		finding(job.DiskSpace, "100 MiB free"), finding(job.KubeletSettings, "--register-schedulable"), finding(job.KubeadmSettings, "EtcdLearnerMode"))
+
+	r.ignored = []string{"DiskSpace", "KubeletSettings", "KubeadmSettings", "CgroupV1"}
+	warnings := r.finds(r.through("v1.35.2"), cgroups, local).Facts.Warnings
+	r.Expect(warnings).To(ContainElements(HaveField("Check", "DiskSpace"), HaveField("Check", "KubeletSettings"), HaveField("Check", "KubeadmSettings")))
+}

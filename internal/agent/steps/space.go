@@ -1,0 +1,175 @@
+package steps
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/backup"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/wire"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
+)
+
+// Neither a source nor a registry tells the size of a file on the disk before it is there.
+const (
+	// growthPercent is how large a new binary is taken to be, against the installed one.
+	growthPercent = 125
+	// imageBytes is an image, packed and unpacked. The programs in a control plane's have 50 to 90 MiB.
+	imageBytes = 128 << 20
+	// imagesOfAControlPlane are its three components, etcd, kube-proxy and CoreDNS.
+	imagesOfAControlPlane = 6
+)
+
+// need is space that the upgrade will take below a directory.
+type need struct {
+	dir, purpose string
+	bytes        int64
+}
+
+// checkSpace compares what all hops are expected to need with what each file system has, before any of it is taken.
+func (w *Work) checkSpace(ctx context.Context) error {
+	needs, judges, err := w.needsOfBinaries(ctx)
+	if err != nil {
+		return err
+	}
+	needs = slices.Concat(needs, w.needsOfImages(ctx), w.needsOfEtcd(ctx))
+
+	var devices []uint64
+	shared := map[uint64][]need{}
+	for _, n := range needs {
+		device, err := host.Device(w.host, n.dir)
+		if err != nil {
+			return err
+		}
+		if !slices.Contains(devices, device) {
+			devices = append(devices, device)
+		}
+		shared[device] = append(shared[device], n)
+	}
+	var found []error
+	for _, device := range devices {
+		found = append(found, w.checkFileSystem(shared[device]))
+	}
+	blocking := w.unlessIgnored(found...)
+	if w.survey.cramped = blocking != nil; w.survey.cramped || w.job.DryRun {
+		free, _ := w.host.Free(wire.StateDir) // One that cannot be read has been reported.
+		w.survey.full = free < judges+spareBytes
+	}
+	if w.survey.full {
+		w.warn(failure.Errorf(job.DiskSpace, "the node's settings were not checked, since %s has no room for the binaries that judge them", wire.StateDir))
+	}
+	return blocking
+}
+
+func (w *Work) checkFileSystem(needs []need) error {
+	total, purposes := int64(spareBytes), []string{}
+	for _, n := range needs {
+		if total += n.bytes; n.bytes > 0 && !slices.Contains(purposes, n.purpose) {
+			purposes = append(purposes, n.purpose)
+		}
+	}
+	free, err := w.host.Free(needs[0].dir)
+	if err != nil || free >= total || len(purposes) == 0 {
+		return err
+	}
+	return failure.Finding(job.DiskSpace,
+		fmt.Sprintf("the file system of %s has %d MiB free, and the upgrade needs about %d MiB there for %s", needs[0].dir, free>>20, total>>20, strings.Join(purposes, ", ")),
+		"Free space there."+orIgnore(job.DiskSpace))
+}
+
+// needsOfBinaries also returns how much of it this job downloads for its checks.
+func (w *Work) needsOfBinaries(ctx context.Context) (needs []need, judges int64, _ error) {
+	installed, err := w.node.Binaries(ctx)
+	if err != nil {
+		return nil, 0, err
+	}
+	for _, binary := range binaries {
+		if installed[binary] == "" {
+			continue
+		}
+		info, err := w.host.Stat(installed[binary])
+		if err != nil {
+			return nil, 0, err
+		}
+		size := info.Size() * growthPercent / 100
+		for _, hop := range w.hops() {
+			// A dry run counts what a real one would download.
+			if staged, _ := host.Exists(w.host, path.Join(stagedDir, hop.job.Version, string(binary))); !staged {
+				needs = append(needs, need{wire.StateDir, "binaries", size})
+			}
+			if w.judges(binary) && !hop.has(binary) {
+				judges += size
+			}
+		}
+		needs = append(needs, need{wire.StateDir, "the backup", info.Size()}, need{path.Dir(installed[binary]), "binaries", size})
+	}
+	return needs, judges, nil
+}
+
+// needsOfImages are none if the runtime does not answer, which other checks report.
+func (w *Work) needsOfImages(ctx context.Context) []need {
+	runtime, _, err := w.node.Runtime(ctx)
+	if err != nil {
+		return nil
+	}
+	defer runtime.Close()
+	var missing int64
+	for _, hop := range w.hops() {
+		images := hop.job.Kubeadm.Images
+		if w.job.Role == job.ControlPlane {
+			var listed []string
+			if hop.canAskKubeadm() && hop.isStaged(ctx, node.Kubeadm) {
+				listed, _ = hop.controlPlaneImages(ctx)
+			}
+			if images = slices.Concat(images, listed); listed == nil {
+				missing += imagesOfAControlPlane
+			}
+		}
+		for _, image := range images {
+			if present, _ := runtime.Image(ctx, image); present == nil {
+				missing++
+			}
+		}
+	}
+	if missing == 0 {
+		return nil
+	}
+	dir, err := runtime.ImagesDir(ctx)
+	if err == nil {
+		_, err = w.host.Stat(dir) // The runtime may have mounts of its own.
+	}
+	if err != nil {
+		w.despite(err)
+		return nil
+	}
+	return []need{{dir, "images", missing * imageBytes}}
+}
+
+// needsOfEtcd are none if its data cannot be found, on which the upgrade fails before it changes anything.
+func (w *Work) needsOfEtcd(ctx context.Context) []need {
+	member, _ := w.node.EtcdMember()
+	if member == nil {
+		return nil
+	}
+	data := backup.EtcdData{Files: w.host, Dir: member.DataDir}
+	database, _ := data.DatabaseBytes()
+	all, _ := data.Bytes()
+	// Two snapshots are kept, and the third is taken before the first goes.
+	snapshots := int64(min(len(w.hops()), 3))
+	kubeadmDir := path.Dir(kubeadmTempDir)
+	needs := []need{{wire.StateDir, "snapshots of etcd", snapshots * database}, {kubeadmDir, "kubeadm's copy of etcd", all}}
+
+	// A sole member's cold copy is gone before kubeadm makes its own, so it counts only on another file system.
+	own, err := host.Device(w.host, member.DataDir)
+	if kubeadms, _ := host.Device(w.host, kubeadmDir); err == nil && own != kubeadms {
+		if peers, err := w.node.EtcdPeers(ctx, member); err == nil && len(peers) == 0 {
+			needs = append(needs, need{member.DataDir, "the cold copy of etcd", all})
+		}
+	}
+	return needs
+}
