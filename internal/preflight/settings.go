@@ -11,6 +11,7 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
@@ -46,6 +47,13 @@ func Settings(s *capi.Snapshot, stops []version.Version) []plan.Finding {
 	return judge(capi.ID(s.ControlPlane), "spec.kubeadmConfigSpec.", declaredSettings(s), newMinors(s, stops), remedy)
 }
 
+// ConfiguredSettings is Settings for those that are in kubeadm's ConfigMap and not in the KubeadmControlPlane.
+func ConfiguredSettings(s *capi.Snapshot, configured *workload.Settings, stops []version.Version) []plan.Finding {
+	declared := declaredSettings(s)
+	byHand := slices.DeleteFunc(controlPlaneSettings(&configured.Configuration), func(one setting) bool { return slices.Contains(declared, one) })
+	return judge("ConfigMap/kubeadm-config", "", byHand, newMinors(s, stops), "Remove it there, in the workload cluster's kube-system.")
+}
+
 // newMinors returns the stops that take the control plane to another minor.
 func newMinors(s *capi.Snapshot, stops []version.Version) []version.Version {
 	declared, _ := version.Parse(s.ControlPlane.Spec.Version)
@@ -65,7 +73,9 @@ func judge(object, fieldPrefix string, settings []setting, stops []version.Versi
 			}
 		}
 	}
-	unknown := slices.IndexFunc(stops, func(stop version.Version) bool { return stop.Minor() < firstKnownMinor || stop.Minor() > lastKnownMinor })
+	unknown := slices.IndexFunc(stops, func(stop version.Version) bool {
+		return stop.Minor() < firstKnownMinor || stop.Minor() > lastKnownMinor
+	})
 	if unknown >= 0 && len(settings) > 0 {
 		findings.add(plan.Warning, check, object,
 			"has extra arguments that were not checked against %s, since only what 1.%d to 1.%d remove is known. Compare them with Kubernetes' release notes.",

@@ -12,6 +12,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
@@ -123,4 +124,13 @@ func TestSettingsBeyondTheTablesAreSaidToBeUnchecked(t *testing.T) {
 		give(&s.ControlPlane.Spec.KubeadmConfigSpec, apiServer, "audit-log-maxage=30")
 		g.Expect(Settings(s, stops)).To(ConsistOf(finding(plan.Warning, "RemovedSettings", "KubeadmControlPlane/prod-cp", "not checked against "+stop)))
 	}
+}
+
+func TestSettingsMadeByHandAreFoundOnce(t *testing.T) {
+	s, stops := onPath(longPath)
+	give(&s.ControlPlane.Spec.KubeadmConfigSpec, apiServer, "cloud-provider=external")
+	edited := s.ControlPlane.Spec.KubeadmConfigSpec.DeepCopy()
+	give(edited, scheduler, "feature-gates=CPUManager=true")
+	NewWithT(t).Expect(ConfiguredSettings(s, &workload.Settings{Configuration: edited.ClusterConfiguration}, stops)).To(ConsistOf(
+		finding(plan.Error, "RemovedSettings", "ConfigMap/kubeadm-config", "scheduler.extraArgs", "CPUManager")))
 }

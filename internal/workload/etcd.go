@@ -97,11 +97,25 @@ func (v etcdView) problem(node string, nodes []string) string {
 		return "its etcd member is still a learner"
 	}
 	for _, alarm := range v.alarms {
-		if alarm.MemberID == v.members[i].ID && alarm.Type != etcd.AlarmOK {
-			return "its etcd member has raised the alarm " + etcd.AlarmTypeName[alarm.Type]
+		switch {
+		case alarm.Type == etcd.AlarmOK:
+		case alarm.MemberID == v.members[i].ID:
+			return "its etcd member has raised the alarm " + describeAlarm(alarm.Type)
+		case !slices.ContainsFunc(v.members, func(m *etcd.Member) bool { return m.ID == alarm.MemberID }):
+			// An alarm outlasts the member that raised it, and goes on refusing everybody's writes.
+			return fmt.Sprintf("etcd's former member %x has left the alarm %s", alarm.MemberID, describeAlarm(alarm.Type))
 		}
 	}
 	return ""
+}
+
+// describeAlarm also says what to do, since no alarm ends by itself.
+func describeAlarm(alarm etcd.AlarmType) string {
+	remedy := "replace the corrupt member"
+	if alarm == etcd.AlarmNoSpace {
+		remedy = "compact and defragment etcd"
+	}
+	return fmt.Sprintf(`%s (%s, then run "etcdctl alarm disarm")`, etcd.AlarmTypeName[alarm], remedy)
 }
 
 // etcdCredentials issues a short-lived client certificate from the etcd CA that Cluster API keeps.
