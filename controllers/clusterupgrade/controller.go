@@ -123,9 +123,7 @@ func (r *Reconciler) step(ctx context.Context, s *scope) (decision, error) {
 		next = decide(&s.situation)
 	}
 	if s.needsSettings(next) {
-		if err := r.observeSettings(ctx, s); err != nil {
-			return decision{}, err
-		}
+		s.observeSettings(ctx)
 		next = decide(&s.situation)
 	}
 	if s.pausedByOthers() {

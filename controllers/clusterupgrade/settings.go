@@ -2,9 +2,14 @@ package clusterupgrade
 
 import (
 	"context"
+	"fmt"
+	"maps"
+	"slices"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
 )
 
 // needsSettings reports whether the cluster's settings have to be judged before the decision stands: before the
@@ -22,7 +27,21 @@ func (s *situation) needsSettings(next decision) bool {
 }
 
 // observeSettings adds to the situation what the versions ahead of the control plane would reject.
-func (r *Reconciler) observeSettings(_ context.Context, s *scope) error {
-	s.findings = append(s.findings, preflight.Ignoring(preflight.Settings(s.snapshot, s.controlPlaneStops()), s.ignoreChecks)...)
-	return nil
+func (s *scope) observeSettings(ctx context.Context) {
+	stops := s.controlPlaneStops()
+	found := preflight.Settings(s.snapshot, stops)
+	if settings, err := s.workload.ObserveSettings(ctx); err != nil {
+		found = append(found, plan.Finding{
+			Severity: plan.Wait, Check: clusterUnreachable, Object: capi.ID(s.cluster),
+			Message: fmt.Sprintf("cannot be observed: %v. The upgrade goes on once that can be read.", err),
+		})
+	} else {
+		found = slices.Concat(found, preflight.ConfiguredSettings(s.snapshot, settings, stops), preflight.CoreDNS(s.snapshot, s.state, settings, stops))
+	}
+	// An API server's metrics are megabytes.
+	if preflight.ChangesMinor(s.snapshot, stops) {
+		use := s.workload.ObserveAPIUse(ctx, slices.Sorted(maps.Keys(s.snapshot.ControlPlaneNodes())))
+		found = append(found, preflight.RemovedAPIs(s.snapshot, use, stops)...)
+	}
+	s.findings = append(s.findings, preflight.Ignoring(found, s.ignoreChecks)...)
 }

@@ -189,11 +189,14 @@ func (c connection) GetRESTConfig(context.Context, client.ObjectKey) (*rest.Conf
 }
 
 // RoundTrip takes the requests that are made without the client. It answers the search for what the pod transport
-// has left. Watches never get under way.
+// has left, and has no metrics. Watches never get under way.
 func (connection) RoundTrip(request *http.Request) (*http.Response, error) {
 	if strings.Contains(request.Header.Get("Accept"), "PartialObjectMetadataList") {
 		<-request.Context().Done()
 		return nil, request.Context().Err()
+	}
+	if request.Method == http.MethodGet && request.URL.Path == "/metrics" {
+		return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
 	}
 	if request.Method != http.MethodGet || request.URL.Path != "/api/v1/namespaces" {
 		panic(fmt.Sprintf("%s %s would pass unseen", request.Method, request.URL))
