@@ -35,7 +35,7 @@ func (s *scope) check(way plan.Plan, rollouts map[string]string) {
 	s.outOfReach = map[string]bool{}
 	for _, machine := range s.snapshot.Machines {
 		_, joined := s.state.Nodes[machine.Status.NodeRef.Name]
-		s.outOfReach[machine.Name] = !joined
+		s.outOfReach[machine.Name] = !joined || !machine.DeletionTimestamp.IsZero() || capi.PausedByOthers(s.cluster)
 	}
 	for _, finding := range unsupported {
 		if name, isMachine := strings.CutPrefix(finding.Object, "Machine/"); isMachine {
@@ -48,7 +48,14 @@ func (s *scope) checkTopology() []plan.Finding {
 	if !s.cluster.Spec.Topology.IsDefined() || len(s.way) == 0 || s.hold.State == capi.Paused {
 		return nil
 	}
-	found := preflight.WholeTopology(s.snapshot, s.final, s.controlPlaneStops(), s.leavesBehind)
+	stops := s.controlPlaneStops()
+	found := preflight.WholeTopology(s.snapshot, s.final, stops, s.leavesBehind)
+	if len(stops) > 0 {
+		found = append(found, preflight.SkippedInTopology(s.snapshot, s.skipped)...)
+		for _, stop := range stops[:len(stops)-1] {
+			found = append(found, preflight.StopInTopology(s.snapshot, stop, s.artifactsOf(stop))...)
+		}
+	}
 	switch {
 	case !s.started:
 		return append(found, preflight.TopologySettled(s.snapshot, s.target)...)
@@ -60,10 +67,11 @@ func (s *scope) checkTopology() []plan.Finding {
 	}
 }
 
+// unlessSkipped excuses the skipped workers. Nothing excuses the control plane.
 func (s *scope) unlessSkipped(findings []plan.Finding) []plan.Finding {
 	return slices.DeleteFunc(findings, func(f plan.Finding) bool {
 		name, isMachine := strings.CutPrefix(f.Object, "Machine/")
-		return isMachine && s.skipped[name]
+		return isMachine && s.skipped[name] && !s.snapshot.Pools[0].Has(f.Object)
 	})
 }
 

@@ -64,8 +64,13 @@ func whileUnheld(s *situation) decision {
 	if next, pending := prepare(s); pending {
 		return next
 	}
-	if len(s.hops) == 0 {
+	switch {
+	case len(s.hops) > 0:
+	case len(s.deferrals) > 0:
 		return blocked(s.deferrals[0])
+	default:
+		// Only a hold keeps a target to which no hop leads.
+		return wait(inplacev1.ClusterUpgradeWaiting, "Releasing", "The hop for which the Cluster is held is no longer needed.")
 	}
 
 	// The control plane is held for its whole hop, or KCP would put kube-proxy back. Workers are upgraded

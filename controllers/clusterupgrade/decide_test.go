@@ -208,6 +208,7 @@ func TestDecisions(t *testing.T) {
 		{"a worker is checked before the start, however late its hop", given(claimed, farther), "stage cp1 cp2 w1"},
 		{"a node that was checked for a shorter way is checked again", given(staged, farther), "discard cp1 cp2"},
 		{"after the start only the target's machines are waited for", given(begun, farther, func(s *situation) { delete(s.machines, "w1") }), "arm cp"},
+		{"a guard for a hop that has vanished is disarmed", given(controlPlaneBack, farther, held(capi.Armed, "md")), "end hold"},
 		{"a cancel stops what is staged for a later hop too", given(begun, farther, withdrawn), "stop cp1 cp2 w1"},
 		{"a worker that is skipped in its drain is stopped", given(controlPlaneBack, lost("w1"), skipped("w1")), "stop w1"},
 		{"one that has died in its upgrade is let go", given(controlPlaneBack, silent("w1"), skipped("w1")), "abandon w1"},
@@ -216,6 +217,8 @@ func TestDecisions(t *testing.T) {
 		// Dry runs.
 		{"a dry run claims nothing, and checks the nodes whatever it has found", given(rehearsing, unhealthy), "stage cp1 cp2 w1"},
 		{"except those that it cannot reach", given(rehearsing, func(s *situation) { s.outOfReach = map[string]bool{"w1": true} }), "stage cp1 cp2"},
+		{"even if they were within reach before", given(staged, in(inplacev1.MachineUpgradeCancelled, inplacev1.GoalStage, "w1"), rehearsing,
+			func(s *situation) { s.outOfReach = map[string]bool{"w1": true} }), "conclude"},
 		{"one failure does not end it", given(staged, in(inplacev1.MachineUpgradeFailed, inplacev1.GoalStage, "cp1"), in(inplacev1.MachineUpgradeStaging, inplacev1.GoalStage, "w1"), rehearsing), "wait Checking"},
 		{"it ends where an upgrade would begin", given(staged, rehearsing), "conclude"},
 		{"or with the obstacle", given(staged, rehearsing, unhealthy), "stall NodeUnhealthy"},

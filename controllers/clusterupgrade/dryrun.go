@@ -25,15 +25,15 @@ func rehearse(s *situation) decision {
 		return afterStopping(s, s.withdrawn(""))
 	}
 	if s.planned && len(s.refusals) == 0 && s.policyUsable {
-		needed := s.toStage()
+		needed := slices.DeleteFunc(s.toStage(), func(name string) bool { return s.outOfReach[name] })
 		if outdated := s.machines.where(func(m *inplacev1.MachineUpgrade) bool { return s.outdated(m, needed) }); len(outdated) > 0 {
 			return startOver(outdated)
 		}
 		var missing, busy []string
 		for _, name := range needed {
-			if m := s.machines[name]; m == nil && !s.outOfReach[name] {
+			if m := s.machines[name]; m == nil {
 				missing = append(missing, name)
-			} else if m != nil && (!checked(m) || !m.DeletionTimestamp.IsZero()) {
+			} else if !checked(m) || !m.DeletionTimestamp.IsZero() {
 				busy = append(busy, name)
 			}
 		}

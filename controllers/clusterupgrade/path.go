@@ -149,7 +149,7 @@ func (s *scope) request() plan.Request {
 	spec := s.upgrade.Spec
 	return plan.Request{
 		Target: s.final, Via: s.via, Pools: spec.Pools, Skip: slices.DeleteFunc(slices.Clone(spec.Skip), s.skipsNothing()),
-		EveryMinor:     s.cluster.Spec.Topology.IsDefined() || (s.policy != nil && s.policy.EveryMinor()),
+		EveryMinor: s.policy != nil && s.policy.EveryMinor(), Lockstep: s.cluster.Spec.Topology.IsDefined(),
 		AllowDowngrade: spec.AllowDowngrade, DeclareBefore: s.declaresBefore(),
 	}
 }
@@ -193,7 +193,7 @@ func (s *scope) observeHops(hops []plan.Hop) {
 
 // checkWay finds what the planner cannot know of its plan.
 func (s *scope) checkWay(way plan.Plan) (found []plan.Finding) {
-	if len(way.Hops) > 0 && way.Hops[0].To.Compare(s.target) < 0 && !s.upgrade.Spec.AllowDowngrade {
+	if len(way.Hops) > 0 && way.Hops[0].To.Compare(s.target) < 0 {
 		found = append(found, plan.Finding{
 			Severity: plan.Wait, Check: "VersionSkew", Object: way.Hops[0].Pool,
 			Message: fmt.Sprintf("has a Machine that must first catch up to %s. The upgrade goes on with that.", way.Hops[0].To),

@@ -77,7 +77,7 @@ type situation struct {
 	// leavesBehind is true if the request's pools or skip keep a Machine from the final version.
 	leavesBehind bool
 
-	// outOfReach are the Machines on which no agent can run.
+	// outOfReach are the Machines on which no agent can run now.
 	outOfReach map[string]bool
 
 	// deferrals are about the pools whose hops the topology puts off. Those hops are only part of way.

@@ -7,6 +7,7 @@ import (
 
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/topology"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
@@ -84,6 +85,31 @@ func WholeTopology(s *capi.Snapshot, target version.Version, stops []version.Ver
 	case len(stops) > 1 && leavesBehind:
 		findings.add(plan.Error, "PartialTopology", capi.ID(s.Cluster),
 			"has a topology, which Cluster API lets go past %s only once every Machine is there. Request that version, or leave nothing out.", stops[0])
+	}
+	return findings
+}
+
+// SkippedInTopology finds the skipped Machines for which Cluster API keeps a topology at its version.
+func SkippedInTopology(s *capi.Snapshot, skipped map[string]bool) []plan.Finding {
+	var findings findings
+	for _, pool := range s.Pools {
+		for _, machine := range pool.Machines {
+			if declared := s.Cluster.Spec.Topology.Version; skipped[machine.Name] && s.InTopology(pool) && machine.Spec.Version != declared {
+				findings.add(plan.Error, "PartialTopology", capi.ID(machine),
+					"is skipped at %s, and Cluster API lets the topology go past %s only once every Machine is there. Delete it, or take it out of the request's skip.",
+					machine.Spec.Version, declared)
+			}
+		}
+	}
+	return findings
+}
+
+// StopInTopology finds a stop that Cluster API would never see reached, since it compares what kubelets report.
+func StopInTopology(s *capi.Snapshot, stop version.Version, artifacts inplacev1.Artifacts) []plan.Finding {
+	var findings findings
+	if reported := string(artifacts.ReportedVersion); reported != "" && reported != stop.String() {
+		findings.add(plan.Error, "PartialTopology", capi.ID(s.Cluster),
+			"has a topology, which Cluster API would not let go past %s, since those kubelets report %s. List that release under the version that it reports.", stop, reported)
 	}
 	return findings
 }

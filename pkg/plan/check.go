@@ -116,13 +116,16 @@ func (r Request) checkLeftBehind(found *findings, c cluster) {
 	}
 	judge := func(object, field string, present version.Version, more string) {
 		switch {
-		case present.IsZero() || present.Compare(r.Target) >= 0:
+		case present.IsZero() || present.Compare(r.Target) == 0:
 		case c.upgradesControlPlane && !WithinSkew(present, r.Target):
-			found.add(Error, "VersionSkew", object, "would stay at %s, which is too old for an API server at %s. Change the request's %s so that it is upgraded, or request an earlier version.",
+			found.add(Error, "VersionSkew", object, "would stay at %s, which is too old for an API server at %s. Change the request's %s so that it is upgraded, delete it, or request an earlier version.",
 				present, r.Target, field)
 		default:
-			found.add(Warning, LeftBehindCheck, object, "stays at %s, because of the request's %s.%s Request %s again to bring it up.", present, field, more, r.Target)
+			found.add(Warning, LeftBehindCheck, object, "stays at %s, because of the request's %s.%s Request %s again to bring it there.", present, field, more, r.Target)
 		}
+	}
+	if !c.upgradesControlPlane {
+		judge(c.controlPlane.ID, "pools", oldest(c.controlPlane.versions()), "")
 	}
 	for _, machine := range c.skipped {
 		judge("Machine/"+machine.Name, "skip", oldest(machine.present()), "")

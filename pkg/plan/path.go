@@ -85,10 +85,7 @@ func (r Request) MissingStops(pools []Pool) []version.Version {
 func (r Request) stops(controlPlane Pool) []version.Version {
 	versions := controlPlane.versions()
 	from, reached := oldest(versions), newest(versions)
-	stops := slices.DeleteFunc(slices.Clone(r.Via), func(stop version.Version) bool {
-		interrupted := stop.Equal(from) && slices.ContainsFunc(controlPlane.Machines, func(m Machine) bool { return m.Unfinished })
-		return stop.Compare(from) <= 0 && !interrupted
-	})
+	stops := slices.DeleteFunc(slices.Clone(r.Via), func(stop version.Version) bool { return stop.Compare(from) <= 0 })
 	// An open hop is finished at the version at which it was begun.
 	if !reached.SameMinor(from) && !reached.SameMinor(r.Target) && !slices.ContainsFunc(stops, reached.SameMinor) {
 		stops = append(stops, reached)

@@ -52,6 +52,9 @@ type Request struct {
 	// EveryMinor has workers catch up before each of the control plane's minors, not only at the skew limit.
 	EveryMinor bool
 
+	// Lockstep has them catch up before each of its hops, to a patch too, as Cluster API demands of a topology.
+	Lockstep bool
+
 	// AllowDowngrade lets the target be an earlier patch of a minor that machines run.
 	AllowDowngrade bool
 
@@ -93,7 +96,14 @@ func (r Request) Plan(pools []Pool) Plan {
 func (r Request) tooOld(controlPlane Pool, stop version.Version) func(version.Version) bool {
 	present := oldest(controlPlane.versions())
 	return func(v version.Version) bool {
-		return !v.IsZero() && v.Minor() < present.Minor() && stop.Minor() > present.Minor() && (r.EveryMinor || !WithinSkew(v, stop))
+		switch {
+		case v.IsZero():
+			return false
+		case r.Lockstep:
+			return v.Compare(present) < 0 && present.Compare(stop) < 0
+		default:
+			return v.Minor() < present.Minor() && present.Minor() < stop.Minor() && (r.EveryMinor || !WithinSkew(v, stop))
+		}
 	}
 }
 
@@ -105,8 +115,8 @@ func (p *Plan) catchUp(pool *Pool, controlPlane Pool, tooOld func(version.Versio
 	}
 	to := oldest(controlPlane.versions())
 	lags := func(m Machine) bool {
-		// Without a version of its own, a machine that has failed on its way here shows nothing else of the hop.
-		interrupted := m.Unfinished && m.Declared.IsZero() && slices.ContainsFunc(m.Running, to.Equal) && !stop.SameMinor(to)
+		// A machine that has failed on its way here may show nothing else of the hop.
+		interrupted := m.Unfinished && slices.ContainsFunc(m.Running, to.Equal) && !stop.SameMinor(to)
 		return interrupted || (slices.ContainsFunc(m.versions(), tooOld) && oldest(m.present()).Compare(to) <= 0)
 	}
 	if slices.ContainsFunc(pool.Machines, lags) || (len(pool.Machines) > 0 && tooOld(pool.Declared)) {
