@@ -20,6 +20,8 @@ const (
 	criQueryTimeout = 30 * time.Second
 	// criMaxMessageBytes is the kubelet's own limit.
 	criMaxMessageBytes = 16 << 20
+	// startingTime is how long a restarted container is given to fail as it did before.
+	startingTime = 30 * time.Second
 
 	podNamespaceLabel = "io.kubernetes.pod.namespace"
 	podNameLabel      = "io.kubernetes.pod.name"
@@ -120,14 +122,28 @@ func (r criRuntime) LastRun(ctx context.Context, podNamespace, podName, containe
 	if len(list.GetContainers()) == 0 {
 		return nil, nil
 	}
-	newest := slices.MaxFunc(list.GetContainers(), func(a, b *cri.Container) int { return cmp.Compare(a.GetCreatedAt(), b.GetCreatedAt()) })
+	containers := slices.SortedFunc(slices.Values(list.GetContainers()), func(a, b *cri.Container) int { return cmp.Compare(b.GetCreatedAt(), a.GetCreatedAt()) })
+	newest := containers[0]
 	details, err := service.ContainerStatus(ctx, &cri.ContainerStatusRequest{ContainerId: newest.GetId()})
 	if err != nil {
 		return nil, errors.Errorf("the container runtime failed to describe %s: %s", container, status.Convert(err).Message())
 	}
-	return &Run{
+	run := &Run{
 		Restarts: int(newest.GetMetadata().GetAttempt()),
-		LogFile:  details.GetStatus().GetLogPath(),
+		LogFiles: []string{details.GetStatus().GetLogPath()},
 		Message:  details.GetStatus().GetMessage(),
-	}, nil
+	}
+	// A restart is counted when its container is created, and so is seen before that has said anything. The one
+	// before it has the reason, and the kubelet removes it only once the newest has ended too.
+	if len(containers) > 1 && run.Restarts > 0 && isStarting(details.GetStatus()) {
+		if before, err := service.ContainerStatus(ctx, &cri.ContainerStatusRequest{ContainerId: containers[1].GetId()}); err == nil {
+			run.LogFiles = slices.Insert(run.LogFiles, 0, before.GetStatus().GetLogPath())
+		}
+	}
+	return run, nil
+}
+
+func isStarting(container *cri.ContainerStatus) bool {
+	return container.GetState() == cri.ContainerState_CONTAINER_CREATED ||
+		(container.GetState() == cri.ContainerState_CONTAINER_RUNNING && time.Since(time.Unix(0, container.GetStartedAt())) < startingTime)
 }

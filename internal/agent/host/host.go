@@ -115,8 +115,8 @@ type Runtime interface {
 type Run struct {
 	// Restarts is how many came before it in the same pod.
 	Restarts int
-	// LogFile is in the format of the CRI.
-	LogFile string
+	// LogFiles are in the format of the CRI, and may be empty or gone. The first says most of why it does not work.
+	LogFiles []string
 	// Message is the runtime's explanation if the container could not be started.
 	Message string
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/systemd"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 )
@@ -41,17 +42,28 @@ func (n Node) ComponentTrouble(ctx context.Context, component string) *Trouble {
 	if err != nil || n.probe(ctx, manifest) == nil || ctx.Err() != nil {
 		return nil
 	}
-	trouble := &Trouble{Component: component}
 	runtime, _, err := n.Runtime(ctx)
 	if err != nil {
-		return trouble
+		return &Trouble{Component: component}
 	}
 	defer runtime.Close()
-	if run, _ := runtime.LastRun(ctx, systemNamespace, component+"-"+n.Name, component); run != nil {
-		trouble.Restarts, trouble.Log = run.Restarts, n.readLog(run.LogFile)
-		if len(trouble.Log) == 0 && run.Message != "" {
-			trouble.Log = []string{run.Message}
+	return n.lastRun(ctx, runtime, component)
+}
+
+func (n Node) lastRun(ctx context.Context, runtime host.Runtime, component string) *Trouble {
+	trouble := &Trouble{Component: component}
+	run, _ := runtime.LastRun(ctx, systemNamespace, component+"-"+n.Name, component)
+	if run == nil {
+		return trouble
+	}
+	trouble.Restarts = run.Restarts
+	for _, file := range run.LogFiles {
+		if trouble.Log = n.readLog(file); len(trouble.Log) > 0 {
+			return trouble
 		}
+	}
+	if run.Message != "" {
+		trouble.Log = []string{run.Message}
 	}
 	return trouble
 }

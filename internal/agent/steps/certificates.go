@@ -77,7 +77,7 @@ func (w *Work) standInForAdmin() error {
 	return err
 }
 
-// renewAdmin comes before the backup, since nobody wants an expired certificate back. Nothing that runs uses it.
+// renewAdmin comes before the backup, since nobody wants an expired certificate back.
 func (w *Work) renewAdmin(ctx context.Context) error {
 	installed, err := w.node.Binaries(ctx)
 	if err != nil {

@@ -178,7 +178,7 @@ func (r containerRuntime) LastRun(_ context.Context, _, _, container string) (*h
 		return nil, nil
 	}
 	r.kubeadm.logWasRead = true
-	run := &host.Run{Restarts: p.starts - 1, LogFile: "/run/pods/" + container + ".log"}
+	run := &host.Run{Restarts: p.starts - 1, LogFiles: []string{"/run/pods/" + container + ".log"}}
 	const prefix = "2026-01-10T02:00:00Z stderr F "
-	return run, r.WriteFile(run.LogFile, []byte(prefix+"Starting "+p.image+"\n"+prefix+cmp.Or(p.lastWords, "Not ready")+"\n"))
+	return run, r.WriteFile(run.LogFiles[0], []byte(prefix+"Starting "+p.image+"\n"+prefix+cmp.Or(p.lastWords, "Not ready")+"\n"))
 }
