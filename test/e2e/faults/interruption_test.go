@@ -10,6 +10,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/wire"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab"
@@ -49,8 +50,10 @@ func TestInterruptedNode(t *testing.T) {
 	c.then("a full disk stalls the staging", func(l *link) {
 		l.must(l.LimitDisk(l.ctx, "cp1", wire.StateDir, crampedDisk))
 		l.requestAgain()
+		l.expectFinding("cp1", job.DiskSpace, wire.StateDir)
+		l.ignore(inplacev1.DiskSpaceCheck)
+		l.expectFinding("cp1", job.DiskFull, wire.StateDir)
 		l.expectDiskFull(l.expectStalled("cp1").Reason)
-		l.also(l.machineUpgrade("cp1").Status.Step).To(Equal("Download"))
 		l.also(l.held()).To(BeFalse(), "the Cluster is held")
 	})
 

@@ -32,6 +32,7 @@ func TestKubeletThatDoesNotStart(t *testing.T) {
 		repair := l.inflicted(l.BreakKubelet(l.ctx, "cp1"))
 		l.setMachineTimeout(failingTimeout)
 		l.request()
+		l.ignore(inplacev1.KubeletSettingsCheck)
 		status := l.expectRolledBack("cp1", "kubelet", complaint)
 		l.Expect(l.journal("cp1").Steps).To(ContainElement(HaveField("Name", "InstallKubelet")), "the timeout came before the fault")
 		l.also(status.Warnings).NotTo(haveWarning(job.ClusterNotRestored))

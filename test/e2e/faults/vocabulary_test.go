@@ -53,6 +53,12 @@ func (l *link) retry(node string) {
 	})
 }
 
+// ignore lets a fault through that a check would find.
+func (l *link) ignore(check inplacev1.IgnorableCheck) {
+	l.t.Helper()
+	l.patch(l.clusterUpgrade(), `{"spec": {"ignoreChecks": [%q]}}`, check)
+}
+
 func (l *link) setMachineTimeout(timeout time.Duration) {
 	l.t.Helper()
 	l.patch(l.Created.Policy.DeepCopy(), `{"spec": {"machineTimeout": %q}}`, timeout)
