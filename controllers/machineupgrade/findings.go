@@ -25,6 +25,7 @@ var remedies = map[job.Reason]string{
 	job.ImagePullFailed:  "Check that the registry has that image and that the node can reach it.",
 	job.NodeBusy:         "Let the other job end.",
 	job.DiskFull:         "Free space on the node.",
+	job.KubeletSettings:  "Correct that on the node, or add KubeletSettings to spec.ignoreChecks of a ClusterUpgrade.",
 	job.LocalChanges:     "Put those settings in the kubeadm configuration or its patches, undo them, or add LocalChanges to spec.ignoreChecks of a ClusterUpgrade.",
 }
 

@@ -118,7 +118,7 @@ func (s *scope) failed(journal *job.Journal) outcome.Outcome {
 	result := outcome.Stalled(string(failure.Reason), s.about(fmt.Sprintf(
 		"%s. %s Read %s of MachineUpgrade/%s, correct the cause, and delete that MachineUpgrade to try again.",
 		failure.Message, state, logs, s.upgrade.Name)))
-	s.list(failure.Findings, fmt.Sprintf(" Then delete MachineUpgrade/%s to try again.", s.upgrade.Name))
+	s.list(failure.Findings, fmt.Sprintf(" %s Afterwards, delete MachineUpgrade/%s to try again.", state, s.upgrade.Name))
 	result.LookAgain = outcome.AtOnce // To deal with the marks.
 	return result
 }

@@ -95,3 +95,21 @@ func TestBadJournalIsRefused(t *testing.T) {
 		NewWithT(t).Expect(err).To(MatchError(ContainSubstring(complaint)), text)
 	}
 }
+
+func TestLaterHopsAreValidatedLikeTheFirst(t *testing.T) {
+	for want, edit := range map[string]func(*job.Job){
+		`later[1]: version "../x"`:         func(j *job.Job) { j.Later[1].Version = "../x" },
+		"later[0]: source.artifactVersion": func(j *job.Job) { j.Later[0].ArtifactVersion = "../x" },
+		"later[0]: kubeadm.images":         func(j *job.Job) { j.Later[0].Images = []string{"-rf"} },
+		"later has 11 hops":                func(j *job.Job) { j.Later = make([]job.Hop, job.MaxLater+1) },
+		"are for a Stage job":              func(j *job.Job) { j.Kind, j.Later = job.Upgrade, nil },
+	} {
+		j := job.Job{
+			Format: job.Format, ID: "stage-1", Kind: job.Stage, NodeName: "w1", Role: job.Worker, Version: "v1.33.4", TimeoutSeconds: 1, DryRun: true,
+			Source: job.Source{Directory: "/srv"}, Later: []job.Hop{{Version: "v1.34.3"}, {Version: "v1.35.0"}},
+		}
+		NewWithT(t).Expect(j.Validate()).To(Succeed())
+		edit(&j)
+		NewWithT(t).Expect(j.Validate()).To(MatchError(ContainSubstring(want)))
+	}
+}

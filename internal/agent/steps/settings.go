@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/pkg/errors"
+
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/kubelet"
@@ -30,9 +32,13 @@ func (w *Work) checkSettings(ctx context.Context) error {
 }
 
 func (w *Work) checkKubeletSettings(ctx context.Context) (found error) {
+	// A check that cannot be made on some host must not leave it without a way forward.
+	unjudged := func(err error) error {
+		return failure.Classify(job.KubeletSettings, errors.Wrap(err, "failed to check the kubelet's settings"))
+	}
 	settings, err := w.kubeletSettings(ctx)
 	if err != nil {
-		return err
+		return unjudged(err)
 	}
 	seen := map[string]bool{}
 	for _, hop := range w.hops() {
@@ -52,7 +58,7 @@ func (w *Work) checkKubeletSettings(ctx context.Context) (found error) {
 			seen[objection.What] = true
 		}
 		if err != nil {
-			return failure.All(found, err)
+			return failure.All(found, unjudged(err))
 		}
 	}
 	return found
