@@ -47,14 +47,7 @@ func Afterwards(s *capi.Snapshot, hops []plan.Hop, templates map[string]capi.Tem
 				strings.Join(declaration.Appliers, " and "), commit)
 		}
 	}
-	// The pools of a topology share one declaration.
-	var distinct []plan.Finding
-	for _, finding := range found {
-		if !slices.Contains(distinct, finding) {
-			distinct = append(distinct, finding)
-		}
-	}
-	return distinct
+	return found
 }
 
 // OnlyTheImage warns of the other fields in which a pool's new template differs from its present one.

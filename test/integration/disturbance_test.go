@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pkg/errors"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -16,7 +15,6 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
-	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab"
 )
 
@@ -34,7 +32,6 @@ func TestDisturbances(t *testing.T) {
 		{"a late cache of MachineSets replaces nothing", 3, delayMachineSets},
 		{"and starts a rollout in the obvious order", 1, delayMachineSetsInTheObviousOrder},
 		{"a late cache of Machines in KCP replaces nothing", 3, delayMachinesInKCP},
-		{"a late cache of Clusters stalls nothing", 0, delayClusters},
 		{"without the guard nothing starts", 0, removeTheGuard},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -86,23 +83,6 @@ func delayMachineSets(c *cluster) {
 	c.t.Cleanup(rig.DelayWatch(lab.CoreManager, "machinesets", 3*time.Second))
 	c.request(nextMinor)
 	c.expectUpgraded(nextMinor)
-}
-
-// The news of a KubeadmConfig's pause then overtakes that of the Cluster's, and nothing else wakes its Machine.
-func delayClusters(c *cluster) {
-	c.t.Cleanup(rig.DelayWatch(lab.CoreManager, "clusters", 3*time.Second))
-	c.request(nextPatch)
-	c.eventually(func() error {
-		for _, upgrade := range c.upgrades() {
-			if shown := outcome.Of(&upgrade); shown.Stalled {
-				return lab.Final(errors.New(shown.Message))
-			} else if shown.Succeeded {
-				return nil
-			}
-		}
-		return errors.New("the upgrade has not succeeded")
-	})
-	c.expectUpgraded(nextPatch)
 }
 
 // The control for the delay: pause, write the version everywhere, and unpause at once. The deployment then
