@@ -41,6 +41,8 @@ func (o *Objects) chooseCluster(namespace, name string) (*clusterv1.Cluster, err
 		return nil, errors.Errorf("there is no %s, only %s. Correct the name or the namespace", wanted, names(clusters))
 	case o.live:
 		return nil, errors.Errorf("there is no %s. Correct the name or the namespace", wanted)
+	case len(o.kept) == 0:
+		return nil, errors.Errorf("the input has no Cluster: it is empty, or has only other kinds than Cluster API's. %s", howToSave)
 	default:
 		return nil, errors.Errorf("the input has no Cluster of %s. %s", clusterv1.GroupVersion.Group, howToSave)
 	}
@@ -65,6 +67,10 @@ func (o *Objects) snapshot(cluster *clusterv1.Cluster) (_ *capi.Snapshot, err er
 	err = cmp.Or(membersOf(o, cluster, &parts.Deployments), membersOf(o, cluster, &parts.Sets), membersOf(o, cluster, &parts.Machines), membersOf(o, cluster, &pools))
 	if err != nil {
 		return nil, err
+	}
+	// Those that leave out their namespace or Cluster were counted apart.
+	if len(parts.Machines) > maxMachines {
+		return nil, tooManyMachines(cluster.Name)
 	}
 	for _, pool := range pools {
 		parts.MachinePools = append(parts.MachinePools, *pool)

@@ -54,28 +54,10 @@ func newObjects() *Objects {
 
 // add keeps the object, given as JSON, if plans use its kind. place says where it was found.
 func (o *Objects) add(meta metav1.TypeMeta, text []byte, place string) error {
-	k := kindNamed(meta.Kind)
-	if k == nil {
-		return nil
+	object, err := decodeObject(meta, text)
+	if object == nil {
+		return err
 	}
-	decode := k.decode
-	switch group, version, _ := strings.Cut(meta.APIVersion, "/"); {
-	case meta.APIVersion == "":
-		return errors.Errorf("a %s has no apiVersion. Add %s", k.Kind, k.GroupVersion())
-	case group != k.Group:
-		return nil
-	case version == olderVersion && k.decodeOlder != nil:
-		decode = k.decodeOlder
-	case version != k.Version:
-		return errors.Errorf("a %s has the apiVersion %.100q, which cannot be read. Save it as %s", k.Kind, meta.APIVersion, k.GroupVersion())
-	}
-	object, err := decode(text)
-	if err != nil {
-		return errors.Errorf("%s %.253q is not valid: %.300v. Correct it", k.Kind, object.GetName(), err)
-	} else if object.GetName() == "" {
-		return errors.Errorf("a %s has no metadata.name. Add it, or save the objects again", k.Kind)
-	}
-	object.GetObjectKind().SetGroupVersionKind(k.GroupVersionKind)
 	return o.keep(object, place)
 }
 
@@ -99,11 +81,15 @@ func (o *Objects) keep(object client.Object, place string) error {
 	if id.kind == machineKind {
 		cluster := client.ObjectKey{Namespace: id.namespace, Name: clusterOf(object)}
 		if o.machines[cluster]++; o.machines[cluster] > maxMachines {
-			return errors.Errorf("Cluster/%s has more than %d Machines, which is the limit. Upgrade it by replacing its Machines", cluster.Name, maxMachines)
+			return tooManyMachines(cluster.Name)
 		}
 	}
 	const perObject, perValue = 1024, 16
 	return o.charge(perObject + len(text) + perValue*countValues(text))
+}
+
+func tooManyMachines(cluster string) error {
+	return errors.Errorf("Cluster/%s has more than %d Machines, which is the limit. Upgrade it by replacing its Machines", cluster, maxMachines)
 }
 
 func (o *Objects) charge(weight int) error {

@@ -49,7 +49,7 @@ func (r *reader) parseYAML(text []byte, first int) ([]byte, error) {
 	mayAlias := bytes.Contains(text, []byte("&")) && bytes.Contains(text, []byte("*"))
 	if mayAlias || bytes.ContainsAny(text[:1], `{["' `) {
 		if err := inspect(text); err != nil {
-			return nil, explainYAML(err, first)
+			return nil, explainYAML(err, text, first)
 		}
 	}
 	// Strictness finds objects that were joined without a separator, but also refuses to override a merged key.
@@ -59,7 +59,7 @@ func (r *reader) parseYAML(text []byte, first int) ([]byte, error) {
 	}
 	object, err := convert(text)
 	if err != nil {
-		return nil, explainYAML(err, first)
+		return nil, explainYAML(err, text, first)
 	}
 	return object, nil
 }
@@ -103,16 +103,22 @@ var (
 )
 
 // explainYAML gives the parser's first complaint, at its line in the file.
-func explainYAML(err error, first int) error {
+func explainYAML(err error, text []byte, first int) error {
 	cause := strings.TrimPrefix(strings.TrimPrefix(err.Error(), "yaml: "), "unmarshal errors:")
 	cause, _, _ = strings.Cut(strings.TrimSpace(cause), "\n")
+	line := 1
 	if match := lineNumber.FindStringSubmatch(cause); match != nil {
-		line, _ := strconv.Atoi(match[1])
-		first, cause = first+line-1, cause[len(match[0]):]
+		line, _ = strconv.Atoi(match[1])
+		cause = cause[len(match[0]):]
 	}
 	remedy := "Correct it, or save the objects again"
 	if repeatedKey.MatchString(cause) {
 		remedy = "Put a line of --- between two objects"
 	}
-	return errors.Errorf("line %d: this is not valid YAML or JSON: %.200s. %s", first, cause, remedy)
+	// The line is shown in ASCII, since what breaks it is often invisible.
+	for range line - 1 {
+		_, text, _ = bytes.Cut(text, []byte("\n"))
+	}
+	text, _, _ = bytes.Cut(text, []byte("\n"))
+	return errors.Errorf("line %d: this is not valid YAML or JSON, at or after %+.40q: %.200s. %s", first+line-1, bytes.Trim(text, " "), cause, remedy)
 }

@@ -38,7 +38,7 @@ func Read(paths []string, stdin io.Reader) (*Objects, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &reader{objects: newObjects(), input: capped{left: maxInput, err: errInputTooLarge}, text: bufio.NewReaderSize(nil, headSize)}
+	r := newReader()
 	for _, path := range files {
 		if path == "-" {
 			err = r.read("standard input", stdin)
@@ -105,6 +105,10 @@ type reader struct {
 	name string
 	// pieces counts what has been parsed.
 	pieces int
+}
+
+func newReader() *reader {
+	return &reader{objects: newObjects(), input: capped{left: maxInput, err: errInputTooLarge}, text: bufio.NewReaderSize(nil, headSize)}
 }
 
 func (r *reader) readFile(path string) error {

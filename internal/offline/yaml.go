@@ -21,7 +21,8 @@ func (r *reader) readYAML() error {
 	lines.Split(scanLines)
 
 	d := &document{reader: r, first: 1}
-	for number := 1; lines.Scan(); number++ {
+	// After an error, the scanner would still give what it has of the last line.
+	for number := 1; lines.Scan() && lines.Err() == nil; number++ {
 		// Files that were joined each bring their own byte order mark.
 		line := bytes.TrimPrefix(lines.Bytes(), []byte("\ufeff"))
 		if beginsWith(line, "---") || beginsWith(line, "...") {
@@ -31,7 +32,7 @@ func (r *reader) readYAML() error {
 			*d = document{reader: r, first: number, text: d.text[:0]}
 			line = bytes.TrimSpace(line[len("---"):])
 		}
-		if len(d.text) == 0 && (isBlank(line) || line[0] == '%') {
+		if len(d.text) == 0 && isPreamble(line) {
 			d.first = number + 1
 		} else if err := d.add(line, number); err != nil {
 			return err
@@ -68,6 +69,11 @@ func beginsWith(line []byte, word string) bool {
 func isBlank(line []byte) bool {
 	line = bytes.TrimLeft(line, " \t")
 	return len(line) == 0 || line[0] == '#'
+}
+
+// isPreamble is true of what may stand before a document: a directive, or a warning that was saved with kubectl's output.
+func isPreamble(line []byte) bool {
+	return isBlank(line) || line[0] == '%' || beginsWith(line, "Warning:")
 }
 
 // document is the one that is being read.
@@ -119,7 +125,7 @@ func (d *document) cut(line []byte, number int) error {
 		if beginsWith(line, "items:") && isBlank(line[len("items:"):]) {
 			l.found, l.inside = true, true
 		}
-	case len(l.item) > 0 && (indent > l.indent || isBlank(line)):
+	case len(l.item) > 0 && (indent > l.indent || isBlank(line) || line[indent] == '\t'):
 		to = &l.item
 	case beginsWith(line[indent:], "-") && (len(l.item) == 0 || indent == l.indent):
 		if err := d.endItem(); err != nil {
@@ -196,5 +202,5 @@ func ofAnotherKind(text []byte, indent int) bool {
 		}
 		kinds = append(kinds, string(match[1]))
 	}
-	return len(kinds) == 1 && !strings.HasSuffix(kinds[0], "List") && kindNamed(kinds[0]) == nil
+	return len(kinds) == 1 && !strings.HasSuffix(kinds[0], "List") && !mayBeMeantForAPlan(kinds[0])
 }
