@@ -33,7 +33,8 @@ func TestANodesFindingsAreBoundedPlainAndHaveARemedy(t *testing.T) {
 
 	g.Expect(s.blockedBy(job.Failure{Reason: job.CgroupV1, Message: "uses v1", Findings: findings}).Message).To(Equal("Machine/m: uses v1. Reboot."))
 	g.Expect(s.upgrade.Status.Findings).To(HaveLen(maxFindings))
-	g.Expect(s.upgrade.Status.Findings[1:3]).To(Equal([]inplacev1.Finding{
+	g.Expect(s.upgrade.Status.Findings[:3]).To(Equal([]inplacev1.Finding{
+		{Severity: "Error", Check: "CgroupV1", Object: "Machine/m", Message: "uses v1. Reboot."},
 		{Severity: "Error", Check: "DiskFull", Object: "Machine/m", Message: "no space. Free space on the node."},
 		{Severity: "Error", Check: "StepFailed", Object: "Machine/m", Message: "[2Jodd. Correct that on the node."},
 	}))

@@ -2,8 +2,8 @@ package machineupgrade
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
-	"strings"
 
 	"k8s.io/utils/ptr"
 
@@ -23,11 +23,7 @@ func failureOf(journal *job.Journal) job.Failure {
 }
 
 // isName reports whether text from a node will do as a condition's reason, or as the name of a step.
-func isName(text string) bool {
-	return text != "" && len(text) <= 64 && !strings.ContainsFunc(text, func(r rune) bool {
-		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z')
-	})
-}
+var isName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]{0,63}$`).MatchString
 
 func (s *scope) record(journal job.Journal) {
 	status := &s.upgrade.Status

@@ -18,7 +18,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab"
 )
 
-// Each fault is on the worker, and is inflicted before the one before it is repaired.
+// Each fault is inflicted before the one before it is repaired, so that the upgrade never gets under way.
 func TestWorkerThatFailsItsChecks(t *testing.T) {
 	c := newChain(t, lab.ClusterSpec{Name: "checks", ControlPlanes: 1, Workers: 1})
 	const network = "/etc/cni/net.d/10-lab.conflist"
@@ -47,7 +47,8 @@ func TestWorkerThatFailsItsChecks(t *testing.T) {
 			kubeadm kubeconfig user --client-name kubernetes-admin --org kubeadm:cluster-admins --validity-period 1s > /root/admin.conf
 			sleep 2
 			cp /root/admin.conf /etc/kubernetes/admin.conf`))
-		l.must(l.Script(l.ctx, "w1", `mv /root/network "$1"`, network))
+		// containerd notices a write, and not a file that is moved in.
+		l.must(l.Script(l.ctx, "w1", `cat /root/network > "$1"`, network))
 
 		l.expectFinding("w1", job.KubeletSettings, "kubelet "+lab.NewVersion+" rejects the flag "+lab.RemovedKubeletFlag+" in /etc/default/kubelet")
 		l.also(l.expectFinding("w1", job.DiskSpace, wire.StateDir).Message).To(MatchRegexp(`has \d+ MiB free, and the upgrade needs about \d+ MiB`))
