@@ -16,7 +16,7 @@ E2E_TAGS := e2e,e2efull
 ALL_TAGS := $(E2E_TAGS),bench
 HAND_BACK_TESTS := Replace|HandedBack|HandBack|MidHop|Guard|Disturbances|Class|Topology|Deferred|Git|Template|Image
 BENCH_DIR ?= $(CACHE)/bench/$(shell date +%Y%m%d-%H%M%S)
-GENERATED := ':(glob)**/zz_generated.*' config/crd/bases config/rbac/role.yaml test/lab/infra/crd
+GENERATED := ':(glob)**/zz_generated.*' config/crd/bases config/rbac/role.yaml test/lab/infra/crd docs/commands.md
 
 # The release. Its image gets root on nodes, so the default names no registry that a stranger could own.
 DEVELOPMENT_IMAGE := localhost:5000/cluster-api-inplace:dev
@@ -67,7 +67,7 @@ e2e: ## Run the routine tests on real nodes. Needs root.
 e2e-full: ## Run all tests on real nodes, the long ones too, and the agent's long crash test. Needs root.
 	go test -count=1 -timeout 90m -v -p 1 -tags $(E2E_TAGS) ./test/e2e/...
 	go test -count=1 -timeout 90m -v -tags $(E2E_TAGS) ./test/e2e/faults -faults.method=Stock
-	go test -count=1 -timeout 40m -tags $(E2E_TAGS) ./test/integration -run 'Topology|Deferred|ChangeOfTheClass'
+	go test -count=1 -timeout 40m -tags $(E2E_TAGS) ./test/integration -run 'TestFull|Topology|Deferred|ChangeOfTheClass'
 	go test -count=1 -timeout 40m -tags $(E2E_TAGS) ./test/integration -run '$(HAND_BACK_TESTS)' -older-cluster-api
 	go test -count=1 -timeout 30m ./internal/agent -run WhereverAFaultStrikes -crash.points=distinct
 
@@ -82,11 +82,12 @@ lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint on all code.
 	go vet -tags $(ALL_TAGS) ./...
 	$(GOLANGCI_LINT) run --build-tags $(ALL_TAGS)
 
-generate: $(CONTROLLER_GEN) ## Write the deep-copy functions, CRDs and RBAC.
+generate: $(CONTROLLER_GEN) ## Write the deep-copy functions, CRDs, RBAC and the command reference.
 	$(CONTROLLER_GEN) object paths=./api/... paths=./test/lab/infra/...
 	$(CONTROLLER_GEN) crd paths=./api/... output:crd:dir=config/crd/bases
 	$(CONTROLLER_GEN) crd paths=./test/lab/infra/... output:crd:dir=test/lab/infra/crd
 	$(CONTROLLER_GEN) rbac:roleName=capi-inplace-system-manager paths=. output:rbac:dir=config/rbac
+	go run ./hack/commands > docs/commands.md
 
 verify: generate ## Fail if generated files or go.mod are out of date.
 	go mod tidy -diff

@@ -8,8 +8,4 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/cli"
 )
 
-func main() {
-	if err := cli.New(os.Args[0]).Execute(); err != nil {
-		os.Exit(1) // The command has printed the error.
-	}
-}
+func main() { os.Exit(cli.Main(os.Args)) }

@@ -12,8 +12,8 @@ import (
 // argoCD is the field manager of Argo CD, which by default applies on the client's side.
 const argoCD = "argocd-controller"
 
-// appliers returns the field managers, such as Flux's, that apply the field and so would put it back.
-func appliers(object client.Object, path ...string) []string {
+// Appliers returns the field managers, such as Flux's, that apply the field and so would put it back.
+func Appliers(object client.Object, path ...string) []string {
 	var managers []string
 	for _, entry := range object.GetManagedFields() {
 		applies := entry.Operation == metav1.ManagedFieldsOperationApply || entry.Manager == argoCD
@@ -53,7 +53,7 @@ func (s *Snapshot) Declaration(pool *Pool) Declaration {
 	case pool.IsControlPlane():
 		path = []string{"spec", "version"}
 	}
-	return Declaration{Object: ID(object), Path: path, Appliers: slices.DeleteFunc(appliers(object, path...), func(manager string) bool {
+	return Declaration{Object: ID(object), Path: path, Appliers: slices.DeleteFunc(Appliers(object, path...), func(manager string) bool {
 		return manager == structuredmerge.TopologyManagerName
 	})}
 }

@@ -62,7 +62,7 @@ func Canonical(text string) string {
 
 // Applied reports whether a field manager such as Flux applies the annotation, and so would put it back.
 func (r Request) Applied() bool {
-	return len(appliers(r.On, "metadata", "annotations", r.Annotation)) > 0
+	return len(Appliers(r.On, "metadata", "annotations", r.Annotation)) > 0
 }
 
 // Fulfil removes the annotation, unless it is applied.

@@ -1,81 +1,155 @@
 package cli
 
 import (
-	"cmp"
+	"context"
 	"fmt"
-	"io"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/util/duration"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/cli/console"
 )
 
-func newStatus() *cobra.Command {
+func (p *plugin) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status [CLUSTER]",
 		Short: "List the upgrades of one Cluster, or of all in a namespace",
-		Args:  cobra.MaximumNArgs(1),
-	}
-	management := newConnection(cmd.Flags())
-	everywhere := cmd.Flags().BoolP("all-namespaces", "A", false, "List the upgrades in every namespace")
+		Long: `List the upgrades of one Cluster, or of all in a namespace.
 
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		namespace, scope := "", "in any namespace"
-		if !*everywhere {
-			if namespace, err = management.namespace(); err != nil {
-				return err
-			}
-			scope = "in namespace " + namespace
-		}
-		upgrades, err := management.clusterUpgrades(cmd.Context(), namespace)
-		if err != nil {
-			return err
-		}
-		if len(args) == 1 {
-			// By the spec and not by a label, which one written by hand may not have yet.
-			upgrades = slices.DeleteFunc(upgrades, func(u inplacev1.ClusterUpgrade) bool { return u.Spec.ClusterName != args[0] })
-			scope = fmt.Sprintf("of Cluster %s %s", args[0], scope)
-		}
-		if len(upgrades) == 0 {
-			cmd.PrintErrf("There are no upgrades %s.\n", scope)
-			return nil
-		}
-		return writeStatus(cmd.OutOrStdout(), upgrades, *everywhere)
+With --watch and a Cluster, follow its upgrade machine by machine until it ends, and exit with 1 if it
+was cancelled. With --watch and no Cluster, or with -A or -o, show each change until Ctrl-C.`,
+		Example: `  PLUGIN status -A
+  PLUGIN status prod --watch`,
+		Args:              arguments(0, 1),
+		ValidArgsFunction: p.completeArgument(clusterKind),
 	}
+	everywhere, output := everywhereFlag(cmd), outputFlag(cmd)
+	watch := cmd.Flags().BoolP("watch", "w", false, "Keep showing what changes")
+	timeout := timeoutFlag(cmd, "How long to watch before giving up with an error")
+
+	cmd.RunE = p.run(func(ctx context.Context, args []string) error {
+		ctx, cancel := timeout.limit(ctx)
+		defer cancel()
+		l, err := p.list(ctx, optional(args), *everywhere)
+		switch {
+		case err != nil:
+			return err
+		case *watch && l.cluster != "" && !*everywhere && !output.forPrograms():
+			return p.watchCluster(ctx, l)
+		case *watch:
+			return p.watchList(ctx, l, output)
+		default:
+			return p.printList(l, output, "upgrades", p.statusRows)
+		}
+	})
 	return cmd
 }
 
-// writeStatus keeps the upgrades of each Cluster together, the newest last.
-func writeStatus(w io.Writer, upgrades []inplacev1.ClusterUpgrade, withNamespace bool) error {
-	slices.SortStableFunc(upgrades, func(a, b inplacev1.ClusterUpgrade) int {
-		return cmp.Or(
-			cmp.Compare(a.Namespace, b.Namespace),
-			cmp.Compare(a.Spec.ClusterName, b.Spec.ClusterName),
-			a.CreationTimestamp.Compare(b.CreationTimestamp.Time))
-	})
-	rows := [][]string{{"NAMESPACE", "CLUSTER", "UPGRADE", "VERSION", "PHASE", "MACHINES", "LEFT", "AGE", "MESSAGE"}}
-	for _, u := range upgrades {
-		age := duration.HumanDuration(time.Since(u.CreationTimestamp.Time))
-		rows = append(rows, []string{u.Namespace, u.Spec.ClusterName, u.Name, u.Spec.Version, string(u.Status.Phase), u.Status.Progress, timeLeft(u.Status), age, u.Status.Message})
+func everywhereFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().BoolP("all-namespaces", "A", false, "List the upgrades in every namespace")
+}
+
+// listing is the upgrades that a command line chooses.
+type listing struct {
+	*management
+	// cluster is empty for all.
+	cluster  string
+	upgrades []*inplacev1.ClusterUpgrade
+}
+
+func (p *plugin) list(ctx context.Context, cluster string, everywhere bool) (listing, error) {
+	m, err := p.connect()
+	if err != nil {
+		return listing{}, err
 	}
-	if !withNamespace {
+	if everywhere {
+		m.namespace = ""
+	}
+	upgrades, err := m.clusterUpgrades(ctx, cluster)
+	return listing{management: m, cluster: cluster, upgrades: upgrades}, err
+}
+
+func (l listing) scope() string {
+	scope := "in any namespace"
+	if l.namespace != "" {
+		scope = "in namespace " + l.namespace
+	}
+	if l.cluster != "" {
+		return fmt.Sprintf("of Cluster %s %s", l.cluster, scope)
+	}
+	return scope
+}
+
+// columns leaves the first, NAMESPACE, out of rows that all have the same.
+func (l listing) columns(rows [][]string) [][]string {
+	if l.namespace != "" {
 		for i := range rows {
 			rows[i] = rows[i][1:]
 		}
 	}
-	return writeTable(w, rows)
+	return rows
 }
 
-func timeLeft(status inplacev1.ClusterUpgradeStatus) string {
-	switch left := time.Until(status.ExpectedAt.Time); {
+func (p *plugin) printList(l listing, output *output, what string, rows func([]*inplacev1.ClusterUpgrade) [][]string) error {
+	switch {
+	case output.forPrograms():
+		list := inplacev1.ClusterUpgradeList{Items: []inplacev1.ClusterUpgrade{}}
+		list.SetGroupVersionKind(inplacev1.GroupVersion.WithKind("ClusterUpgradeList"))
+		for _, u := range l.upgrades {
+			list.Items = append(list.Items, asKubectlPrints(u))
+		}
+		return output.write(p.out, list)
+	case len(l.upgrades) == 0:
+		p.err.Printf("There are no %s %s.", what, l.scope())
+	default:
+		p.out.Print(l.table(rows(l.upgrades))...)
+	}
+	return nil
+}
+
+// table takes a heading, and a row for each upgrade.
+func (l listing) table(rows [][]string) []console.Line {
+	lines := console.Table(l.columns(rows))
+	for i, u := range l.upgrades {
+		if u.Status.Phase == inplacev1.ClusterUpgradeStalled {
+			lines[i+1].Style = console.Red
+		}
+	}
+	return lines
+}
+
+func asKubectlPrints(u *inplacev1.ClusterUpgrade) inplacev1.ClusterUpgrade {
+	printed := *u
+	printed.SetGroupVersionKind(inplacev1.GroupVersion.WithKind("ClusterUpgrade"))
+	printed.ManagedFields = nil
+	return printed
+}
+
+func (p *plugin) statusRows(upgrades []*inplacev1.ClusterUpgrade) [][]string {
+	rows := [][]string{{"NAMESPACE", "CLUSTER", "UPGRADE", "VERSION", "PHASE", "MACHINES", "LEFT", "AGE", "MESSAGE"}}
+	for _, u := range upgrades {
+		message := u.Status.Message
+		if u.Spec.DryRun {
+			message = "(dry run) " + message
+		}
+		rows = append(rows, []string{
+			u.Namespace, u.Spec.ClusterName, u.Name, u.Spec.Version, string(u.Status.Phase), u.Status.Progress,
+			timeLeft(u.Status, p.now()), span(p.now().Sub(u.CreationTimestamp.Time)), message,
+		})
+	}
+	return rows
+}
+
+const overdue = "overdue"
+
+func timeLeft(status inplacev1.ClusterUpgradeStatus, now time.Time) string {
+	switch left := status.ExpectedAt.Sub(now); {
 	case status.ExpectedAt.IsZero():
 		return ""
 	case left < 0:
-		return "overdue"
+		return overdue
 	default:
-		return duration.HumanDuration(left)
+		return span(left)
 	}
 }

@@ -155,6 +155,9 @@ func programs(opts Options) []program {
 		all = append(all, program{"manager", "."})
 	}
 	all = append(all, program{"inplace-agent", "./cmd/inplace-agent"})
+	if opts.Plugin {
+		all = append(all, program{pluginName, "./cmd/" + pluginName})
+	}
 	if opts.Clusterctl {
 		all = append(all, program{"clusterctl", artifacts.ClusterAPIModule + "/cmd/clusterctl"})
 	}

@@ -58,6 +58,8 @@ type Options struct {
 	VirtualIP bool
 	// Clusterctl builds the real one, as Dir.Binary("clusterctl").
 	Clusterctl bool
+	// Plugin builds ours, which Dir.Plugin runs.
+	Plugin bool
 	// Dir is where the lab keeps its state and its logs. The default is a temporary directory.
 	Dir Dir
 	// Progress is told what the lab is doing while it starts. The default is standard error.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/pkg/errors"
@@ -43,7 +44,7 @@ func demoCommand() *cobra.Command {
 				say("Real nodes need root, so the nodes of this demo are simulated. Everything else is real.")
 				simulated, os.Args = true, append(os.Args, "--simulated")
 			}
-			opts := lab.Options{Simulated: simulated, Progress: os.Stdout}
+			opts := lab.Options{Simulated: simulated, Progress: os.Stdout, Plugin: true}
 			if os.Getenv("LAB_DIR") != "" {
 				if opts.Dir, err = labDir(); err != nil {
 					return err
@@ -78,12 +79,15 @@ func demo(ctx context.Context, l *lab.Lab, transport lab.Transport) error {
 		return err
 	}
 
+	if err := showPlugin(ctx, l, "plan", clusterName, "--to", lab.NewVersion); err != nil {
+		return err
+	}
 	say("kubectl annotate labcluster %s %s=%s", clusterName, inplacev1.VersionAnnotation, lab.NewVersion)
 	start := time.Now()
 	if err := cluster.RequestUpgrade(ctx, lab.NewVersion); err != nil {
 		return err
 	}
-	if err := cluster.WaitForUpgrade(ctx, lab.NewVersion, say); err != nil {
+	if err := showPlugin(ctx, l, "status", clusterName, "--watch"); err != nil {
 		return err
 	}
 	took := time.Since(start)
@@ -114,4 +118,14 @@ func demo(ctx context.Context, l *lab.Lab, transport lab.Transport) error {
 	fmt.Printf("Nothing was replaced, and %s is still on the disk of %s.\n", keepsakePath, worker)
 	fmt.Printf("The upgrade took %s. The manager's peak memory was %d MiB.\n", took.Round(time.Second), l.ManagerPeakMemory()>>20)
 	return nil
+}
+
+func showPlugin(ctx context.Context, l *lab.Lab, args ...string) error {
+	typed := "clusterctl inplace " + strings.Join(args, " ")
+	say("%s", typed)
+	fmt.Println()
+	defer fmt.Println()
+	cmd := l.Dir.Plugin(ctx, args...)
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	return errors.Wrap(cmd.Run(), typed)
 }

@@ -62,6 +62,20 @@ func kubectlCommand() *cobra.Command {
 	}
 }
 
+func inplaceCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:                "inplace ARGS...",
+		Short:              "Run clusterctl-inplace against the management cluster",
+		DisableFlagParsing: true,
+		RunE: inLab(func(ctx context.Context, dir lab.Dir, args []string) error {
+			if _, err := os.Stat(dir.Kubeconfig()); err != nil {
+				return errors.New("the management cluster is not up yet; wait for `lab up` to return")
+			}
+			return become(dir.Plugin(ctx, args...))
+		}),
+	}
+}
+
 func execCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "exec NODE -- COMMAND...",

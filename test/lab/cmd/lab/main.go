@@ -32,7 +32,7 @@ func main() {
 		SilenceErrors:     true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	root.AddCommand(upCommand(), kubectlCommand(), execCommand(), killManagerCommand(), downCommand(), demoCommand())
+	root.AddCommand(upCommand(), kubectlCommand(), inplaceCommand(), execCommand(), killManagerCommand(), downCommand(), demoCommand())
 	if err := root.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "lab:", err)
 		os.Exit(1)

@@ -78,7 +78,7 @@ func (f *upFlags) complete() error {
 	}
 	f.cluster.Version = start.String()
 	f.options.Versions = versionsFrom(start)
-	f.options.Progress = os.Stdout
+	f.options.Progress, f.options.Plugin = os.Stdout, true
 	return nil
 }
 
@@ -134,7 +134,7 @@ func (f *upFlags) launch(ctx context.Context) (err error) {
 	}
 	defer context.AfterFunc(ctx, func() { _ = server.Process.Kill() })()
 	if relayUntilReady(progress) {
-		fmt.Printf("Its logs are in %s. Try:\n  %s kubectl annotate labcluster %s inplace.cluster.x-k8s.io/version=%s\n",
+		fmt.Printf("Its logs are in %s. Try:\n  %[2]s inplace plan %[3]s --to %[4]s\n  %[2]s kubectl annotate labcluster %[3]s inplace.cluster.x-k8s.io/version=%[4]s\n",
 			dir.Logs(), os.Args[0], clusterName, lab.NewVersion)
 		return nil
 	}

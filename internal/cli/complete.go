@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/tools/clientcmd"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/cli/console"
+)
+
+// completionPatience is how long a shell may hang at a tab.
+const completionPatience = 3 * time.Second
+
+var (
+	clusterKind   = clusterv1.GroupVersion.WithKind("Cluster")
+	machineKind   = clusterv1.GroupVersion.WithKind("Machine")
+	namespaceKind = schema.GroupVersionKind{Version: "v1", Kind: "Namespace"}
+	poolKinds     = []schema.GroupVersionKind{
+		controlplanev1.GroupVersion.WithKind("KubeadmControlPlane"), clusterv1.GroupVersion.WithKind("MachineDeployment"),
+	}
+)
+
+func completeFlag(cmd *cobra.Command, flag string, complete cobra.CompletionFunc) {
+	utilruntime.Must(cmd.RegisterFlagCompletionFunc(flag, complete))
+}
+
+func (p *plugin) completeConnection(root *cobra.Command) {
+	completeFlag(root, clientcmd.FlagNamespace, p.completeNames(namespaceKind))
+	completeFlag(root, clientcmd.FlagContext, func(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+		config, err := p.rules.Load()
+		if err != nil {
+			return offer(nil, typed)
+		}
+		return offer(slices.Collect(maps.Keys(config.Contexts)), typed)
+	})
+}
+
+// completeArgument completes a command's only argument.
+func (p *plugin) completeArgument(kinds ...schema.GroupVersionKind) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return offer(nil, typed)
+		}
+		return p.completeNames(kinds...)(cmd, args, typed)
+	}
+}
+
+// completeNames offers objects' names: after a Cluster's name, only of its own Machines and pools.
+func (p *plugin) completeNames(kinds ...schema.GroupVersionKind) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		ctx, cancel := context.WithTimeout(cmd.Context(), completionPatience)
+		defer cancel()
+		// A shell has no place for an error.
+		names, _ := interruptibly(ctx, func() (names []string, _ error) {
+			m, err := p.connect()
+			if err != nil {
+				return nil, err
+			}
+			for _, kind := range kinds {
+				options := []client.ListOption{client.InNamespace(m.namespace)}
+				if len(args) > 0 && (kind == machineKind || slices.Contains(poolKinds, kind)) {
+					options = append(options, client.MatchingLabels{clusterv1.ClusterNameLabel: args[0]})
+				}
+				list := &metav1.PartialObjectMetadataList{}
+				list.SetGroupVersionKind(kind)
+				if err := m.List(ctx, list, options...); err != nil {
+					return names, err
+				}
+				for _, item := range list.Items {
+					names = append(names, item.Name)
+				}
+			}
+			return names, nil
+		})
+		return offer(names, typed)
+	}
+}
+
+func offer(names []string, typed string) ([]string, cobra.ShellCompDirective) {
+	names = where(names, func(name string) bool { return strings.HasPrefix(name, typed) && name == console.Printable(name) })
+	slices.Sort(names)
+	return slices.Compact(names), cobra.ShellCompDirectiveNoFileComp
+}
+
+// commaSeparated completes the last entry of a list.
+func commaSeparated(complete cobra.CompletionFunc) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		earlier := typed[:strings.LastIndex(typed, ",")+1]
+		names, _ := complete(cmd, args, typed[len(earlier):])
+		var lists []string
+		for _, name := range names {
+			if !slices.Contains(strings.Split(earlier, ","), name) {
+				lists = append(lists, earlier+name)
+			}
+		}
+		return offer(lists, typed)
+	}
+}

@@ -1,0 +1,192 @@
+package cli
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/cli/console"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
+)
+
+// namesShown is how many of a hop's Machines are named without -o wide.
+const namesShown = 8
+
+// forecast is a Cluster's plan with its findings, whoever has made it.
+type forecast struct {
+	namespace, cluster string
+	inplacev1.ClusterUpgradeStatus
+}
+
+func blocks(f inplacev1.Finding) bool { return f.Severity != string(plan.Warning) }
+
+func (f forecast) blocked() bool { return slices.ContainsFunc(f.Findings, blocks) }
+
+// machinesOf counts those too for whose names a status has no room.
+func machinesOf(hop inplacev1.Hop) int { return max(len(hop.Machines), int(hop.Remaining)) }
+
+// stops returns the versions at which the control plane stops before the target.
+func (f forecast) stops() (via []string) {
+	for _, hop := range f.Hops {
+		if hop.Role == string(plan.ControlPlane) && hop.To != f.Version {
+			via = append(via, hop.To)
+		}
+	}
+	return via
+}
+
+func (f forecast) write(out *console.Console, output *output) error {
+	if output.forPrograms() {
+		return output.write(out, f.document())
+	}
+	limit := namesShown
+	if output.format == "wide" {
+		limit = math.MaxInt
+	}
+	f.print(out, limit)
+	return out.Err()
+}
+
+// planDocument is what plan prints for programs.
+type planDocument struct {
+	Namespace       string              `json:"namespace"`
+	Cluster         string              `json:"cluster"`
+	Version         string              `json:"version"`
+	Blocked         bool                `json:"blocked"`
+	EstimateSeconds int                 `json:"estimateSeconds"`
+	Hops            []hopDocument       `json:"hops"`
+	Findings        []inplacev1.Finding `json:"findings"`
+}
+
+type hopDocument struct {
+	Pool         string                `json:"pool"`
+	Kind         string                `json:"kind"`
+	Role         string                `json:"role"`
+	From         string                `json:"from"`
+	To           string                `json:"to"`
+	Machines     []string              `json:"machines"`
+	MachineCount int                   `json:"machineCount"`
+	Drains       int32                 `json:"drains"`
+	Components   []inplacev1.Component `json:"components"`
+}
+
+func (f forecast) document() planDocument {
+	document := planDocument{
+		Namespace: f.namespace, Cluster: f.cluster, Version: f.Version, Blocked: f.blocked(), Hops: []hopDocument{}, Findings: orEmpty(f.Findings),
+	}
+	if f.Estimate != nil {
+		document.EstimateSeconds = int(f.Estimate.Seconds())
+	}
+	for _, hop := range f.Hops {
+		kind, name, hasKind := strings.Cut(hop.Pool, "/")
+		if !hasKind {
+			kind, name = "", hop.Pool
+		}
+		document.Hops = append(document.Hops, hopDocument{
+			Pool: name, Kind: kind, Role: hop.Role, From: hop.From, To: hop.To,
+			Machines: orEmpty(hop.Machines), MachineCount: machinesOf(hop), Drains: hop.Drains, Components: orEmpty(hop.Components),
+		})
+	}
+	return document
+}
+
+// print ends with the verdict, which so stays in sight however long the plan is.
+func (f forecast) print(out *console.Console, names int) {
+	title := fmt.Sprintf("Plan for Cluster %s/%s", f.namespace, f.cluster)
+	if f.Version != "" {
+		title += " to " + f.Version
+	}
+	if via := f.stops(); len(via) > 0 {
+		title += ", via " + strings.Join(via, ", ")
+	}
+	out.Say(console.Bold, "%s", title)
+	for i, hop := range f.Hops {
+		out.Printf("")
+		printHop(out, i+1, hop, names)
+	}
+	if len(f.Findings) > 0 {
+		out.Printf("")
+		printFindings(out, f.Findings)
+	}
+	out.Printf("")
+	f.printTotals(out)
+
+	switch obstacles := len(where(f.Findings, blocks)); {
+	case obstacles > 0:
+		out.Say(console.Red, "The upgrade is blocked by %s.", count(obstacles, "finding"))
+	case len(f.Hops) == 0:
+		out.Say(console.Green, "There is nothing to upgrade.")
+	default:
+		out.Say(console.Green, "The upgrade can go ahead.")
+	}
+}
+
+const indent = "   "
+
+func printHop(out *console.Console, number int, hop inplacev1.Hop, names int) {
+	out.Say(console.Bold, "%d. %s: %s -> %s", number, hop.Pool, hop.From, hop.To)
+	detail := func(style console.Style, format string, args ...any) {
+		out.Print(out.Paragraph(style, indent, fmt.Sprintf(format, args...))...)
+	}
+	switch total := machinesOf(hop); {
+	case total == 0:
+		detail(console.Plain, "No machine needs it; the pool is only handed back at that version.")
+	case len(hop.Machines) == 0:
+		detail(console.Plain, "%s, %s", count(total, "machine"), count(hop.Drains, "drain"))
+	default:
+		detail(console.Plain, "%s, %s: %s", count(total, "machine"), count(hop.Drains, "drain"), some(hop.Machines, total, names))
+	}
+
+	// Neighbours that make the same change share a line.
+	var together []string
+	for i, c := range hop.Components {
+		together = append(together, c.Name)
+		if i+1 < len(hop.Components) {
+			if next := hop.Components[i+1]; next.From == c.From && next.To == c.To && next.PointOfNoReturn == c.PointOfNoReturn {
+				continue
+			}
+		}
+		if change := fmt.Sprintf("%s -> %s: %s", c.From, c.To, strings.Join(together, ", ")); c.PointOfNoReturn {
+			detail(console.Yellow, "%s (point of no return)", change)
+		} else {
+			detail(console.Plain, "%s", change)
+		}
+		together = nil
+	}
+}
+
+func printFindings(out *console.Console, findings []inplacev1.Finding) {
+	for _, finding := range findings {
+		style := console.Yellow
+		if blocks(finding) {
+			style = console.Red
+		}
+		out.Say(style, "%s %s: %s", finding.Severity, finding.Check, finding.Object)
+		out.Print(out.Paragraph(console.Plain, indent, finding.Message)...)
+	}
+}
+
+func (f forecast) printTotals(out *console.Console) {
+	if len(f.Hops) == 0 {
+		return
+	}
+	var (
+		machines int
+		drains   int32
+	)
+	for i, hop := range f.Hops {
+		machines, drains = machines+machinesOf(hop), drains+hop.Drains
+		for _, c := range hop.Components {
+			if c.PointOfNoReturn {
+				out.Say(console.Yellow, "Hop %d has a point of no return: once every %s member runs %s, the cluster cannot go back to %s.", i+1, c.Name, c.To, c.From)
+			}
+		}
+	}
+	totals := fmt.Sprintf("%s, %s and %s", count(len(f.Hops), "hop"), count(machines, "machine upgrade"), count(drains, "drain"))
+	if f.Estimate != nil {
+		totals += ", in about " + span(f.Estimate.Duration)
+	}
+	out.Say(console.Plain, "%s.", totals)
+}

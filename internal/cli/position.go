@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
+)
+
+// position is where an upgrade stands.
+type position struct {
+	// controlPlaneHop is the version of the hop that the control plane is inside, if any. notUpgraded have yet to reach it.
+	controlPlaneHop string
+	notUpgraded     []string
+
+	// committed are the Machines whose upgrade can no longer be stopped.
+	committed []string
+}
+
+func (l listing) locate(ctx context.Context, upgrade *inplacev1.ClusterUpgrade) (at position, _ error) {
+	all, err := l.machineUpgrades(ctx, l.cluster)
+	if err != nil {
+		return at, err
+	}
+	cluster, err := l.management.cluster(ctx, l.cluster)
+	if err != nil {
+		return at, err
+	}
+	hold := capi.HoldOn(cluster)
+	for _, m := range hopsOf(upgrade, all) {
+		if machineupgrades.Committed(m) {
+			at.committed = append(at.committed, m.Spec.MachineName)
+		}
+		if !m.Spec.ControlPlane || !strings.HasPrefix(hold.Pool, "KubeadmControlPlane/") || m.Spec.Version != hold.Version.String() {
+			continue
+		}
+		if machineupgrades.Committed(m) || machineupgrades.Verified(m) || (m.Status.NodeChanged && !m.Status.RolledBack) {
+			at.controlPlaneHop = m.Spec.Version
+		}
+		if !machineupgrades.Verified(m) {
+			at.notUpgraded = append(at.notUpgraded, m.Spec.MachineName)
+		}
+	}
+	return at, nil
+}
+
+// hopsOf returns the MachineUpgrades that belong to the upgrade, in order.
+func hopsOf(upgrade *inplacev1.ClusterUpgrade, all []*inplacev1.MachineUpgrade) []*inplacev1.MachineUpgrade {
+	own := where(all, func(m *inplacev1.MachineUpgrade) bool { return metav1.IsControlledBy(m, upgrade) })
+	slices.SortFunc(own, inTurn)
+	return own
+}

@@ -1,0 +1,121 @@
+//go:build e2efull && linux
+
+// Package plugin runs clusterctl-inplace as it is built against the real manager, over simulated nodes.
+package plugin
+
+import (
+	"context"
+	"encoding/json"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab"
+)
+
+var theLab *lab.Lab
+
+func TestMain(m *testing.M) {
+	lab.Main(m, lab.Options{Simulated: true, Plugin: true}, func(l *lab.Lab) { theLab = l })
+}
+
+type site struct {
+	*WithT
+	*lab.Cluster
+	t   *testing.T
+	ctx context.Context
+}
+
+func newSite(t *testing.T, namespace, version string) site {
+	t.Parallel()
+	ctx, cancel := context.WithTimeout(t.Context(), 12*time.Minute)
+	t.Cleanup(cancel)
+	cluster, err := theLab.CreateCluster(ctx, lab.ClusterSpec{Namespace: namespace, Name: "c", Version: version, ControlPlanes: 1, Workers: 1})
+	g := NewWithT(t)
+	g.Expect(err).NotTo(HaveOccurred())
+	return site{g, cluster, t, ctx}
+}
+
+// run returns standard output.
+func (s site) run(exitCode int, input, line string) string {
+	s.t.Helper()
+	var out, errs strings.Builder
+	cmd := theLab.Dir.Plugin(s.ctx, append(strings.Fields(line), "-n", s.Namespace)...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), &out, &errs
+	err := cmd.Run()
+	s.t.Logf("$ %s\n%s%s", line, &errs, &out)
+	s.Expect(cmd.ProcessState.ExitCode()).To(Equal(exitCode), "%s: %v", line, err)
+	return out.String()
+}
+
+func (s site) records() ([]inplacev1.ClusterUpgrade, error) {
+	var list inplacev1.ClusterUpgradeList
+	err := theLab.Client.List(s.ctx, &list, client.InNamespace(s.Namespace))
+	return list.Items, err
+}
+
+type hop struct {
+	Pool, Role, From, To string
+	Machines             []string
+}
+
+func (s site) hops(input, line string) []hop {
+	s.t.Helper()
+	var plan struct{ Hops []hop }
+	s.Expect(json.Unmarshal([]byte(s.run(0, input, line+" -o json")), &plan)).To(Succeed())
+	return plan.Hops
+}
+
+func TestPlanUpgradeAndLookBack(t *testing.T) {
+	const path = " --to v1.34.3 --via v1.33.4"
+	s := newSite(t, "path", "v1.32.3")
+	before, err := s.Snapshot(s.ctx)
+	s.Expect(err).NotTo(HaveOccurred())
+
+	hops := s.hops("", "plan c"+path)
+	s.Expect(hops).To(HaveExactElements(
+		And(HaveField("Role", "ControlPlane"), HaveField("To", "v1.33.4")),
+		And(HaveField("Role", "ControlPlane"), HaveField("To", "v1.34.3")),
+		And(HaveField("Role", "Worker"), HaveField("From", "v1.32.3"), HaveField("Machines", HaveLen(1)))))
+	saved, err := exec.CommandContext(s.ctx, theLab.Dir.Binary("kubectl"), "--kubeconfig", theLab.Dir.Kubeconfig(), "--cache-dir", t.TempDir(),
+		"get", "cluster-api", "-n", s.Namespace, "-o", "yaml").Output()
+	s.Expect(err).NotTo(HaveOccurred())
+	s.Expect(s.hops(string(saved), "plan -f -"+path)).To(Equal(hops))
+	s.Expect(s.hops("", "plan c --objects-only"+path)).To(Equal(hops))
+	s.Expect(s.run(1, "", "plan c --to v1.31.4")).To(ContainSubstring("Error Downgrade"))
+	s.run(2, "", "plan nobody"+path)
+	s.run(1, "n\n", "upgrade c"+path)
+	s.Eventually(s.records, time.Minute).Should(BeEmpty(), "a dry run leaves no record")
+
+	worker := hops[2].Machines[0]
+	s.Expect(s.run(0, "y\n", "upgrade c"+path)).To(And(
+		ContainSubstring("Machine/"+worker+" v1.34.3 Succeeded"), ContainSubstring(" left: "), ContainSubstring("to v1.34.3 succeeded in")))
+	s.Eventually(s.CheckUpgraded, time.Minute).WithArguments(s.ctx, before, "v1.34.3").Should(Succeed())
+
+	s.Expect(s.run(0, "", "status c")).To(MatchRegexp(`c-v1.34.3 +v1.34.3 +Succeeded +3/3`))
+	s.Expect(s.run(0, "", "status c --watch")).To(ContainSubstring("succeeded in"))
+	s.Expect(s.run(0, "", "history")).To(MatchRegexp(`c-v1.34.3 +v1.32.3 +v1.34.3 +3/3 .* Succeeded`))
+	s.Expect(s.run(0, "", "logs "+worker)).To(ContainSubstring("v1.34.3"))
+	s.Expect(s.run(0, "", "upgrade c --to v1.34.3")).To(ContainSubstring("nothing to upgrade"))
+}
+
+// A downgrade stalls before any change.
+func TestCancelAndAbandonARequestByAnnotation(t *testing.T) {
+	s := newSite(t, "stop", lab.OldVersion)
+	for _, stop := range []struct{ command, says, result string }{
+		{"cancel c", "from LabCluster/c", "Cancelled"},
+		{"abandon c --confirm c", "is being abandoned", "Abandoned"},
+	} {
+		s.Expect(s.RequestUpgrade(s.ctx, "v1.32.3")).To(Succeed())
+		s.Eventually(s.records, time.Minute).Should(ContainElement(HaveField("Status.Phase", inplacev1.ClusterUpgradeStalled)))
+		s.Expect(s.run(1, "", "status c --watch --timeout 2s")).To(ContainSubstring("stalled until you act"))
+		s.Expect(s.run(0, "", stop.command)).To(ContainSubstring(stop.says))
+		s.run(1, "", "status c --watch")
+		s.Expect(s.run(0, "", "history c")).To(HaveSuffix(stop.result + "\n"))
+	}
+}
