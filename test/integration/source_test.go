@@ -53,7 +53,7 @@ func TestAnAirGappedSiteNeedsOnlyADirectoryAndACatalog(t *testing.T) {
 	}
 
 	// The lab's manager is allowed only the lab's own mirror.
-	c.ownMirror()
+	c.patch(c.Created.Policy, `{"spec": {"source": {"url": %q}}}`, rig.Mirror.URL+"-elsewhere")
 	c.request("1.34")
 	c.expectStalled("SourceNotAllowed", "UpgradePolicy/demo", "spec.source.url", "--allowed-sources")
 
