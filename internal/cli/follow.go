@@ -68,7 +68,7 @@ func (p *plugin) conclude(upgrade *inplacev1.ClusterUpgrade) error {
 	case !finished(upgrade):
 		return errors.Errorf("ClusterUpgrade %s was deleted, which cancels it", upgrade.Name)
 	case status.Phase != inplacev1.ClusterUpgradeSucceeded:
-		return errors.Errorf("ClusterUpgrade %s was cancelled: %s", upgrade.Name, status.Message)
+		return errors.Errorf("ClusterUpgrade %s was cancelled. %s", upgrade.Name, status.Message)
 	}
 	if len(status.Findings) > 0 {
 		p.out.Printf("")

@@ -99,8 +99,12 @@ func (s *progress) advice() string {
 	if s.upgrade.Status.Phase != inplacev1.ClusterUpgradeStalled {
 		return ""
 	}
-	cluster := s.upgrade.Spec.ClusterName
-	return fmt.Sprintf("The upgrade is stalled until you act. After a machine has failed, see %s and then %s.", s.command("logs", "MACHINE"), s.command("retry", cluster))
+	advice := "The upgrade is stalled until you act."
+	object, _, _ := strings.Cut(s.message(), ": ")
+	if machine, isMachine := withoutKind(object, "Machine"); isMachine && !strings.Contains(machine, " ") {
+		advice += fmt.Sprintf(" See %s. If it has failed, correct the cause and run %s.", s.command("logs", machine), s.command("retry", machine))
+	}
+	return advice
 }
 
 func machineLine(m *inplacev1.MachineUpgrade) string {

@@ -41,7 +41,7 @@ func (p *plugin) retry(ctx context.Context, name string) error {
 	}
 	failed := where(hops, func(hop *inplacev1.MachineUpgrade) bool { return awaitsRetry(hop, l.upgrades) })
 	if len(failed) == 0 {
-		return errors.Errorf("nothing of %s awaits a retry. What else holds an upgrade up is tried again by itself; see %s", name, p.command("status"))
+		return errors.Errorf("there is no failure to retry for %s. An upgrade that waits for anything else goes on by itself; see %s", name, p.command("status"))
 	}
 	for _, hop := range failed {
 		if err := l.deleteExactly(ctx, hop); err != nil {
