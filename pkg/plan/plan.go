@@ -75,8 +75,11 @@ func (r Request) Plan(pools []Pool) Plan {
 
 	if c.upgradesControlPlane {
 		for _, stop := range r.stops(c.controlPlane) {
-			for i := range c.workers {
-				plan.catchUp(&c.workers[i], c.controlPlane, r.tooOld(c.controlPlane, stop), stop)
+			// An open hop of the control plane goes before all else.
+			if versions := c.controlPlane.versions(); oldest(versions).SameMinor(newest(versions)) {
+				for i := range c.workers {
+					r.catchUp(&plan, &c.workers[i], oldest(versions), stop)
+				}
 			}
 			if !plan.finish(&c.controlPlane, stop, stop.Equal(r.Target)) || !r.DeclareBefore || stop.Equal(r.Target) {
 				continue
@@ -92,34 +95,24 @@ func (r Request) Plan(pools []Pool) Plan {
 	return plan
 }
 
-// tooOld returns what tells the versions that no worker may have when the control plane sets out for the stop.
-func (r Request) tooOld(controlPlane Pool, stop version.Version) func(version.Version) bool {
-	present := oldest(controlPlane.versions())
-	return func(v version.Version) bool {
-		switch {
-		case v.IsZero():
-			return false
-		case r.Lockstep:
-			return v.Compare(present) < 0 && present.Compare(stop) < 0
-		default:
-			return v.Minor() < present.Minor() && present.Minor() < stop.Minor() && (r.EveryMinor || !WithinSkew(v, stop))
-		}
-	}
-}
-
-// catchUp adds a hop to the control plane's version for those of a pool's machines that cannot wait any longer.
-func (p *Plan) catchUp(pool *Pool, controlPlane Pool, tooOld func(version.Version) bool, stop version.Version) {
-	// An open hop of the control plane goes before all else.
-	if newest(controlPlane.versions()).Minor() > oldest(controlPlane.versions()).Minor() {
+// catchUp adds a hop to the control plane's version for those of a pool's machines that cannot wait until it has
+// reached the stop.
+func (r Request) catchUp(p *Plan, pool *Pool, to, stop version.Version) {
+	if to.Compare(stop) >= 0 || (to.SameMinor(stop) && !r.Lockstep) {
 		return
 	}
-	to := oldest(controlPlane.versions())
+	behind := func(v version.Version) bool { return !v.IsZero() && v.Compare(to) < 0 }
+	tooOld := func(v version.Version) bool {
+		return behind(v) && (r.Lockstep || (v.Minor() < to.Minor() && (r.EveryMinor || !WithinSkew(v, stop))))
+	}
 	lags := func(m Machine) bool {
 		// A machine that has failed on its way here may show nothing else of the hop.
-		interrupted := m.Unfinished && slices.ContainsFunc(m.Running, to.Equal) && !stop.SameMinor(to)
-		return interrupted || (slices.ContainsFunc(m.versions(), tooOld) && oldest(m.present()).Compare(to) <= 0)
+		return slices.ContainsFunc(m.present(), tooOld) || (m.Unfinished && slices.ContainsFunc(m.Running, to.Equal))
 	}
-	if slices.ContainsFunc(pool.Machines, lags) || (len(pool.Machines) > 0 && tooOld(pool.Declared)) {
+	// What is declared drains no machine. Beside one that has arrived, it shows that the hand-back is left.
+	awaitsHandBack := func(m Machine) bool { return m.Runs(to) && (behind(m.Declared) || tooOld(pool.Declared)) }
+	holdsUpTopology := r.Lockstep && len(pool.Machines) > 0 && behind(pool.Declared)
+	if slices.ContainsFunc(pool.Machines, lags) || slices.ContainsFunc(pool.Machines, awaitsHandBack) || holdsUpTopology {
 		p.add(pool, to, lags)
 	}
 }

@@ -72,7 +72,7 @@ func (v Version) Minor() uint64 { return v.semver.Minor }
 // release: two of one vendor are ordered by the numbers in them, and otherwise neither is older.
 func (v Version) Compare(other Version) int {
 	a, b := v.upstream(), other.upstream()
-	if order := a.Compare(b); order != 0 {
+	if order := a.Compare(b); order != 0 || v.Equal(other) {
 		return order
 	}
 	suffixA, suffixB := strings.TrimPrefix(v.semver.String(), a.String()), strings.TrimPrefix(other.semver.String(), b.String())
@@ -115,7 +115,10 @@ func (v Version) Satisfies(want Version) bool {
 }
 
 // Equal reports whether both are the same release, build suffix included.
-func (v Version) Equal(other Version) bool { return v.String() == other.String() }
+func (v Version) Equal(other Version) bool {
+	a, b := &v.semver, &other.semver
+	return a.Major == b.Major && a.Minor == b.Minor && a.Patch == b.Patch && slices.Equal(a.Pre, b.Pre) && slices.Equal(a.Build, b.Build)
+}
 
 // SameMinor reports whether the versions differ at most in their patch and suffixes.
 func (v Version) SameMinor(other Version) bool {
