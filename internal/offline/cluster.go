@@ -89,10 +89,11 @@ func (o *Objects) snapshot(cluster *clusterv1.Cluster) (_ *capi.Snapshot, err er
 	return restore(parts)
 }
 
-func membersOf[T client.Object](o *Objects, cluster *clusterv1.Cluster, members *[]T) error {
+// membersOf makes shallow copies, whose fields may be replaced but not written into.
+func membersOf[T any, P pointerTo[T]](o *Objects, cluster *clusterv1.Cluster, members *[]P) error {
 	alone := len(all[*clusterv1.Cluster](o, cluster.Namespace)) == 1
 	seen := map[string]bool{}
-	for _, object := range all[T](o, cluster.Namespace) {
+	for _, object := range all[P](o, cluster.Namespace) {
 		switch name := clusterOf(object); {
 		case name == "" && !alone:
 			return errors.Errorf("%s does not say to which of the Clusters it belongs. Give it a spec.clusterName", capi.ID(object))
@@ -101,7 +102,7 @@ func membersOf[T client.Object](o *Objects, cluster *clusterv1.Cluster, members 
 			return errors.Errorf("%s is there twice, with different namespaces or one without. Leave one out, or give every object its namespace", capi.ID(object))
 		default:
 			seen[object.GetName()] = true
-			*members = append(*members, object.DeepCopyObject().(T))
+			*members = append(*members, new(*object))
 		}
 	}
 	return nil

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
-	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -26,7 +26,9 @@ const (
 
 // Objects holds what plans need of the objects of any number of Clusters.
 type Objects struct {
-	kept map[key]entry
+	// kept are by type, in the order in which they were read.
+	kept map[reflect.Type][]client.Object
+	seen map[key]entry
 
 	// machines counts them by Cluster, and weight estimates the memory of all that is kept.
 	machines map[client.ObjectKey]int
@@ -41,15 +43,14 @@ type Objects struct {
 type key struct{ kind, namespace, name string }
 
 type entry struct {
-	object client.Object
-	place  string
+	place string
 
 	// digest tells a second copy from another state of the object.
 	digest [sha256.Size]byte
 }
 
 func newObjects() *Objects {
-	return &Objects{kept: map[key]entry{}, machines: map[client.ObjectKey]int{}}
+	return &Objects{kept: map[reflect.Type][]client.Object{}, seen: map[key]entry{}, machines: map[client.ObjectKey]int{}}
 }
 
 // add keeps the object, given as JSON, if plans use its kind. place says where it was found.
@@ -67,16 +68,17 @@ func (o *Objects) keep(object client.Object, place string) error {
 	if err != nil {
 		return errors.Wrap(err, capi.ID(object))
 	}
-	e := entry{object: object, place: place, digest: sha256.Sum256(text)}
+	e := entry{place: place, digest: sha256.Sum256(text)}
 
 	id := key{object.GetObjectKind().GroupVersionKind().Kind, object.GetNamespace(), object.GetName()}
-	if before, found := o.kept[id]; found {
+	if before, found := o.seen[id]; found {
 		if before.digest != e.digest {
 			return errors.Errorf("%s differs from its copy in %s. Leave one of the two out", capi.ID(object), before.place)
 		}
 		return nil
 	}
-	o.kept[id] = e
+	o.seen[id] = e
+	o.kept[reflect.TypeOf(object)] = append(o.kept[reflect.TypeOf(object)], object)
 
 	if id.kind == machineKind {
 		cluster := client.ObjectKey{Namespace: id.namespace, Name: clusterOf(object)}
@@ -151,9 +153,9 @@ func clusterOf(object client.Object) string {
 // and an empty namespace stands for all. They must not be changed.
 func all[T client.Object](o *Objects, namespace string) []T {
 	var found []T
-	for e := range maps.Values(o.kept) {
-		if object, is := e.object.(T); is && (namespace == "" || cmp.Or(object.GetNamespace(), namespace) == namespace) {
-			found = append(found, object)
+	for _, object := range o.kept[reflect.TypeFor[T]()] {
+		if namespace == "" || cmp.Or(object.GetNamespace(), namespace) == namespace {
+			found = append(found, object.(T))
 		}
 	}
 	slices.SortFunc(found, func(a, b T) int {

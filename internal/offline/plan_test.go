@@ -146,6 +146,7 @@ func TestAPolicySetsMethodAndDeclaration(t *testing.T) {
 }
 
 func TestStrippedObjectsGiveTheSamePlan(t *testing.T) {
+	want := mustPlan(t, edgeText, to34).Status
 	bare := func() sample {
 		return edge().set("", "metadata.uid", "").set("", "metadata.ownerReferences", "").set("", "status", "")
 	}
@@ -161,7 +162,10 @@ func TestStrippedObjectsGiveTheSamePlan(t *testing.T) {
 		"and no Cluster's names": bare().set("", "spec.clusterName", "").set("Cluster", "spec.controlPlaneRef.apiGroup", ""),
 	} {
 		t.Run(name, func(t *testing.T) {
-			NewWithT(t).Expect(mustPlan(t, objects.json(), to34).Status).To(Equal(mustPlan(t, edgeText, to34).Status))
+			read := must(Read([]string{"-"}, strings.NewReader(objects.json())))
+			for range 2 { // The first plan must leave the objects as they were.
+				NewWithT(t).Expect(must(read.Plan("", to34)).Status).To(Equal(want))
+			}
 		})
 	}
 }
