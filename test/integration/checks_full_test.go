@@ -59,7 +59,7 @@ func TestFullWhatAnyStopRejectsBlocksBeforeTheFirstChange(t *testing.T) {
 	c.expectUntouched()
 
 	t.Log("The settings are removed as docs/checks.md says, which replaces no Machine")
-	const without = `{"apiServer": {"extraArgs": null}, "controllerManager": {"extraArgs": null}, "scheduler": {"extraArgs": null}}`
+	const without = `{"apiServer": null, "controllerManager": null, "scheduler": null}`
 	c.patch(c.object(), `{"spec": {"paused": true}}`)
 	c.until("KCP is paused", func() bool { return conditions.IsTrue(read(c, kcp), clusterv1.PausedCondition) })
 	c.patch(kcp, `{"spec": {"kubeadmConfigSpec": {"clusterConfiguration": %s}}}`, without)
