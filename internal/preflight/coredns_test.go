@@ -47,7 +47,11 @@ func TestCoreDNS(t *testing.T) {
 		severity                          plan.Severity
 		says                              []string
 	}{
-		"kubeadm's own, all the way":      {path: longPath, reference: ":v1.11.1"},
+		"kubeadm's own, all the way": {path: longPath, reference: ":v1.11.1"},
+		"the Corefile of later kubeadms": {
+			path: "1.32.3 1.33.4 1.34.3 1.35.4 1.36.3 1.37.1", reference: ":v1.11.3",
+			corefile: strings.Replace(stockCorefile, "cache 30", "cache 30 {\ndisable success cluster.local\ndisable denial cluster.local\n}", 1),
+		},
 		"an old pinned tag":               {path: longPath, reference: ":v1.10.1", pinned: "v1.10.1"},
 		"a tag with a digest":             {path: longPath, reference: ":v1.11.1" + digest},
 		"a plugin and nothing to migrate": {path: "1.31.4 1.32.3", reference: ":v1.11.3", corefile: foreignPlugin},
