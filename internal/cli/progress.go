@@ -49,7 +49,12 @@ func (s *progress) noteContact(trouble error) {
 func (s *progress) noteUpgrade(upgrade *inplacev1.ClusterUpgrade) {
 	s.upgrade = upgrade
 	status := upgrade.Status
-	state := string(status.Phase) + status.Progress + s.message()
+	// The machine's own lines tell of its steps.
+	message, _, _ := strings.Cut(strings.TrimSuffix(s.message(), "."), " (step ")
+	state := string(status.Phase) + status.Progress + message
+	if status.Phase == inplacev1.ClusterUpgradeStalled {
+		state += s.message()
+	}
 	if s.out.CanDraw() || state == s.lastSaid || finished(upgrade) {
 		return
 	}

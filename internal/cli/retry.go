@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/pkg/errors"
@@ -39,7 +38,10 @@ func (p *plugin) retry(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	failed := where(hops, func(hop *inplacev1.MachineUpgrade) bool { return awaitsRetry(hop, l.upgrades) })
+	latest := newestOfEach(hops)
+	failed := where(hops, func(hop *inplacev1.MachineUpgrade) bool {
+		return awaitsRetry(hop, hop == latest[hop.Spec.MachineName], l.upgrades)
+	})
 	if len(failed) == 0 {
 		return errors.Errorf("there is no failure to retry for %s. An upgrade that waits for anything else goes on by itself; see %s", name, p.command("status"))
 	}
@@ -55,7 +57,7 @@ func (p *plugin) retry(ctx context.Context, name string) error {
 	return nil
 }
 
-// chooseHops returns the latest hop of each Machine that the name stands for.
+// chooseHops returns the MachineUpgrades of the Cluster or Machine with that name.
 func (l listing) chooseHops(ctx context.Context, name string) ([]*inplacev1.MachineUpgrade, error) {
 	all, err := l.machineUpgrades(ctx, "")
 	if err != nil {
@@ -65,25 +67,25 @@ func (l listing) chooseHops(ctx context.Context, name string) ([]*inplacev1.Mach
 	cluster, onlyCluster := withoutKind(name, "Cluster")
 	own := where(all, func(m *inplacev1.MachineUpgrade) bool { return m.Spec.ClusterName == cluster })
 	if !onlyMachine && (len(own) > 0 || len(ofCluster(l.upgrades, cluster)) > 0) {
-		return slices.SortedFunc(maps.Values(newestOfEach(own)), inTurn), nil
+		return slices.SortedStableFunc(slices.Values(own), inTurn), nil
 	}
-	if hop := newestOfEach(all)[machine]; hop != nil && !onlyCluster {
-		return []*inplacev1.MachineUpgrade{hop}, nil
+	if own := where(all, func(m *inplacev1.MachineUpgrade) bool { return m.Spec.MachineName == machine }); len(own) > 0 && !onlyCluster {
+		return own, nil
 	}
 	return nil, badInputf("no Cluster or Machine %s in namespace %s has an upgrade; check the name, -n and --context", name, l.namespace)
 }
 
 // awaitsRetry spares the records of upgrades that have ended, for which nobody would try again.
-func awaitsRetry(hop *inplacev1.MachineUpgrade, upgrades []*inplacev1.ClusterUpgrade) bool {
+func awaitsRetry(hop *inplacev1.MachineUpgrade, latest bool, upgrades []*inplacev1.ClusterUpgrade) bool {
 	failed := hop.Status.Phase == inplacev1.MachineUpgradeFailed
 	if !hop.DeletionTimestamp.IsZero() {
 		return false
 	}
 	if machineupgrades.FromHook(hop) {
-		return failed
+		return failed && latest
 	}
 	return slices.ContainsFunc(upgrades, func(u *inplacev1.ClusterUpgrade) bool {
-		reverted := hop.Status.Phase == inplacev1.MachineUpgradeSucceeded && slices.ContainsFunc(u.Status.Findings, func(f inplacev1.Finding) bool {
+		reverted := latest && hop.Status.Phase == inplacev1.MachineUpgradeSucceeded && slices.ContainsFunc(u.Status.Findings, func(f inplacev1.Finding) bool {
 			return f.Check == "VersionReverted" && f.Object == "Machine/"+hop.Spec.MachineName
 		})
 		return underWay(u) && metav1.IsControlledBy(hop, u) && (failed || reverted)

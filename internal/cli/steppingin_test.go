@@ -16,7 +16,9 @@ func TestRetry(t *testing.T) {
 
 	reverted := running()
 	reverted.Status.Findings = []inplacev1.Finding{{Severity: "Error", Check: "VersionReverted", Object: "Machine/cp-a"}}
-	r.put(reverted, machine("cp-b", "Failed"), machine("worker", "Failed"))
+	earlier := machine("cp-a", "Succeeded")
+	earlier.Name, earlier.UID, earlier.Spec.Version = "cp-a-earlier", "earlier", "v1.33.4"
+	r.put(reverted, earlier, machine("cp-b", "Failed"), machine("worker", "Failed"))
 	r.run(0, "retry machine/worker", "retry prod")
 
 	// Of an upgrade that has ended, a failure is only the record.

@@ -21,6 +21,9 @@ func TestUpgradePinsWhatItShowedAndFollows(t *testing.T) {
 
 	r.put(running())
 	upgrade.await("about 90s left")
+	nextStep := running()
+	nextStep.Status.Message = "Machine/cp-b: running Restart (step Verify)."
+	r.put(nextStep)
 	r.put(machine("cp-b", "Upgrading"))
 	upgrade.await("Machine/cp-b")
 	r.put(machine("cp-b", "Failed"))

@@ -7,16 +7,22 @@ import (
 	"context"
 	"encoding/json"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	. "github.com/onsi/gomega"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab"
 )
+
+// operator has the Role in docs/plugin.md, and nothing else.
+const operator = "operator"
 
 var theLab *lab.Lab
 
@@ -38,6 +44,22 @@ func newSite(t *testing.T, namespace, version string) site {
 	cluster, err := theLab.CreateCluster(ctx, lab.ClusterSpec{Namespace: namespace, Name: "c", Version: version, ControlPlanes: 1, Workers: 1})
 	g := NewWithT(t)
 	g.Expect(err).NotTo(HaveOccurred())
+
+	var role rbacv1.Role
+	g.Expect(theLab.RecipeYAML("The rights that it needs", &role)).To(Succeed())
+	role.Namespace = namespace
+	for _, rule := range role.Rules {
+		if i := slices.Index(rule.Resources, "metal3clusters"); i >= 0 {
+			rule.Resources[i] = "labclusters"
+		}
+	}
+	g.Expect(theLab.Client.Create(ctx, &role)).To(Succeed())
+	g.Expect(theLab.Client.Create(ctx, &rbacv1.RoleBinding{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: role.Name},
+		Subjects:   []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: operator}},
+		RoleRef:    rbacv1.RoleRef{Kind: "Role", Name: role.Name},
+	})).To(Succeed())
+	g.Eventually(func() error { return theLab.Dir.Plugin(ctx, "status", "-n", namespace, "--as", operator).Run() }, time.Minute).Should(Succeed())
 	return site{g, cluster, t, ctx}
 }
 
@@ -45,7 +67,7 @@ func newSite(t *testing.T, namespace, version string) site {
 func (s site) run(exitCode int, input, line string) string {
 	s.t.Helper()
 	var out, errs strings.Builder
-	cmd := theLab.Dir.Plugin(s.ctx, append(strings.Fields(line), "-n", s.Namespace)...)
+	cmd := theLab.Dir.Plugin(s.ctx, append(strings.Fields(line), "-n", s.Namespace, "--as", operator)...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(input), &out, &errs
 	err := cmd.Run()
 	s.t.Logf("$ %s\n%s%s", line, &errs, &out)
