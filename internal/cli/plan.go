@@ -38,11 +38,15 @@ The exit code is 0 if the upgrade can go ahead, 1 if a finding blocks it, and 2 
 		if err != nil {
 			return err
 		}
+		fromObjects := *objectsOnly || len(*files) > 0
+		if fromObjects && len(spec.InfrastructureTemplates) > 0 {
+			return badInputf("only a dry run can check --templates; leave it out with -f or --objects-only")
+		}
 		ctx, cancel := timeout.limit(ctx)
 		defer cancel()
 
 		var result forecast
-		if *objectsOnly || len(*files) > 0 {
+		if fromObjects {
 			result, err = p.planFromObjects(ctx, *files, spec)
 		} else {
 			result, err = p.planLive(ctx, spec)

@@ -70,7 +70,8 @@ func TestPlanRefusesBadInput(t *testing.T) {
 	r.run(2,
 		"plan", "plan prod", "plan --to v1.34.3", "plan prod dev --to v1.34.3", "plan prod --to latest", "plan prod --to v1.34.3 --via soon",
 		"plan prod --to v1.34.3 -o xml", "plan prod --to v1.34.3 --fast", "plan prod --to v1.34.3 --ignore-checks VersionSkew",
-		"plan prod --to v1.34.3 --pools=", "plan dev --to v1.34.3", "plan edge/prod --to v1.34.3", "plan prod --to v1.34.3 --context nowhere", "pln")
+		"plan prod --to v1.34.3 --pools=", "plan prod --to v1.34.3 --objects-only --templates a=new",
+		"plan dev --to v1.34.3", "plan edge/prod --to v1.34.3", "plan prod --to v1.34.3 --context nowhere", "pln")
 	r.golden()
 }
 

@@ -30,6 +30,7 @@ func TestDownClearsUpAfterACrash(t *testing.T) {
 	g.Expect(lab("up")).Error().To(MatchError(ContainSubstring("a lab is running")))
 	g.Expect(lab("kubectl", "get", "clusters", "--output=name")).To(Equal("cluster.cluster.x-k8s.io/demo\n"))
 	g.Expect(lab("kubectl", "--workload", "get", "nodes", "--output=name")).To(Equal("node/cp1\n"))
+	g.Expect(lab("inplace", "plan", "demo", "--to=v1.34.3", "--objects-only")).To(ContainSubstring("KubeadmControlPlane/demo-cp: v1.33.4 -> v1.34.3"))
 	g.Expect(lab("kill-manager")).Error().NotTo(HaveOccurred())
 
 	shell := exec.Command(binary, "exec", "cp1", "--", "sh")

@@ -141,3 +141,15 @@ func TestCancelAndAbandonARequestByAnnotation(t *testing.T) {
 		s.Expect(s.run(0, "", "history c")).To(HaveSuffix(stop.result + "\n"))
 	}
 }
+
+func TestRetryAfterARollback(t *testing.T) {
+	s := newSite(t, "retry", lab.OldVersion)
+	s.Host("cp1").BreakVersion("kubelet", lab.NewVersion)
+	s.run(0, "", "upgrade c --yes --detach --to "+lab.NewVersion)
+	s.Eventually(s.MachineUpgrades, 5*time.Minute).WithArguments(s.ctx).Should(ContainElement(HaveField("Status.Phase", inplacev1.MachineUpgradeFailed)))
+	s.Expect(s.run(0, "", "logs cp1 -f")).To(MatchRegexp(`(?s)component that failed.*unknown flag`))
+
+	s.Host("cp1").BreakVersion("kubelet", "")
+	s.Expect(s.run(0, "", "retry c")).To(ContainSubstring("is tried again"))
+	s.Expect(s.run(0, "", "upgrade c --to "+lab.NewVersion)).To(And(ContainSubstring("is already taking"), ContainSubstring("succeeded in")))
+}
