@@ -148,7 +148,7 @@ func (t *tail) news(window []string) (lines []string, gap bool) {
 			overlap = start + len(printed)
 		}
 	}
-	*t = append(printed[max(len(printed)-4*job.MaxLogLines, 0):], window[overlap:]...)
+	*t = slices.Concat(printed[max(len(printed)-4*job.MaxLogLines, 0):], window[overlap:])
 	return window[overlap:], overlap == 0 && len(printed) > 0
 }
 

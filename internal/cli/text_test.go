@@ -4,9 +4,11 @@ import (
 	"encoding/json"
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"sigs.k8s.io/yaml"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
@@ -60,6 +62,20 @@ func TestCompletion(t *testing.T) {
 
 	byKubectl := r.program("/usr/local/bin/kubectl_complete-inplace", "cancel", "p")
 	r.Expect(byKubectl.Output()).To(BeEquivalentTo("prod\n:4\n"))
+}
+
+func TestEveryCheckThatTheCRDLetsBeIgnoredCanBe(t *testing.T) {
+	r := newRig(t)
+	text, err := os.ReadFile("../../config/crd/bases/inplace.cluster.x-k8s.io_clusterupgrades.yaml")
+	r.Expect(err).NotTo(HaveOccurred())
+	var crd apiextensionsv1.CustomResourceDefinition
+	r.Expect(yaml.Unmarshal(text, &crd)).To(Succeed())
+	checks := crd.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"].Properties["ignoreChecks"].Items.Schema.Enum
+	r.Expect(checks).NotTo(BeEmpty())
+	r.plans(oneHop())
+	for _, check := range checks {
+		r.run(0, "plan prod --to v1.34.3 --ignore-checks "+strings.Trim(string(check.Raw), `"`))
+	}
 }
 
 // program is the plugin as a process of its own.

@@ -59,10 +59,8 @@ func New(w io.Writer) *Console {
 // IsTerminal reports whether the stream is a terminal.
 func IsTerminal(stream any) bool {
 	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(descriptor(file))
+	return ok && term.IsTerminal(int(file.Fd()))
 }
-
-func descriptor(file *os.File) int { return int(file.Fd()) } //nolint:gosec // Descriptors are small.
 
 // Err returns the first error in writing.
 func (c *Console) Err() error { return c.err }

@@ -26,7 +26,7 @@ func (c *Console) CanDraw() bool { return c.terminal != nil }
 // Room returns how much a drawing may hold. It leaves out the cursor's line, and the last column, at which
 // terminals differ about wrapping.
 func (c *Console) Room() (width, height int) {
-	width, height, err := term.GetSize(descriptor(c.terminal))
+	width, height, err := term.GetSize(int(c.terminal.Fd()))
 	if err != nil || width == 0 || height == 0 { // As on a serial line.
 		width, height = 80, 24
 	}
