@@ -11,8 +11,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
+// maxEntries bounds the memory of one object, in which an empty entry of a list takes hundreds of bytes.
+const maxEntries = 20_000
+
 var (
-	kindPattern = regexp.MustCompile(`^[A-Za-z0-9]*$`)
+	entryPattern = regexp.MustCompile(`[\[,]\s*(\{|null)`)
+	kindPattern  = regexp.MustCompile(`^[A-Za-z0-9]*$`)
 
 	// looseTime is a time as the YAML libraries of Python and Ruby write it back.
 	looseTime = regexp.MustCompile(`"(\d{4}-\d\d-\d\d)[ T](\d\d:\d\d:[\d.]+) ?(?:(Z)|([-+]\d\d):?(\d\d))"`)
@@ -43,6 +47,9 @@ func decodeObject(meta metav1.TypeMeta, text []byte) (client.Object, error) {
 		return nil, errors.Errorf("a %s has the apiVersion %+.100q, which cannot be read. Save it as %s", k.Kind, meta.APIVersion, k.GroupVersion())
 	}
 
+	if len(text) > 2*maxEntries && countEntries(text) > maxEntries {
+		return nil, errors.Errorf("a %s has more than %d entries in its lists, which no real one does. Save the objects again", k.Kind, maxEntries)
+	}
 	object, err := decode(text)
 	if err != nil {
 		object, err = decode(looseTime.ReplaceAllFunc(text, strictTime))
@@ -55,6 +62,9 @@ func decodeObject(meta metav1.TypeMeta, text []byte) (client.Object, error) {
 	object.GetObjectKind().SetGroupVersionKind(k.GroupVersionKind)
 	return object, nil
 }
+
+// countEntries estimates how many objects the arrays in a piece of JSON hold.
+func countEntries(text []byte) int { return len(entryPattern.FindAllIndex(text, maxEntries+1)) }
 
 // mayBeMeantForAPlan is true of a kind that plans use, in any case, and of what cannot be a kind.
 func mayBeMeantForAPlan(name string) bool {

@@ -86,8 +86,8 @@ func (o *Objects) keep(object client.Object, place string) error {
 			return tooManyMachines(cluster.Name)
 		}
 	}
-	const perObject, perValue = 1024, 16
-	return o.charge(perObject + len(text) + perValue*countValues(text))
+	const perObject, perEntry, perValue = 1024, 512, 16
+	return o.charge(perObject + len(text) + perEntry*countEntries(text) + perValue*countValues(text))
 }
 
 func tooManyMachines(cluster string) error {

@@ -16,8 +16,8 @@ const (
 	// maxValues bounds the memory for one piece, in which a value of two bytes takes hundreds once parsed.
 	maxValues = 300_000
 
-	// maxPieces bounds the time for an input of tiny documents.
-	maxPieces = 500_000
+	// These bound the time for an input of tiny documents, and of dense ones or those that expand.
+	maxPieces, maxValuesInAll = 200_000, 10_000_000
 )
 
 // admit refuses a piece of YAML or JSON that would take too long or too much memory to parse.
@@ -60,6 +60,9 @@ func (r *reader) parseYAML(text []byte, first int) ([]byte, error) {
 	object, err := convert(text)
 	if err != nil {
 		return nil, explainYAML(err, text, first)
+	}
+	if r.values += bytes.Count(object, []byte(",")); r.values > maxValuesInAll {
+		return nil, errors.Errorf("line %d: the input has more than %d values. Save only the Cluster's own objects", first, maxValuesInAll)
 	}
 	return object, nil
 }

@@ -103,8 +103,8 @@ type reader struct {
 
 	// name is that of the present file.
 	name string
-	// pieces counts what has been parsed.
-	pieces int
+	// pieces and values count what has been parsed.
+	pieces, values int
 }
 
 func newReader() *reader {
@@ -121,6 +121,12 @@ func (r *reader) readFile(path string) error {
 }
 
 func (r *reader) read(name string, from io.Reader) error {
+	// Standard input may be a file, whose size is known.
+	if file, isFile := from.(fs.File); isFile {
+		if info, err := file.Stat(); err == nil && info.Size() > r.input.left {
+			return errors.Wrap(errInputTooLarge, name)
+		}
+	}
 	r.name, r.input.from = name, from
 	r.text.Reset(transform.NewReader(&r.input, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
 

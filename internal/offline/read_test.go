@@ -219,6 +219,7 @@ func TestBadInputIsRefusedWithItsCause(t *testing.T) {
 		"deep JSON":              {strings.Repeat(`{"a":`, 20_000), "exceeded max depth"},
 		"deep lists":             {strings.Repeat(`{"items":[`, 50) + strings.Repeat(`]}`, 50), "lists are nested"},
 		"too many values":        {"a: [" + strings.Repeat("a,", maxValues) + "]", "larger than any Kubernetes object"},
+		"too many entries":       {edge()[:1].set("", "status.conditions", "["+strings.Repeat("{},", maxEntries+1)+"]").json(), "more than 20000 entries"},
 		"more than the Machines": {edge().json() + machines("edge", maxMachines-5), "Cluster/edge has more than 5000 Machines"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -252,7 +253,7 @@ func TestEndlessInputEnds(t *testing.T) {
 		"a document":    {"", "a: " + filler + "\n", "larger than any Kubernetes object"},
 		"an item":       {"items:\n- a: |\n", "    " + filler + "\n", "larger than any Kubernetes object"},
 		"a JSON string": {`{"items": [{"a": "`, filler, "larger than any Kubernetes object"},
-		"a JSON array":  {"[", "0,", "more than 500000 objects"},
+		"a JSON array":  {"[", "0,", "more than 200000 objects"},
 		"Machines":      {machines("edge", maxMachines+1), " ", "Cluster/edge has more than 5000 Machines"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -268,6 +269,7 @@ func TestTheLimitOfSizeHoldsForFilesAndStreams(t *testing.T) {
 	defer file.Close()
 	g.Expect(file.Truncate(maxInput + 1)).To(Succeed())
 	g.Expect(Read([]string{file.Name()}, nil)).Error().To(MatchError(errInputTooLarge))
+	g.Expect(Read([]string{"-"}, file)).Error().To(MatchError(errInputTooLarge))
 
 	for _, text := range []string{edgeText, string(edgeJSON)} {
 		r := newReader()
@@ -277,8 +279,12 @@ func TestTheLimitOfSizeHoldsForFilesAndStreams(t *testing.T) {
 	}
 }
 
-func TestWhatIsKeptIsBounded(t *testing.T) {
+func TestWhatIsParsedAndKeptIsBounded(t *testing.T) {
 	r := newReader()
+	r.values = maxValuesInAll - 10
+	NewWithT(t).Expect(r.read("dense", strings.NewReader("a: &a [1, 2, 3]\nb: [*a, *a, *a]"))).To(MatchError(ContainSubstring("more than 10000000 values")))
+
+	r = newReader()
 	r.objects.weight = maxWeight - 10_000
 	NewWithT(t).Expect(r.read("many", strings.NewReader(machines("edge", 10)))).To(MatchError(ContainSubstring("than fit in 96 MiB")))
 }

@@ -66,23 +66,27 @@ func BenchmarkCommand(b *testing.B) {
 
 // BenchmarkPlan leaves out the start of the program and the parsing, which would hide how the rest grows.
 func BenchmarkPlan(b *testing.B) {
-	read := map[int]*offline.Objects{}
+	// Ten small clusters stand against one large one. A single one, planned again and again, would stay in the
+	// processor's cache, which it does not in a real run.
+	read := map[int][]*offline.Objects{}
 	for _, machines := range []int{small, large} {
-		objects, err := offline.Read([]string{save(b, machines, "yaml")}, nil)
-		NewWithT(b).Expect(err).NotTo(HaveOccurred())
-		read[machines] = objects
+		file := save(b, machines, "yaml")
+		for range large / machines {
+			objects, err := offline.Read([]string{file}, nil)
+			NewWithT(b).Expect(err).NotTo(HaveOccurred())
+			read[machines] = append(read[machines], objects)
+		}
 	}
 	compare(b, func(machines int) time.Duration {
-		// Both sizes do the same amount of work, and so share alike in the garbage collector's.
-		times := 20 * large / machines
+		turns := slices.Repeat(read[machines], 20)
 		runtime.GC()
 		before := ownTime(b)
-		for range times {
-			result, err := read[machines].Plan("", request)
+		for _, objects := range turns {
+			result, err := objects.Plan("", request)
 			NewWithT(b).Expect(err).NotTo(HaveOccurred())
 			expectWholePlan(b, result.Status, machines)
 		}
-		return (ownTime(b) - before) / time.Duration(times)
+		return (ownTime(b) - before) / time.Duration(len(turns))
 	})
 }
 
