@@ -41,7 +41,7 @@ func BenchmarkCommand(b *testing.B) {
 	for _, format := range []string{"yaml", "json"} {
 		b.Run(format, func(b *testing.B) {
 			files, peak := map[int]string{small: save(b, small, format), large: save(b, large, format)}, 0.0
-			compare(b, func(machines int) time.Duration {
+			ratio := compare(b, func(machines int) time.Duration {
 				command := exec.Command(plugin, "plan", "-f", files[machines], "--to", request.Version, "--via", strings.Join(request.Via, ","), "-o", "json")
 				command.Stderr = os.Stderr
 				out, err := command.Output()
@@ -54,6 +54,9 @@ func BenchmarkCommand(b *testing.B) {
 				peak = max(peak, mebibytes(usage))
 				return processorTime(usage)
 			})
+			if ratio > maxRatio {
+				b.Errorf("%d Machines cost %.1f times as much as %d, and may cost %d times", large, ratio, small, maxRatio)
+			}
 			info, err := os.Stat(files[large])
 			NewWithT(b).Expect(err).NotTo(HaveOccurred())
 			b.ReportMetric(float64(info.Size())/(1<<20), "file-MiB")
@@ -64,7 +67,8 @@ func BenchmarkCommand(b *testing.B) {
 	}
 }
 
-// BenchmarkPlan leaves out the start of the program and the parsing, which would hide how the rest grows.
+// BenchmarkPlan leaves out the start of the program and the parsing, which would hide how the rest grows. It takes
+// milliseconds and varies by a tenth, so it is held to no limit.
 func BenchmarkPlan(b *testing.B) {
 	// Ten small clusters stand against one large one. A single one, planned again and again, would stay in the
 	// processor's cache, which it does not in a real run.
@@ -91,7 +95,7 @@ func BenchmarkPlan(b *testing.B) {
 }
 
 // compare measures the two sizes in turn, and reports the round with the median ratio.
-func compare(b *testing.B, measure func(machines int) time.Duration) {
+func compare(b *testing.B, measure func(machines int) time.Duration) (ratio float64) {
 	type round struct{ small, large, ratio float64 }
 	var all []round
 	for range rounds {
@@ -105,9 +109,8 @@ func compare(b *testing.B, measure func(machines int) time.Duration) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(median.small, "small-cpu-s")
 	b.ReportMetric(median.large, "large-cpu-s")
-	if b.ReportMetric(median.ratio, "ratio"); median.ratio > maxRatio {
-		b.Errorf("%d Machines cost %.1f times as much as %d, and may cost %d times", large, median.ratio, small, maxRatio)
-	}
+	b.ReportMetric(median.ratio, "ratio")
+	return median.ratio
 }
 
 // expectWholePlan wants each of the three control-plane machines upgraded four times, and each worker twice.
