@@ -187,7 +187,7 @@ func writeList(directory string, v version.Version) error {
 	file := filepath.Join(directory, listName(v))
 	text, _ := os.ReadFile(file) // Whatever is wrong with it, it is written anew.
 	if listed, err := version.Parse(string(text)); err == nil && listed.SameMinor(v) && listed.Compare(v) > 0 {
-		if _, err := os.Stat(filepath.Join(directory, listed.String())); err == nil {
+		if _, err := os.Stat(filepath.Join(directory, listed.String())); err == nil { //nolint:gosec // A parsed version is a safe path element.
 			return nil
 		}
 	}

@@ -122,7 +122,7 @@ func (s *source) get(ctx context.Context, name string, offset int64, read func(*
 	if offset > 0 {
 		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
 	}
-	response, err := s.client.Do(request)
+	response, err := s.client.Do(request) //nolint:bodyclose // The deferred call below closes it.
 	if err != nil {
 		return explain(ctx, err)
 	}
@@ -145,7 +145,7 @@ func (s *source) get(ctx context.Context, name string, offset int64, read func(*
 		return errNotFound
 	case code == http.StatusRequestTimeout || code == http.StatusTooManyRequests || code >= http.StatusInternalServerError:
 		seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16)
-		return transient{err, time.Duration(seconds) * time.Second} //nolint:gosec // It has 16 bits.
+		return transient{err, time.Duration(seconds) * time.Second}
 	default:
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -101,8 +102,9 @@ func (a *allowance) covers(node *yamlnodes.Node, depth int) bool {
 }
 
 var (
-	lineNumber  = regexp.MustCompile(`^line (\d+): `)
-	repeatedKey = regexp.MustCompile(`^key "(apiVersion|kind|metadata|items|spec)" already set`)
+	lineNumber   = regexp.MustCompile(`^line (\d+): `)
+	slashComment = regexp.MustCompile(`(?m)^\s*//`)
+	repeatedKey  = regexp.MustCompile(`^key "(apiVersion|kind|metadata|items|spec)" already set`)
 )
 
 // explainYAML gives the parser's first complaint, at its line in the file.
@@ -114,14 +116,20 @@ func explainYAML(err error, text []byte, first int) error {
 		line, _ = strconv.Atoi(match[1])
 		cause = cause[len(match[0]):]
 	}
-	remedy := "Correct it, or save the objects again"
-	if repeatedKey.MatchString(cause) {
-		remedy = "Put a line of --- between two objects"
-	}
-	// The line is shown in ASCII, since what breaks it is often invisible.
+	// The parser often complains one line after the cause.
+	var before []byte
 	for range line - 1 {
-		_, text, _ = bytes.Cut(text, []byte("\n"))
+		before, text, _ = bytes.Cut(text, []byte("\n"))
 	}
 	text, _, _ = bytes.Cut(text, []byte("\n"))
+	remedy := "Correct it, or save the objects again"
+	switch near := slices.Concat(before, []byte("\n"), text); {
+	case repeatedKey.MatchString(cause):
+		remedy = "Put a line of --- between two objects"
+	case bytes.ContainsRune(near, '\u00a0'):
+		remedy = "Replace the no-break space there or in the line before with a plain one"
+	case slashComment.Match(near):
+		remedy = "Remove the // comment, which neither format has"
+	}
 	return errors.Errorf("line %d: this is not valid YAML or JSON, at or after %+.40q: %.200s. %s", first+line-1, bytes.Trim(text, " "), cause, remedy)
 }

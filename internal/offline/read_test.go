@@ -186,7 +186,7 @@ func TestBadInputIsRefusedWithItsCause(t *testing.T) {
 	for i := range 12 {
 		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 9))
 	}
-	lineOf := func(text, part string) int { return 1 + strings.Count(text[:strings.Index(text, part)], "\n") }
+	lineOf := func(text, part string) int { return 1 + strings.Count(strings.Split(text, part)[0], "\n") }
 	brokenList := replaced(long(edgeText), "  kind: MachineSet\n", "  kind: MachineSet\n\tstatus: {}\n")
 	documents := edge().documents()
 
@@ -196,7 +196,8 @@ func TestBadInputIsRefusedWithItsCause(t *testing.T) {
 		"a packed file":          {packed.String(), "is not text in UTF-8"},
 		"UTF-16 without a mark":  {must(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewEncoder().String(edgeText)), "UTF-16 with a byte order mark"},
 		"a Markdown fence":       {"```yaml\n" + edgeText + "```\n", "line 1: this is not valid YAML or JSON, at or after \"```yaml\""},
-		"a no-break space":       {replaced(documents, "kind: ReleaseCatalog", "kind:\u00a0ReleaseCatalog"), "could not find expected ':'"},
+		"a no-break space":       {replaced(edgeText, "apiVersion: v1", "apiVersion:\u00a0v1"), "Replace the no-break space"},
+		"a comment in JSON":      {"{\n// Saved on Monday\n\"apiVersion\": \"v1\"\n}", "Remove the // comment"},
 		"a tab in a long List":   {brokenList, fmt.Sprintf(`line %d: this is not valid YAML or JSON, at or after "\tstatus: {}"`, lineOf(brokenList, "\tstatus"))},
 		"no separator":           {strings.ReplaceAll(documents, "---\n", ""), "Put a line of --- between two objects"},
 		"none after a bracket":   {"---\n" + edge().json(), "did not find expected <document start>"},

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -47,7 +48,7 @@ func items(b *testing.B, machines int, write func(item string)) {
 	for i := range machines - sampleMachines {
 		copies := ofWorker
 		if i%poolSize == 0 {
-			copies = append(ofPool[:2:2], ofWorker...)
+			copies = slices.Concat(ofPool, ofWorker)
 		}
 		rename := strings.NewReplacer(pool, fmt.Sprint("edge-md-", 1+i/poolSize), worker, fmt.Sprintf("%05d", i))
 		for _, item := range copies {
