@@ -49,3 +49,12 @@ func TestADryRunRepeatsOnlyForABusyNodeAndNotForLong(t *testing.T) {
 	}
 	NewWithT(t).Expect([]bool{repeats(job.NodeBusy, 0), repeats(job.NodeBusy, time.Hour), repeats(job.DownloadFailed, 0)}).To(Equal([]bool{true, false, false}))
 }
+
+func TestWarningOfAnExpiredCertificateGoesWithItsRenewal(t *testing.T) {
+	g, s := NewWithT(t), &scope{upgrade: &inplacev1.MachineUpgrade{}}
+	s.record(job.Journal{Facts: &job.Facts{Warnings: []job.Warning{{Check: string(job.CertificateExpired)}, {Check: job.PackageNotHeld}}}})
+	s.record(job.Journal{})
+	g.Expect(s.upgrade.Status.Warnings).To(HaveLen(2))
+	s.record(job.Journal{Changed: true})
+	g.Expect(s.upgrade.Status.Warnings).To(ConsistOf(HaveField("Check", job.PackageNotHeld)))
+}

@@ -49,6 +49,10 @@ func (s *scope) record(journal job.Journal) {
 		// An earlier attempt's warnings may no longer hold.
 		status.Warnings, status.Forecast = nil, forecastOf(journal.Facts.Forecast)
 	}
+	if journal.Changed {
+		// The agent renews admin.conf before its first change, and a rollback keeps the new one.
+		status.Warnings = slices.DeleteFunc(status.Warnings, func(f inplacev1.Finding) bool { return f.Check == string(job.CertificateExpired) })
+	}
 	for _, warning := range ptr.Deref(journal.Facts, job.Facts{}).Warnings {
 		s.warn(warning)
 	}

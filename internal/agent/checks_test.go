@@ -1,12 +1,17 @@
 package agent_test
 
 import (
+	"io/fs"
+	"os"
+	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	. "github.com/onsi/gomega"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
+	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/sim/pretend"
 )
 
 const (
@@ -98,7 +103,7 @@ func TestTooLittleSpaceBlocksBeforeItIsTaken(t *testing.T) {
 	t.Run("for the path, though one hop would fit", func(t *testing.T) {
 		r := newRig(t, job.ControlPlane)
 		r.Expect(r.SetFreeSpace(1 << 30)).To(Succeed())
-		r.finds(r.through("v1.35.2"), finding(job.DiskSpace, "has 1024 MiB free, and the upgrade needs about 1600 MiB there for binaries, the backup, images, snapshots of etcd"))
+		r.finds(r.through("v1.35.2"), finding(job.DiskSpace, "has 1024 MiB free, and the upgrade needs about 1728 MiB there for the backup, binaries, images, snapshots of etcd"))
 		r.Expect(r.Pulled()).To(BeEmpty())
 		r.Expect(r.mirror.count("kubectl")).To(BeZero())
 		r.succeeds(r.through())
@@ -139,7 +144,38 @@ func TestExpiredAdminConf(t *testing.T) {
 			r.Expect(r.read(adminConf)).To(Equal(before))
 		}
 		r.succeeds(r.job(job.Upgrade))
-		r.Expect(r.KubeadmCalls()).To(ContainElement(HavePrefix("certs renew admin.conf")))
+		r.succeeds(r.job(job.Rollback))
+		r.Expect(r.succeeds(r.through()).Facts.Warnings).NotTo(ContainElement(HaveField("Check", "CertificateExpired")))
+	})
+	t.Run("is whole whenever the power fails, and keeps its other users", func(t *testing.T) {
+		r := newRig(t, job.ControlPlane)
+		r.Expect(r.RenewKubeconfig(adminConf, longAgo)).To(Succeed())
+		r.write(adminConf, strings.Replace(r.read(adminConf), "users: [", "users: [{name: other, user: {token: kept}}, ", 1))
+		j := r.staged()
+		r.remove(stagedDir) // The job then ends right after the renewal.
+		r.Expect(r.SyncDisk()).To(Succeed())
+		var mu sync.Mutex
+		survivors := map[string]bool{}
+		foresee := func() error {
+			mu.Lock()
+			defer mu.Unlock()
+			return r.ForeseePowerCut(func(_ pretend.Loss, name string, _ fs.FileMode, content []byte) {
+				if strings.HasSuffix(name, "/admin.conf") && !strings.Contains(name, "scratch") {
+					survivors[string(content)] = true
+				}
+			})
+		}
+		before := r.read(adminConf)
+		r.Intercept(func(op pretend.Operation) error {
+			if strings.HasPrefix(op.Path, "/etc/kubernetes") {
+				return foresee()
+			}
+			return nil
+		})
+		r.submit(j)
+		r.Expect(foresee()).To(Succeed())
+		r.Expect(r.read(adminConf)).To(ContainSubstring("token: kept"))
+		r.Expect(survivors).To(And(HaveLen(2), HaveKey(before), HaveKey(r.read(adminConf))))
 	})
 	t.Run("blocks without the authority's key", func(t *testing.T) {
 		r := newRig(t, job.ControlPlane)
@@ -168,4 +204,114 @@ func TestAllFindingsComeAtOnceAndOnlySomeCanBeIgnored(t *testing.T) {
 	r.ignored = []string{"DiskSpace", "KubeletSettings", "KubeadmSettings", "CgroupV1"}
 	warnings := r.finds(r.through("v1.35.2"), cgroups, local).Facts.Warnings
 	r.Expect(warnings).To(ContainElements(HaveField("Check", "DiskSpace"), HaveField("Check", "KubeletSettings"), HaveField("Check", "KubeadmSettings")))
+}
+
+func TestKubeadm1350NeverMeetsAFileWithoutFlags(t *testing.T) {
+	const only = `KUBELET_KUBEADM_ARGS="--pod-infra-container-image=pause"`
+	for name, c := range map[string]struct {
+		role   job.Role
+		method job.Method
+		flags  string
+	}{
+		"OneRestart":        {job.ControlPlane, job.OneRestart, only},
+		"Stock":             {job.ControlPlane, job.Stock, only},
+		"a worker":          {job.Worker, "", only},
+		"empty from before": {job.Worker, "", `KUBELET_KUBEADM_ARGS=""`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRigAt(t, c.role, "v1.34.3", "v1.35.0", "")
+			r.method = c.method
+			r.write(kubeadmFlags, c.flags+"\n")
+			r.FailKubeadm(pretend.AfterChange, 1)
+			r.Expect(r.succeeds(r.staged()).Method).To(Equal(c.method))
+			r.isUpgraded()
+		})
+	}
+}
+
+func TestRemediesWarnOfReplacedMachines(t *testing.T) {
+	r := newRigAt(t, job.ControlPlane, oldVersion, newVersion, "featureGates: {EtcdLearnerMode: true}")
+	r.Expect(r.SetKubeletFlags("--register-schedulable")).To(Succeed())
+	warns := HaveField("Remedy", ContainSubstring("makes Cluster API replace its Machines"))
+	r.finds(r.through(), warns, warns)
+}
+
+func TestBinaryThatContradictsItsPinIsNotRun(t *testing.T) {
+	r := newRig(t, job.ControlPlane)
+	r.succeeds(r.through())
+	// The staged kubelet would object to this. kubeadm's download fails first, so nothing removes that kubelet.
+	r.Expect(r.SetKubeletFlags("--register-schedulable")).To(Succeed())
+	j := r.through()
+	j.Source.Checksums = map[string]string{}
+	for _, name := range []string{"amd64/kubeadm", "amd64/kubelet", "arm64/kubeadm", "arm64/kubelet"} {
+		j.Source.Checksums[name] = strings.Repeat("0", 64)
+	}
+	r.finds(j, finding(job.ChecksumMismatch, "kubeadm"))
+	r.Expect(r.list(stagedDir + newVersion)).To(ContainElement("kubelet"))
+}
+
+func TestIgnoredFindingThatTheUpgradeMeetsFirstIsAWarning(t *testing.T) {
+	r := newRig(t, job.ControlPlane)
+	r.ignored = []string{string(job.KubeadmSettings)}
+	j := r.staged()
+	r.configure(oldVersion, "featureGates: {EtcdLearnerMode: true}")
+	r.Expect(r.succeeds(j).Facts.Warnings).To(ContainElement(HaveField("Check", "KubeadmSettings")))
+}
+
+func TestSpaceThatKeepsTheKubeletFromEvictingIsLeftAlone(t *testing.T) {
+	r := newRig(t, job.Worker)
+	r.Expect(r.SetCapacity(100 << 30)).To(Succeed())
+	r.Expect(r.SetFreeSpace(15<<30 + 10<<20)).To(Succeed())
+	for _, j := range []job.Job{dry(r.through()), r.through()} {
+		r.finds(j, finding(job.DiskSpace, "the 15360 MiB below which the kubelet evicts pods"))
+	}
+	r.Expect(r.mirror.count("kubelet")).To(BeZero())
+	r.Expect(r.SetKubeletFlags("--eviction-hard=nodefs.available<0%,nodefs.inodesFree<0%,imagefs.available<0%")).To(Succeed())
+	r.succeeds(r.through())
+}
+
+func TestSpaceForImages(t *testing.T) {
+	t.Run("is not asked of a dry run that has them", func(t *testing.T) {
+		r := newRig(t, job.ControlPlane)
+		r.succeeds(r.through("v1.35.2"))
+		r.remove(stagedDir)
+		r.Expect(r.SetFreeSpace(100 << 20)).To(Succeed())
+		r.succeeds(dry(r.through("v1.35.2")))
+		r.succeeds(r.through("v1.35.2"))
+		r.Expect(r.list(stagedDir + "v1.35.2")).To(ContainElement("kubectl"))
+	})
+	t.Run("is asked once for each", func(t *testing.T) {
+		r := newRig(t, job.Worker)
+		r.Expect(r.SetFreeSpace(100 << 20)).To(Succeed())
+		j := r.through("v1.35.2")
+		j.Kubeadm.Images = []string{"registry.k8s.io/kube-proxy:v1.35.2"}
+		j.Later[0].Images = j.Kubeadm.Images
+		r.finds(j, finding(job.DiskSpace, "about 192 MiB"))
+	})
+}
+
+func TestSpaceThatAnEarlierHopHasTakenForEtcdIsCredited(t *testing.T) {
+	r := newRig(t, job.ControlPlane)
+	r.succeeds(r.through("v1.35.2"))
+	r.Expect(r.SetFreeSpace(1 << 20)).To(Succeed())
+	takeUp := func(name string) {
+		r.write(name, "")
+		r.Expect(os.Truncate(r.Path(name), 10<<20)).To(Succeed())
+	}
+	takeUp("/var/lib/etcd/member/snap/1.snap")
+	r.finds(r.through("v1.35.2"), finding(job.DiskSpace, "about 94 MiB"))
+	takeUp("/var/lib/inplace-agent/snapshots/before-" + oldVersion + ".db")
+	takeUp("/etc/kubernetes/tmp/kubeadm-backup-etcd-2020-02-03-04-05-06/member/snap/db")
+	r.finds(r.through("v1.35.2"), finding(job.DiskSpace, "about 74 MiB"))
+
+	// The upgrade finds room for kubeadm's new copy only once the old one is gone.
+	takeUp("/var/lib/etcd/member/wal/0.wal")
+	r.Expect(r.SetFreeSpace(80 << 20)).To(Succeed())
+	r.Intercept(func(op pretend.Operation) error {
+		if strings.HasPrefix(op.Name, "remove") && strings.Contains(op.Path, "kubeadm-backup-etcd-2020") {
+			return r.SetFreeSpace(90 << 20)
+		}
+		return nil
+	})
+	r.succeeds(r.job(job.Upgrade))
 }

@@ -43,7 +43,7 @@ func CoreDNS(s *capi.Snapshot, state *workload.State, settings *workload.Setting
 	refuse := func(severity plan.Severity, stop version.Version, cause, correction string) []plan.Finding {
 		skip := fmt.Sprintf("annotate %s with %s=true to leave CoreDNS as it is", capi.ID(s.ControlPlane), controlplanev1.SkipCoreDNSAnnotation)
 		if stops[0].Minor() < firstMinorThatSkipsAddOns {
-			skip += fmt.Sprintf(", and give its ConfigMap another name, which kubeadm %s needs for that", stops[0])
+			skip += fmt.Sprintf(". For that, kubeadm %s must not find ConfigMap coredns: copy it to another name, have the Deployment mount the copy, and delete the original once that has rolled out", stops[0])
 		}
 		verdict := "will"
 		if severity == plan.Warning {

@@ -67,7 +67,7 @@ func TestCoreDNS(t *testing.T) {
 			path: "1.32.3 1.33.4 1.34.3", reference: ":v1.11.3", pinned: "v1.13.1", severity: plan.Error, says: []string{"kubeadm v1.34.3", "dns.imageTag"},
 		},
 		"a patch that goes back to an older CoreDNS": {
-			path: "1.30.14 1.31.0", reference: ":v1.11.3", severity: plan.Error, says: []string{"own v1.11.1", "give its ConfigMap another name"},
+			path: "1.30.14 1.31.0", reference: ":v1.11.3", severity: plan.Error, says: []string{"own v1.11.1", "have the Deployment mount the copy, and delete the original once"},
 		},
 		"a patch that may have a newer CoreDNS": {path: "1.37.90 1.37.91", reference: ":v1.14.7", severity: plan.Warning, says: []string{"will probably"}},
 		"a vendor's kubeadm":                    {path: "1.33.4 1.34.3+vendor.1", reference: ":v1.12.0_vendor.1", severity: plan.Warning, says: []string{"will probably"}},

@@ -39,11 +39,17 @@ func Settings(s *capi.Snapshot, stops []version.Version) []plan.Finding {
 	if s.ControlPlane == nil {
 		return nil
 	}
-	remedy := "Remove it there"
-	if s.Cluster.Spec.Topology.IsDefined() {
-		remedy = "Remove it from the ClusterClass's template or patches"
+	remedy := func(one setting) string {
+		const replace = " and let Cluster API replace the control plane's Machines"
+		switch {
+		case s.Cluster.Spec.Topology.IsDefined():
+			return "Remove it from the ClusterClass's template or patches" + replace + "."
+		case one.component == kubelet:
+			return "Remove it there" + replace + "."
+		default:
+			return "Remove it there" + replace + ", or see docs/checks.md for a way that keeps them."
+		}
 	}
-	remedy += " and let Cluster API roll out the control plane, or see docs/checks.md for a way that keeps its Machines."
 	return judge(capi.ID(s.ControlPlane), "spec.kubeadmConfigSpec.", declaredSettings(s), newMinors(s, stops), remedy)
 }
 
@@ -51,7 +57,8 @@ func Settings(s *capi.Snapshot, stops []version.Version) []plan.Finding {
 func ConfiguredSettings(s *capi.Snapshot, configured *workload.Settings, stops []version.Version) []plan.Finding {
 	declared := declaredSettings(s)
 	byHand := slices.DeleteFunc(controlPlaneSettings(&configured.Configuration), func(one setting) bool { return slices.Contains(declared, one) })
-	return judge("ConfigMap/kubeadm-config", "", byHand, newMinors(s, stops), "Remove it there, in the workload cluster's kube-system.")
+	remedy := func(setting) string { return "Remove it there, in the workload cluster's kube-system." }
+	return judge("ConfigMap/kubeadm-config", "", byHand, newMinors(s, stops), remedy)
 }
 
 // newMinors returns the stops that take the control plane to another minor.
@@ -61,14 +68,14 @@ func newMinors(s *capi.Snapshot, stops []version.Version) []version.Version {
 	return slices.DeleteFunc(stops, func(stop version.Version) bool { return stop.Minor() <= declared.Minor() })
 }
 
-func judge(object, fieldPrefix string, settings []setting, stops []version.Version, remedy string) []plan.Finding {
+func judge(object, fieldPrefix string, settings []setting, stops []version.Version, remedy func(setting) string) []plan.Finding {
 	const check = string(inplacev1.RemovedSettingsCheck)
 	var findings findings
 	for _, setting := range settings {
 		for _, stop := range stops {
 			if what, why := setting.rejection(stop.Minor()); what != "" {
 				findings.add(plan.Error, check, object, "%s%s has %s, which %s, so %s would not start at %s. %s",
-					fieldPrefix, setting.field, what, why, setting.component, stop, remedy)
+					fieldPrefix, setting.field, what, why, setting.component, stop, remedy(setting))
 				break
 			}
 		}

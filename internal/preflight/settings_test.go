@@ -134,3 +134,13 @@ func TestSettingsMadeByHandAreFoundOnce(t *testing.T) {
 	NewWithT(t).Expect(ConfiguredSettings(s, &workload.Settings{Configuration: edited.ClusterConfiguration}, stops)).To(ConsistOf(
 		finding(plan.Error, "RemovedSettings", "ConfigMap/kubeadm-config", "scheduler.extraArgs", "CPUManager")))
 }
+
+func TestKeptMachinesArePromisedOnlyWhereTheStepsApply(t *testing.T) {
+	promises := func(c component, class string) bool {
+		s, stops := onPath("1.32.3 1.33.4")
+		s.Cluster.Spec.Topology.ClassRef.Name = class
+		give(&s.ControlPlane.Spec.KubeadmConfigSpec, c, "feature-gates=CPUManager=true")
+		return strings.Contains(Settings(s, stops)[0].Message, "a way that keeps them")
+	}
+	NewWithT(t).Expect([]bool{promises(apiServer, ""), promises(kubelet, ""), promises(apiServer, "class")}).To(Equal([]bool{true, false, false}))
+}

@@ -20,25 +20,12 @@ func (d EtcdData) cold() string    { return path.Join(d.Dir, ".member.cold") }
 func (d EtcdData) pending() string { return host.Beside(d.live()) }
 
 // DatabaseBytes returns about how large a snapshot will be.
-func (d EtcdData) DatabaseBytes() (int64, error) { return d.size(path.Join(d.live(), "snap")) }
+func (d EtcdData) DatabaseBytes() (int64, error) {
+	return host.Size(d.Files, path.Join(d.live(), "snap"))
+}
 
 // Bytes returns how large a copy will be.
-func (d EtcdData) Bytes() (int64, error) { return d.size(d.live()) }
-
-func (d EtcdData) size(dir string) (int64, error) {
-	entries, err := host.List(d.Files, dir)
-	var total int64
-	for _, entry := range entries {
-		size := entry.Size()
-		if entry.IsDir() {
-			if size, err = d.size(path.Join(dir, entry.Name())); err != nil {
-				return 0, err
-			}
-		}
-		total += size
-	}
-	return total, err
-}
+func (d EtcdData) Bytes() (int64, error) { return host.Size(d.Files, d.live()) }
 
 // HasColdCopy reports whether there is a whole one.
 func (d EtcdData) HasColdCopy() (bool, error) { return host.Exists(d.Files, d.cold()) }

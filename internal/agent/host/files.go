@@ -169,6 +169,22 @@ func List(files Files, dir string) ([]fs.FileInfo, error) {
 	return infos, nil
 }
 
+// Size adds up the files below a directory, which need not exist.
+func Size(files Files, dir string) (int64, error) {
+	entries, err := List(files, dir)
+	var total int64
+	for _, entry := range entries {
+		size := entry.Size()
+		if entry.IsDir() {
+			if size, err = Size(files, path.Join(dir, entry.Name())); err != nil {
+				return 0, err
+			}
+		}
+		total += size
+	}
+	return total, err
+}
+
 // KeepNewest removes all but the newest entries of a directory. The entry named spare stays, and does not count.
 func KeepNewest(files Files, dir string, keep int, spare string) error {
 	infos, err := List(files, dir)

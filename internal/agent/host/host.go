@@ -48,6 +48,8 @@ type Files interface {
 	Resolve(path string) (string, error)
 	// Free returns how many bytes are left on the file system that holds a path.
 	Free(path string) (int64, error)
+	// Capacity returns the size of that file system.
+	Capacity(path string) (int64, error)
 
 	// MkdirAll creates directories that only their owner may enter.
 	MkdirAll(path string) error

@@ -94,6 +94,14 @@ func (local) Free(path string) (int64, error) {
 	return int64(stat.Bavail) * int64(stat.Bsize), nil //nolint:gosec,unconvert // No disk has 2^63 bytes, and the types differ by platform.
 }
 
+func (local) Capacity(path string) (int64, error) {
+	var stat unix.Statfs_t
+	if err := unix.Statfs(path, &stat); err != nil {
+		return 0, &fs.PathError{Op: "statfs", Path: path, Err: err}
+	}
+	return int64(stat.Blocks) * int64(stat.Bsize), nil //nolint:gosec,unconvert // As in Free.
+}
+
 func (local) HasAddress(ctx context.Context, name string) (bool, error) {
 	addresses, err := net.DefaultResolver.LookupIP(ctx, "ip", name)
 	if err != nil {

@@ -83,7 +83,7 @@ func (j Judge) Objections(ctx context.Context, settings Settings) (objections []
 			return append(objections, Objection{fmt.Sprintf("the node's settings (%s)", complaint),
 				"Correct that in the kubelet's flags, its configuration or ConfigMap kube-system/kubelet-config."}), nil
 		}
-		remedy := "Remove it there, and from the bootstrap configuration of new nodes."
+		remedy := "Remove it there. New nodes must not get it either, but changing a pool's bootstrap configuration makes Cluster API replace its Machines."
 		if slices.Contains(files, render.KubeletConfigFile) {
 			remedy = "Remove it there, and from ConfigMap kube-system/kubelet-config or the patch that sets it."
 		}

@@ -63,9 +63,12 @@ func (n Node) ReissueAdmin(end time.Time) ([]byte, error) {
 		Certificate: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}),
 		Key:         pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}),
 	}
+	users, _ := whole["users"].([]any)
 	for _, named := range parsed.Contexts {
-		if named.Name == parsed.CurrentContext {
-			whole["users"] = []map[string]any{{"name": named.Context.User, "user": user}}
+		for _, entry := range users {
+			if entry, ok := entry.(map[string]any); ok && named.Name == parsed.CurrentContext && entry["name"] == named.Context.User {
+				entry["user"] = user
+			}
 		}
 	}
 	return yaml.Marshal(whole)

@@ -50,7 +50,11 @@ func (w *Work) takeBackup(ctx context.Context) (err error) {
 	if err := w.etcdData(b).DropCold(); err != nil {
 		return err
 	}
-	return w.requireRoomForEtcd(ctx, b)
+	if w.requireRoomForEtcd(ctx, b) == nil {
+		return nil
+	}
+	// kubeadm's old backups go before it runs in any case, and staging has counted on their room.
+	return cmp.Or(w.pruneKubeadmBackups(false), w.requireRoomForEtcd(ctx, b))
 }
 
 // unfinishedBackup returns the backup of an upgrade to this minor that was neither finished nor undone. A damaged

@@ -1,12 +1,13 @@
 package steps
 
 import (
+	"bytes"
 	"context"
 	"fmt"
-	"path"
 	"time"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 )
@@ -36,7 +37,7 @@ func (w *Work) checkAccess(ctx context.Context) error {
 		return failure.Finding(job.CertificateExpired, fmt.Sprintf("%s, and a new one does not help (%v)", admin, err),
 			"Run \"kubeadm certs check-expiration\" and \"kubeadm certs renew all\" on the node, and restart the control plane's static pods.")
 	case w.job.Kind == job.Upgrade:
-		return w.renewAdmin(ctx)
+		return w.renewAdmin()
 	default:
 		w.warn(failure.Errorf(job.CertificateExpired, "%s. The upgrade renews it when the node's turn comes", admin))
 		return nil
@@ -77,20 +78,25 @@ func (w *Work) standInForAdmin() error {
 	return err
 }
 
-// renewAdmin comes before the backup, since nobody wants an expired certificate back.
-func (w *Work) renewAdmin(ctx context.Context) error {
-	installed, err := w.node.Binaries(ctx)
+// renewAdmin comes before the backup, since nobody wants an expired certificate back. There is thus no copy, so it
+// cannot be left to "kubeadm certs renew", which writes over the file. kubeadm renews it again with the others.
+func (w *Work) renewAdmin() error {
+	kubeconfig, err := w.node.ReissueAdmin(w.host.Now().AddDate(1, 0, 0))
 	if err != nil {
 		return err
 	}
-	_, authority, err := w.node.Credentials()
+	file, err := w.host.Resolve(node.AdminKubeconfig)
 	if err != nil {
 		return err
 	}
-	args := []string{"certs", "renew", "admin.conf", "--cert-dir=" + path.Dir(authority), "--kubeconfig=" + w.node.AdminStandIn}
-	if err := w.kubeadm(ctx, installed[node.Kubeadm], args); err != nil {
+	w.log.Printf("Renewing the certificate in %s", file)
+	pending := host.Beside(file)
+	if _, err := host.WriteStream(w.host, pending, 0o600, bytes.NewReader(kubeconfig)); err != nil {
+		return err
+	}
+	if err := w.host.CopyAttributes(file, pending); err != nil {
 		return err
 	}
 	w.node.AdminStandIn = ""
-	return w.host.Sync(node.AdminKubeconfig)
+	return host.Commit(w.host, pending, file)
 }

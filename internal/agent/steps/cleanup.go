@@ -118,6 +118,21 @@ func (w *Work) pruneLeftovers(dir string, keepNewest bool) error {
 	return nil
 }
 
+// sizeOfLeftovers returns what pruning all of them would free.
+func (w *Work) sizeOfLeftovers() (total int64, _ error) {
+	entries, err := host.List(w.host, kubeadmTempDir)
+	for _, entry := range entries {
+		if entry.IsDir() && kubeadmLeftover.MatchString(entry.Name()) {
+			size, err := host.Size(w.host, path.Join(kubeadmTempDir, entry.Name()))
+			if err != nil {
+				return 0, err
+			}
+			total += size
+		}
+	}
+	return total, err
+}
+
 // madeAt prefers the time in a leftover's name, which looking into it or copying it does not change.
 func madeAt(leftover fs.FileInfo) time.Time {
 	if named, err := time.ParseInLocation(kubeadmTimeLayout, kubeadmLeftover.FindStringSubmatch(leftover.Name())[2], time.Local); err == nil {

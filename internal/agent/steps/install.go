@@ -54,6 +54,7 @@ func (w *Work) prepare(binary node.Binary, destination string) error {
 	if got != want {
 		return cmp.Or(w.verifyStaged(binary), failure.Errorf(job.ChecksumMismatch, "%s changed while it was being copied", w.stagedPath(binary)))
 	}
+	w.verified[w.stagedPath(binary)] = true
 	if err := w.host.CopyAttributes(destination, prepared); err != nil {
 		return errors.Wrapf(err, "failed to give the new %s the owner and mode of %s", binary, destination)
 	}
@@ -144,10 +145,13 @@ func (w *Work) dropRetiredFlag() error {
 		return nil
 	}
 	kept := kubelet.WithoutRetiredFlag(flags)
+	if w.target.Minor() == kubelet.FirstMinorWithoutRetiredFlag {
+		kept = kubelet.WithAFlag(kept)
+	}
 	if err != nil || bytes.Equal(kept, flags) {
 		return err
 	}
-	w.log.Printf("Removing %s from %s", kubelet.RetiredFlag, kubelet.KubeadmFlagsFile)
+	w.log.Printf("Rewriting %s without %s", kubelet.KubeadmFlagsFile, kubelet.RetiredFlag)
 	return host.WriteFile(w.host, kubelet.KubeadmFlagsFile, 0o644, kept)
 }
 

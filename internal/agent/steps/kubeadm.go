@@ -98,6 +98,10 @@ func (w *Work) runKubeadm(ctx context.Context) error {
 		if err := w.prepareAttempt(ctx); err != nil {
 			return err
 		}
+		// Left to itself, kubeadm 1.35.0 may empty the file, on which its next attempt would fail.
+		if err := w.dropRetiredFlag(); err != nil {
+			return err
+		}
 		return w.witness(ctx, b, func(ctx context.Context) error { return w.kubeadm(ctx, installed[node.Kubeadm], args) })
 	})
 	if err != nil {
@@ -199,7 +203,7 @@ func (w *Work) checkSkippedAddons(ctx context.Context) error {
 	for _, addon := range w.skippedAddons() {
 		_, err := w.node.ConfigMap(ctx, addon)
 		if err == nil {
-			return failure.Errorf(job.InvalidJob, "kubeadm %s cannot leave %s alone while ConfigMap kube-system/%[2]s exists: remove that ConfigMap, or stop skipping the add-on", w.target, addon)
+			return failure.Errorf(job.InvalidJob, "kubeadm %s cannot leave %s alone while ConfigMap kube-system/%[2]s exists: have the add-on mount a copy and then remove that ConfigMap, or stop skipping the add-on", w.target, addon)
 		}
 		if !errors.Is(err, node.ErrNotFound) {
 			return err

@@ -17,7 +17,8 @@ import (
 
 // recheckLocalChanges finds those that were made since staging, which may be days ago.
 func (w *Work) recheckLocalChanges(ctx context.Context) error {
-	_, err := w.checkLocalChanges(ctx)
+	warnings, err := w.checkLocalChanges(ctx)
+	w.survey.warnings = append(w.survey.warnings, warnings...)
 	return err
 }
 

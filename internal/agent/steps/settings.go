@@ -107,7 +107,7 @@ func (w *Work) checkKubeadmSettings(ctx context.Context) (found error) {
 		for _, what := range rejectedByKubeadm(err.Error()) {
 			if !seen[what] {
 				found = failure.All(found, failure.Finding(job.KubeadmSettings, fmt.Sprintf("kubeadm %s rejects %s %s", hop.target, what, where),
-					"Remove or correct it there and in the KubeadmControlPlane."+orIgnore(job.KubeadmSettings)))
+					"Remove or correct it there. The KubeadmControlPlane may put it back, but editing that makes Cluster API replace its Machines: see docs/checks.md first."+orIgnore(job.KubeadmSettings)))
 			}
 			seen[what] = true
 		}

@@ -83,6 +83,7 @@ func (w *Work) isStaged(ctx context.Context, binary node.Binary) bool {
 // stage gives a binary its name only after it has passed every check, so that the name is the proof.
 func (w *Work) stage(ctx context.Context, binary node.Binary) error {
 	staged := w.stagedPath(binary)
+	delete(w.verified, staged)
 	for _, outdated := range []string{staged, staged + artifactSuffix} {
 		if err := w.host.RemoveAll(outdated); err != nil {
 			return err
@@ -116,7 +117,9 @@ func (w *Work) stage(ctx context.Context, binary node.Binary) error {
 	if err := host.WriteFile(w.host, staged+".sha256", 0o600, []byte(checksum+"\n")); err != nil {
 		return err
 	}
-	return host.Commit(w.host, partial, staged)
+	err = host.Commit(w.host, partial, staged)
+	w.verified[staged] = err == nil
+	return err
 }
 
 func (w *Work) release() (_ *download.Release, err error) {
@@ -153,7 +156,8 @@ func (w *Work) stagedChecksum(binary node.Binary) (string, error) {
 }
 
 // verifyStaged removes a staged binary that has changed since its download.
-func (w *Work) verifyStaged(binary node.Binary) error {
+func (w *Work) verifyStaged(binary node.Binary) (err error) {
+	defer func() { w.verified[w.stagedPath(binary)] = err == nil }()
 	want, err := w.stagedChecksum(binary)
 	if err != nil {
 		return err
@@ -172,8 +176,12 @@ func (w *Work) verifyStaged(binary node.Binary) error {
 	return nil
 }
 
-// has reports whether a binary has passed the checks of its download.
+// has reports whether a staged binary may be run. An earlier job may have left one that this job's pin rules out.
 func (w *Work) has(binary node.Binary) bool {
+	return w.verified[w.stagedPath(binary)] || w.verifyStaged(binary) == nil
+}
+
+func (w *Work) isOnDisk(binary node.Binary) bool {
 	staged, _ := host.Exists(w.host, w.stagedPath(binary))
 	return staged
 }
@@ -181,7 +189,7 @@ func (w *Work) has(binary node.Binary) bool {
 func (w *Work) pruneAfterStage() error {
 	// A version that the source lacks must not push out one that is needed.
 	for _, hop := range w.hops() {
-		if !hop.has(node.Kubeadm) && !hop.has(node.Kubelet) {
+		if !hop.isOnDisk(node.Kubeadm) && !hop.isOnDisk(node.Kubelet) {
 			if err := w.host.RemoveAll(hop.versionDir()); err != nil {
 				return err
 			}

@@ -53,6 +53,7 @@ type Work struct {
 
 	// images are those of the control plane, by version.
 	images             map[string][]string
+	verified           map[string]bool
 	rendered           *render.Memory
 	prepared           map[node.Binary]fs.FileInfo
 	manifests          map[string]string
@@ -70,6 +71,7 @@ func New(h host.Host, j job.Job, chosen job.Method, jobs store.Store, log *store
 		node:     node.Node{Host: h, Name: j.NodeName, Role: j.Role, Versions: &node.Versions{}},
 		prepared: map[node.Binary]fs.FileInfo{},
 		images:   map[string][]string{},
+		verified: map[string]bool{},
 		rendered: &render.Memory{},
 	}
 	if j.Kind != job.Inspect {

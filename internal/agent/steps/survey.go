@@ -16,8 +16,9 @@ var ignorable = []job.Reason{job.KubeletSettings, job.KubeadmSettings, job.DiskS
 type survey struct {
 	// stranger means that the host is not the job's node, and cutOff that it cannot use its cluster's API.
 	stranger, cutOff bool
-	// cramped means that the disk lacks room for the upgrade, and full that it does even for the binaries that judge.
-	cramped, full bool
+	// short means that the disk seems to lack room for the upgrade, cramped that this blocks it, and full that there
+	// is none even for the binaries that judge.
+	short, cramped, full bool
 
 	warnings []job.Warning
 }
@@ -52,7 +53,22 @@ func (w *Work) staging() []Step {
 	return steps
 }
 
-func (w *Work) downloadAll(ctx context.Context) (found error) {
+// downloadAll also has the last word on a shortage of space, since the kubeadms that it fetches name their images.
+func (w *Work) downloadAll(ctx context.Context) error {
+	heldBack := w.survey.cramped
+	found := w.downloadHops(ctx)
+	if !w.survey.short {
+		return found
+	}
+	_, shortage := w.measureSpace(ctx, w.evictionReserves(ctx))
+	if found = failure.All(w.unlessIgnored(shortage), found); found != nil || !heldBack {
+		return found
+	}
+	w.survey.cramped, w.survey.full = false, false
+	return w.downloadHops(ctx)
+}
+
+func (w *Work) downloadHops(ctx context.Context) (found error) {
 	if w.survey.full {
 		return nil
 	}

@@ -22,7 +22,7 @@ func (w *Work) gatherFacts(ctx context.Context) error {
 	if b, _ := backup.Open(w.host); b != nil && b.RolledBack {
 		facts.RolledBackFrom = b.Target
 	}
-	facts.Warnings = slices.Clone(w.fallback)
+	facts.Warnings = slices.Concat(w.fallback, w.survey.warnings)
 	var (
 		checks []func(context.Context) ([]job.Warning, error)
 		found  []error
@@ -31,7 +31,6 @@ func (w *Work) gatherFacts(ctx context.Context) error {
 		checks = append(checks, w.aboutPackages(w.databaseBehind))
 	}
 	if w.job.Kind == job.Stage {
-		facts.Warnings = append(facts.Warnings, w.survey.warnings...)
 		if !w.survey.cutOff {
 			checks = append(checks, w.checkLocalChanges)
 		}

@@ -66,8 +66,6 @@ func (m *Machine) runKubeadm(ctx context.Context, v version.Version, args []stri
 		command == "upgrade apply phase preflight" && target != "" && v.Minor() >= 32:
 		_, err := k.preflight(ctx, target)
 		return err
-	case command == "certs renew admin.conf":
-		return m.RenewKubeconfig(adminKubeconfig, time.Now().AddDate(1, 0, 0))
 	case command == "certs renew all":
 		return k.renewAll(ctx)
 	case command == "upgrade node phase kubelet-config":
@@ -91,7 +89,6 @@ func (k *kubeadm) parse(args []string) ([]string, error) {
 		flags.StringSliceVar(&k.skippedPhases, "skip-phases", nil, "")
 	}
 	kubeconfig := flags.String("kubeconfig", "/etc/kubernetes/kubelet.conf", "")
-	flags.String("cert-dir", "", "")
 	flags.String("ignore-preflight-errors", "", "")
 	flags.BoolVar(&k.renews, "certificate-renewal", true, "")
 	flags.BoolP("yes", "y", false, "")
@@ -233,7 +230,7 @@ func (k *kubeadm) upgrade(ctx context.Context, target string) error {
 		return err
 	}
 	if k.version.Minor() == 35 {
-		if err := m.removeSandboxImageFlag(); err != nil {
+		if err := m.removeSandboxImageFlag(k.version); err != nil {
 			return err
 		}
 	}

@@ -36,12 +36,15 @@ func kubeadmFlags(kubernetes string) []byte {
 	return []byte(`KUBELET_KUBEADM_ARGS="` + flags + "\"\n")
 }
 
-func (m *Machine) removeSandboxImageFlag() error {
+func (m *Machine) removeSandboxImageFlag(v version.Version) error {
 	flags, err := m.ReadFile(kubeadmFlagsFile)
 	if err != nil {
 		return err
 	}
-	return m.WriteFile(kubeadmFlagsFile, []byte(strings.Replace(string(flags), sandboxImageFlag, "", 1)))
+	if !flagPattern.Match(flags) && v.String() == "v1.35.0" {
+		return errors.Errorf("error reading kubelet env file: no flags found in file %q", kubeadmFlagsFile)
+	}
+	return m.WriteFile(kubeadmFlagsFile, regexp.MustCompile(` ?--pod-infra-container-image=[^\s"]*`).ReplaceAll(flags, nil))
 }
 
 // SetKubeletFlags writes them to /etc/default/kubelet, for the kubelet's next start.
