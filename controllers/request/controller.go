@@ -23,6 +23,7 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/clusterupgrades"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/savedstatus"
 )
@@ -117,8 +118,7 @@ func answered(request capi.Request, cluster string, upgrades []inplacev1.Cluster
 		if !fromAnnotation(&upgrade, cluster) || upgrade.Spec.Version != request.Version {
 			return false
 		}
-		// An applied annotation outlives its upgrade, and must not start one after another.
-		return upgrade.Status.FinishedAt.IsZero() || (request.Applied() && (outcome.Of(&upgrade).Succeeded || upgrade.Spec.Abandon != ""))
+		return upgrade.Status.FinishedAt.IsZero() || clusterupgrades.Spends(&upgrade, request)
 	})
 }
 
@@ -146,7 +146,7 @@ func (r *Reconciler) create(ctx context.Context, cluster *clusterv1.Cluster, req
 	upgrade := &inplacev1.ClusterUpgrade{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: cluster.Namespace,
-			Name:      freeName(cluster.Name, request.Version, existing),
+			Name:      clusterupgrades.FreeName(cluster.Name, request.Version, existing),
 			Labels:    map[string]string{clusterv1.ClusterNameLabel: cluster.Name, inplacev1.FromAnnotationLabel: "true"},
 		},
 		Spec: inplacev1.ClusterUpgradeSpec{ClusterName: cluster.Name, Version: request.Version},

@@ -23,7 +23,9 @@ func (p *plugin) abandonCommand() *cobra.Command {
 of a control-plane node.
 
 Inside the control plane's hop, Cluster API then REPLACES the control-plane Machines that were not
-upgraded, and their disks are lost. Anywhere else it is a cancel. It cannot be taken back.`,
+upgraded, and their disks are lost. With a ClusterClass, while the Cluster is held, it also REPLACES
+every Machine whose template the class changes, workers too. Otherwise it is a cancel. It cannot be
+taken back.`,
 		Example: `  PLUGIN abandon prod
   PLUGIN abandon prod --confirm prod`,
 		Args:              arguments(1, 1),
@@ -73,6 +75,11 @@ func (p *plugin) explainAbandon(ctx context.Context, l listing, upgrade *inplace
 	} else {
 		p.out.Say(console.Yellow, "As it stands, an abandon is a cancel that does not wait for a lost node. Should it get inside the control plane's hop first, "+
 			"Cluster API will REPLACE the control-plane Machines that are not upgraded, and their disks will be lost.")
+	}
+	// Whether the Cluster is held may change while the question stands.
+	if at.hasClass {
+		p.out.Say(console.Red, "The Cluster has a ClusterClass. If it is held when you abandon, Cluster API will REPLACE every Machine whose template the class changes, "+
+			"workers and upgraded Machines too, and their disks will be lost.")
 	}
 	p.out.Say(console.Plain, "This cannot be taken back. %s replaces nothing.", p.command("cancel", l.cluster))
 	return p.out.Err()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -65,9 +66,10 @@ func (l listing) withdrawal(ctx context.Context, further []string) (w withdrawal
 	w.written = where(active, func(u *inplacev1.ClusterUpgrade) bool { return !fromAnnotation(u) })
 	onlyWritten := len(active) > 0 && len(w.written) == len(active)
 
-	// Whoever may cancel what they wrote need not be allowed to read the infrastructure cluster.
+	// Whoever may cancel what they wrote need not be allowed to read the infrastructure cluster, and may have
+	// named a Cluster that does not exist.
 	requests, err := l.requests(ctx, further)
-	if err != nil && !onlyWritten {
+	if excused := onlyWritten && (apierrors.IsForbidden(err) || isBadInput(err)); err != nil && !excused {
 		return w, err
 	}
 	w.annotations = where(requests, func(r capi.Request) bool { return !spent(r, l.upgrades) })
@@ -112,20 +114,23 @@ func (w withdrawal) applied() string {
 	return ""
 }
 
-// withdraw begins with those that wait, which would otherwise get their turn.
+// withdraw ends with the upgrade that is at work. Should it fail half-way, none that waits then gets its turn.
 func (p *plugin) withdraw(ctx context.Context, l listing, w withdrawal) error {
-	for _, u := range slices.Backward(w.written) {
-		if err := l.deleteExactly(ctx, u); err != nil {
-			return errors.Wrapf(err, "deleting ClusterUpgrade %s", u.Name)
+	working := atWork(l.upgrades)
+	for _, last := range []bool{false, true} {
+		for _, u := range slices.Backward(where(w.written, func(u *inplacev1.ClusterUpgrade) bool { return (u == working) == last })) {
+			if err := l.deleteExactly(ctx, u); err != nil {
+				return errors.Wrapf(err, "deleting ClusterUpgrade %s", u.Name)
+			}
+			p.out.Printf("Deleted ClusterUpgrade %s.", u.Name)
 		}
-		p.out.Printf("Deleted ClusterUpgrade %s.", u.Name)
-	}
-	for _, r := range w.annotations {
-		id, patch := capi.ID(r.On), fmt.Appendf(nil, `{"metadata":{"annotations":{%q:null}}}`, r.Annotation)
-		if err := l.Patch(ctx, r.On, client.RawPatch(types.MergePatchType, patch)); err != nil {
-			return errors.Wrapf(err, "removing the annotation %s from %s", r.Annotation, id)
+		for _, r := range where(w.annotations, func(r capi.Request) bool { return (working != nil && answers(working, r)) == last }) {
+			id, patch := capi.ID(r.On), fmt.Appendf(nil, `{"metadata":{"annotations":{%q:null}}}`, r.Annotation)
+			if err := l.Patch(ctx, r.On, client.RawPatch(types.MergePatchType, patch)); err != nil {
+				return errors.Wrapf(err, "removing the annotation %s from %s", r.Annotation, id)
+			}
+			p.out.Printf("Removed the annotation %s from %s.", r.Annotation, id)
 		}
-		p.out.Printf("Removed the annotation %s from %s.", r.Annotation, id)
 	}
 	if len(w.written)+len(w.annotations) == 0 {
 		p.out.Printf("The upgrade is being cancelled already.")

@@ -2,6 +2,9 @@ package cli
 
 import (
 	"context"
+	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/pkg/errors"
@@ -21,6 +24,11 @@ const objectsOnlyHint = "`plan --objects-only` needs neither the manager nor a w
 
 // dryRun has the manager plan, and leaves no record.
 func (p *plugin) dryRun(ctx context.Context, m *management, spec inplacev1.ClusterUpgradeSpec) (forecast, error) {
+	// Until the record is deleted, a write to a closed pipe must fail instead of ending the process.
+	brokenPipe := make(chan os.Signal, 1)
+	signal.Notify(brokenPipe, syscall.SIGPIPE)
+	defer signal.Stop(brokenPipe)
+
 	spec.DryRun = true
 	record := m.newUpgrade(spec)
 	record.GenerateName = spec.ClusterName + "-plan-"

@@ -40,6 +40,11 @@ func badInput(err error) error {
 	return exitError{code: exitBadInput, cause: err}
 }
 
+func isBadInput(err error) bool {
+	var exit exitError
+	return errors.As(err, &exit) && exit.code == exitBadInput
+}
+
 func badInputf(format string, args ...any) error { return badInput(errors.Errorf(format, args...)) }
 
 // execute runs the command, prints its error and returns the exit code.

@@ -18,8 +18,6 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
-var architectures = []string{"amd64", "arm64"}
-
 func (p *plugin) mirrorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "mirror (CLUSTER | -f FILE | --from VERSION) --to VERSION --dir DIR",
@@ -47,29 +45,30 @@ A Cluster's objects also give its architectures, its image repository and its Re
 	flags.StringVar(&options.Source, "source", policy.OfficialSource, "The `URL` to download from")
 	flags.StringSliceVar(&options.Architectures, "arch", nil, "The `ARCHITECTURES`, amd64 or arm64; by default the Cluster's, or else amd64")
 	flags.StringVar(&options.ImageRepository, "image-repository", "", "The `REPOSITORY` of the images; by default the Cluster's, or else kubeadm's")
-	completeFlag(cmd, "arch", commaSeparated(cobra.FixedCompletions(architectures, cobra.ShellCompDirectiveNoFileComp)))
+	completeFlag(cmd, "arch", commaSeparated(cobra.FixedCompletions(mirror.Architectures(), cobra.ShellCompDirectiveNoFileComp)))
 	completeFlag(cmd, "dir", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
 
 	cmd.RunE = p.run(func(ctx context.Context, args []string) error {
 		spec, err := request.spec(optional(args))
-		switch unknown := where(options.Architectures, func(a string) bool { return !slices.Contains(architectures, a) }); {
+		switch {
 		case (*from == "") == (len(args)+len(*files) == 0):
 			return badInputf("say where the path starts in one way: by a Cluster, by its saved objects with -f, or by --from")
 		case options.Directory == "":
 			return badInputf("--dir is required; give the directory to fill")
-		case len(unknown) > 0:
-			return badInputf("--arch: %q is neither amd64 nor arm64", unknown[0])
 		case err != nil:
 			return err
+		}
+		if err := options.Check(); err != nil {
+			return badInput(err)
 		}
 		options.Progress = lineWriter{p.err}
 		if *from == "" {
 			err = p.fitMirror(ctx, &options, *files, spec)
 		} else if *from, err = canonical("--from", *from); err == nil {
-			options.Versions, err = mirror.Path(ctx, options, *from, spec.Version, spec.Via)
+			options.Versions, err = mirrorPath(ctx, options, *from, spec.Version, spec.Via)
 		}
 		if err != nil {
-			return badInput(err)
+			return err
 		}
 		result, err := mirror.Run(ctx, options)
 		switch {
@@ -93,11 +92,16 @@ func (p *plugin) fitMirror(ctx context.Context, options *mirror.Options, files [
 		objects, namespace, err = p.objects(ctx, files, spec.ClusterName)
 		return objects, err
 	})
-	if err != nil {
+	if len(files) > 0 && err != nil || errors.As(err, &offline.NoClusterError{}) {
+		return badInput(err)
+	} else if err != nil {
 		return err
 	}
 	site, err := objects.Site(namespace, spec)
 	if err != nil {
+		return badInput(err)
+	}
+	if err := p.vetCatalog(site); err != nil {
 		return err
 	}
 	options.Catalog, options.ImageRepository = site.Catalog, cmp.Or(options.ImageRepository, site.ImageRepository)
@@ -108,12 +112,13 @@ func (p *plugin) fitMirror(ctx context.Context, options *mirror.Options, files [
 	spec.AllowDowngrade = true // The files are the same either way.
 	planned, err := objects.Plan(namespace, spec)
 	if err == nil && slices.ContainsFunc(planned.Status.Findings, func(f inplacev1.Finding) bool { return f.Check == "NoVersionList" }) {
-		if spec, err = withStopsOfSource(ctx, *options, site.From, spec); err == nil {
-			planned, err = objects.Plan(namespace, spec)
+		if spec, err = withStopsOfSource(ctx, *options, site.From, spec); err != nil {
+			return err
 		}
+		planned, err = objects.Plan(namespace, spec)
 	}
 	if err != nil {
-		return err
+		return badInput(err)
 	}
 	// What blocks a plan that has hops, such as an unhealthy node, may be gone by the time the files are on site.
 	if obstacles := where(planned.Status.Findings, blocks); len(planned.Status.Hops) == 0 && len(obstacles) > 0 {
@@ -129,8 +134,30 @@ func (p *plugin) fitMirror(ctx context.Context, options *mirror.Options, files [
 	return nil
 }
 
+// vetCatalog keeps pinned checksums from being passed over in silence, since kubeadm is run once it is downloaded.
+func (p *plugin) vetCatalog(site offline.Site) error {
+	for _, f := range site.Findings {
+		if f.Blocks() {
+			return errors.Errorf("nothing was downloaded, since it is not known which checksums are pinned: %s %s", f.Object, f.Message)
+		}
+		p.err.Say(console.Yellow, "%s %s", f.Object, f.Message)
+	}
+	if site.Catalog == nil {
+		p.err.Say(console.Yellow, "No ReleaseCatalog that was read applies to the Cluster, so the files are checked only against the source's own checksums.")
+	}
+	return nil
+}
+
+func mirrorPath(ctx context.Context, options mirror.Options, from, to string, via []string) ([]version.Version, error) {
+	stops, err := mirror.Path(ctx, options, from, to, via)
+	if errors.Is(err, mirror.ErrVersionList) {
+		return nil, err
+	}
+	return stops, badInput(err)
+}
+
 func withStopsOfSource(ctx context.Context, options mirror.Options, from version.Version, spec inplacev1.ClusterUpgradeSpec) (inplacev1.ClusterUpgradeSpec, error) {
-	stops, err := mirror.Path(ctx, options, from.String(), spec.Version, spec.Via)
+	stops, err := mirrorPath(ctx, options, from.String(), spec.Version, spec.Via)
 	if err != nil {
 		return spec, err
 	}

@@ -13,7 +13,9 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/mirror"
 )
 
@@ -71,4 +73,45 @@ func TestMirrorFollowsAClustersPlan(t *testing.T) {
 	r.Expect(versions("-f - --to 1.33 --via v1.32.1 < "+withoutCatalog)).To(HaveExactElements("v1.31.7", "v1.32.1", "v1.33.7"), "the source has the rest")
 	r.Expect(versions("-f - --to v1.31.4 < "+strings.ReplaceAll(withoutCatalog, "v1.28.9", "v1.27.9"))).
 		To(HaveExactElements("v1.30.3", "v1.31.4"), "a worker at the skew limit first needs the control plane's own version")
+}
+
+func TestMirrorDoesNotPassOverPinnedChecksums(t *testing.T) {
+	r, dir := newSerialRig(t), t.TempDir()
+	r.putSavedObjects()
+	command := "mirror --to v1.31.4 --source " + newSource(t) + " --dir " + dir
+	says := func(exitCode int, args string) string {
+		r.transcript.Reset()
+		r.run(exitCode, command+args)
+		return r.transcript.String()
+	}
+	const live = " edge -n edge-sites"
+	r.Expect(says(1, live+" --policy typo")).To(ContainSubstring("UpgradePolicy/typo does not exist"))
+	policy := r.convert(&inplacev1.UpgradePolicy{TypeMeta: ours("UpgradePolicy"), ObjectMeta: meta("pinning")})
+	policy.SetNamespace("edge-sites")
+	policy.Object["spec"] = map[string]any{"source": map[string]any{"catalogName": "gone"}}
+	r.put(policy)
+	r.Expect(says(1, live)).To(ContainSubstring("ReleaseCatalog/gone does not exist"))
+	r.Expect(os.ReadDir(dir)).To(BeEmpty())
+
+	r.remove(policy)
+	const unpinned = "only against the source's own checksums"
+	r.Expect(says(0, live)).NotTo(ContainSubstring(unpinned))
+	r.refuse("GET releasecatalogs", forbidden("not yours"))
+	r.Expect(says(0, live)).To(And(ContainSubstring("without any ReleaseCatalog in namespace capi-inplace-system"), ContainSubstring(unpinned)))
+
+	saved, err := os.ReadFile(savedObjects)
+	r.Expect(err).NotTo(HaveOccurred())
+	moved := filepath.Join(t.TempDir(), "moved.yaml")
+	r.Expect(os.WriteFile(moved, []byte(strings.Replace(string(saved), "approved\n    namespace: edge-sites", "approved\n    namespace: ops", 1)), 0o600)).To(Succeed())
+	r.Expect(says(0, " -f "+moved)).To(ContainSubstring("ReleaseCatalog/approved is in namespace ops"))
+}
+
+func TestMirrorTellsBadUsageFromFailure(t *testing.T) {
+	r, source := newRig(t), newSource(t)
+	command := "mirror --source " + source + " --dir " + t.TempDir() + " "
+	r.run(2,
+		command+"--from v1.33.4 --to v1.34.3 --image-repository a,b", command+"--from v1.33.4 --to v1.34.3 --source "+strings.Replace(source, "http", "ftp", 1),
+		command+"dev --to v1.34.3", command+"-f missing.yaml --to v1.34.3")
+	r.refuse("GET clusters", apierrors.NewServiceUnavailable("etcd has no leader"))
+	r.run(1, command+"prod --to v1.34.3", command+"--from v1.98.0 --to v1.99")
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"os/exec"
 	"testing"
 	"time"
 
@@ -98,6 +99,22 @@ func TestPlanDeletesItsRecordWhenInterrupted(t *testing.T) {
 	plan.interrupt()
 	plan.end(130)
 	r.golden()
+}
+
+func TestPlanDeletesItsRecordWhenNobodyReads(t *testing.T) {
+	r := newSerialRig(t) // Another test's child could hold the pipe open.
+	r.plans(twoMinors())
+	reader, writer, err := os.Pipe()
+	r.Expect(err).NotTo(HaveOccurred())
+	defer writer.Close()
+	r.Expect(reader.Close()).To(Succeed())
+
+	plan := exec.CommandContext(t.Context(), os.Args[0], "plan", "prod", "--to", "v1.34.3", "--kubeconfig", r.kubeconfig)
+	plan.Env, plan.Stdout, plan.Stderr = append(os.Environ(), asProgram+"=clusterctl-inplace"), writer, writer
+	r.Expect(plan.Run()).NotTo(Succeed())
+	var writes []string
+	r.locked(func() { writes = r.writes })
+	r.Expect(writes).To(HaveExactElements(HavePrefix("POST"), HavePrefix("DELETE")))
 }
 
 // What these plans hold is tested with package offline.

@@ -20,6 +20,8 @@ type position struct {
 
 	// committed are the Machines whose upgrade can no longer be stopped.
 	committed []string
+
+	hasClass bool
 }
 
 func (l listing) locate(ctx context.Context, upgrade *inplacev1.ClusterUpgrade) (at position, _ error) {
@@ -31,6 +33,7 @@ func (l listing) locate(ctx context.Context, upgrade *inplacev1.ClusterUpgrade) 
 	if err != nil {
 		return at, err
 	}
+	at.hasClass = cluster.Spec.Topology.IsDefined()
 	hold := capi.HoldOn(cluster)
 	for _, m := range hopsOf(upgrade, all) {
 		if machineupgrades.Committed(m) {

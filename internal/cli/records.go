@@ -117,6 +117,14 @@ func pointers[T any](items []T) []*T {
 	return all
 }
 
+func values[T any](items []*T) []T {
+	all := make([]T, len(items))
+	for i, item := range items {
+		all[i] = *item
+	}
+	return all
+}
+
 func where[T any](items []T, matches func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !matches(item) })
 }

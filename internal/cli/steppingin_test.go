@@ -3,9 +3,12 @@ package cli_test
 import (
 	"testing"
 
+	. "github.com/onsi/gomega"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 )
 
 func TestRetry(t *testing.T) {
@@ -61,8 +64,15 @@ func TestCancelDoesNotFightGit(t *testing.T) {
 	}
 	cluster := annotated(prod(), "v1.34.3")
 	cluster.ManagedFields = applied(`{"f:metadata":{"f:annotations":{"f:` + inplacev1.VersionAnnotation + `":{}}}}`)
-	r.put(cluster, byAnnotation(ended(running(), inplacev1.ClusterUpgradeSucceeded)))
+	succeeded := byAnnotation(ended(running(), inplacev1.ClusterUpgradeSucceeded))
+	outcome.Outcome{Succeeded: true, Reason: "Succeeded"}.SetConditions(succeeded)
+	r.put(cluster, succeeded)
 	r.run(1, "cancel prod --force")
+
+	// After a cancel, the manager would answer the annotation again.
+	r.put(byAnnotation(ended(running(), inplacev1.ClusterUpgradeCancelled)))
+	r.Expect(r.run(0, "cancel prod --force")).To(ContainSubstring("Removed the annotation"))
+	r.put(cluster)
 	r.put(byAnnotation(running()))
 	r.run(1, "cancel prod")
 	r.run(0, "cancel prod --force")
@@ -85,4 +95,37 @@ func TestAbandon(t *testing.T) {
 	r.put(running())
 	r.run(0, "abandon prod --confirm prod")
 	r.golden()
+}
+
+func TestCancelWithdrawsTheUpgradeAtWorkLast(t *testing.T) {
+	r := newRig(t)
+	r.put(running(), annotated(prod(), "v1.35.0"))
+	r.refuse("PATCH clusters", forbidden("not yours"))
+	r.Expect(r.run(1, "cancel prod")).NotTo(ContainSubstring("Deleted"))
+	r.refuse("PATCH clusters", nil)
+	r.Expect(r.run(0, "cancel prod")).To(MatchRegexp(`^Removed the annotation .*\nDeleted`))
+
+	r.put(byAnnotation(running()), annotated(prod(), "v1.34.3"), annotated(infrastructure(), "v1.35.0"))
+	r.Expect(r.run(0, "cancel prod")).To(MatchRegexp(`^Removed .* Metal3Cluster/prod.\nRemoved .* Cluster/prod`))
+}
+
+func TestCancelDoesNotOverlookAnnotationsThatItFailedToRead(t *testing.T) {
+	r := newRig(t)
+	r.put(running())
+	r.refuse("GET metal3clusters", apierrors.NewServiceUnavailable("etcd has no leader"))
+	r.Expect(r.run(1, "cancel prod")).To(BeEmpty())
+	r.refuse("GET metal3clusters", forbidden("not yours"))
+	r.Expect(r.run(0, "cancel prod")).To(HavePrefix("Deleted"))
+
+	r.put(running())
+	r.remove(prod())
+	r.Expect(r.run(0, "cancel prod")).To(HavePrefix("Deleted"))
+}
+
+func TestAbandonWarnsOfWhatAClassReplaces(t *testing.T) {
+	r := newRig(t)
+	cluster := prod()
+	cluster.Spec.Topology.ClassRef.Name = "metal"
+	r.put(cluster, running(), machine("cp-a", "Succeeded"), machine("cp-b", "Succeeded"))
+	r.Expect(r.run(1, "abandon prod")).To(ContainSubstring("REPLACE every Machine whose template the class changes, workers"))
 }

@@ -13,6 +13,7 @@ import (
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/cli/console"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/clusterupgrades"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
@@ -77,9 +78,7 @@ func (p *plugin) alreadyUnderWay(ctx context.Context, m *management, spec inplac
 		return nil, nil, err
 	}
 	own := ofCluster(all, spec.ClusterName)
-	same := atWork(where(own, func(u *inplacev1.ClusterUpgrade) bool {
-		return leadsTo(u, spec.Version) && u.DeletionTimestamp.IsZero() && u.Spec.Abandon == ""
-	}))
+	same := atWork(where(own, func(u *inplacev1.ClusterUpgrade) bool { return leadsTo(u, spec.Version) && !stopping(u) }))
 	if same != nil {
 		p.out.Say(console.Plain, "ClusterUpgrade %s is already taking Cluster %s to %s.", same.Name, spec.ClusterName, target(same))
 		if !sameSet(same.Spec.Pools, spec.Pools) || !sameSet(same.Spec.Skip, spec.Skip) {
@@ -91,7 +90,10 @@ func (p *plugin) alreadyUnderWay(ctx context.Context, m *management, spec inplac
 		}
 		return same, all, nil
 	}
-	if other := atWork(own); other != nil {
+	if other := atWork(own); other != nil && stopping(other) {
+		return nil, nil, errors.Errorf("ClusterUpgrade %s to %s is being cancelled. Wait for its end with %s, and then ask again",
+			other.Name, target(other), p.command("status", spec.ClusterName, "--watch"))
+	} else if other != nil {
 		return nil, nil, errors.Errorf("ClusterUpgrade %s to %s has not ended. Wait for it with %s, or end it with %s",
 			other.Name, target(other), p.command("status", spec.ClusterName, "--watch"), p.command("cancel", spec.ClusterName))
 	}
@@ -135,7 +137,8 @@ func (p *plugin) start(ctx context.Context, m *management, spec inplacev1.Cluste
 		return upgrade, err
 	}
 	upgrade = m.newUpgrade(spec)
-	upgrade.Name = freeName(spec, all)
+	// The name that the annotation would give. Of two people who start at once, one is so refused.
+	upgrade.Name = clusterupgrades.FreeName(spec.ClusterName, spec.Version, values(all))
 	if err := m.createUpgrade(ctx, upgrade); err != nil {
 		return nil, err
 	}
@@ -156,14 +159,4 @@ func (p *plugin) confirmUpgrade(ctx context.Context, shown forecast) error {
 		return err
 	}
 	return errSaid
-}
-
-// freeName is the name that the annotation would give. Of two people who start at once, one is so refused.
-func freeName(spec inplacev1.ClusterUpgradeSpec, existing []*inplacev1.ClusterUpgrade) string {
-	base := spec.ClusterName + "-" + strings.ToLower(strings.ReplaceAll(spec.Version, "+", "-"))
-	name := base
-	for n := 2; slices.ContainsFunc(existing, func(u *inplacev1.ClusterUpgrade) bool { return u.Name == name }); n++ {
-		name = fmt.Sprintf("%s-%d", base, n)
-	}
-	return name
 }

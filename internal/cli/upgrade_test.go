@@ -95,3 +95,12 @@ func TestFollowingOutlastsABrokenWatch(t *testing.T) {
 	watch.end(0)
 	r.golden()
 }
+
+func TestUpgradeDoesNotAttachToOneThatIsBeingCancelled(t *testing.T) {
+	r := newRig(t)
+	withdrawn := byAnnotation(running())
+	withdrawn.Status.Message = "Cancelling, once that is safe."
+	r.put(withdrawn)
+	r.run(1, "upgrade prod --to v1.34.3 --yes --detach")
+	r.Expect(r.transcript.String()).To(ContainSubstring("is being cancelled"))
+}

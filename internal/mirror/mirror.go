@@ -25,6 +25,9 @@ var (
 	architectures = []string{"amd64", "arm64"}
 )
 
+// Architectures returns those that can be copied.
+func Architectures() []string { return slices.Clone(architectures) }
+
 // Options say what to copy, from where and to where.
 type Options struct {
 	// Source is a URL, by default the official one. It may have a user and a password.
@@ -131,6 +134,19 @@ func (w wanted) pin(architecture, binary string) string {
 	return strings.ToLower(string(w.Checksums[architecture+"/"+binary]))
 }
 
+// Check refuses a source, an architecture or an image repository that cannot be one.
+func (o Options) Check() error {
+	if _, err := newSource(o.Source, nil); err != nil {
+		return err
+	}
+	for _, architecture := range o.Architectures {
+		if !slices.Contains(architectures, architecture) {
+			return errors.Errorf("%q is no architecture that can be upgraded. Choose %s", architecture, strings.Join(architectures, " or "))
+		}
+	}
+	return checkRepository(o.ImageRepository)
+}
+
 // wanted refuses what is wrong with the options before anything is downloaded.
 func (o Options) wanted() (all []wanted, _ error) {
 	if o.Directory == "" || len(o.Versions) == 0 {
@@ -140,12 +156,7 @@ func (o Options) wanted() (all []wanted, _ error) {
 	if len(chosen) == 0 {
 		chosen = architectures[:1]
 	}
-	for _, architecture := range chosen {
-		if !slices.Contains(architectures, architecture) {
-			return nil, errors.Errorf("%q is no architecture that can be upgraded. Choose %s", architecture, strings.Join(architectures, " or "))
-		}
-	}
-	if err := checkRepository(o.ImageRepository); err != nil {
+	if err := o.Check(); err != nil {
 		return nil, err
 	}
 	for _, v := range slices.CompactFunc(slices.SortedStableFunc(slices.Values(o.Versions), version.Version.Compare), version.Version.Equal) {

@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -12,6 +13,9 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/release"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
+
+// ErrVersionList is the one error of Path that lies with the source, and not with what was asked.
+var ErrVersionList = errors.New("the source does not tell the newest patch")
 
 // Path returns the versions at which a control plane stops after from, in order and with the target last. Without
 // from, those are via and to. A minor, whether it is given or lies on the way, stands for its newest patch in the
@@ -80,7 +84,7 @@ func (s *source) newest(ctx context.Context, catalog *inplacev1.ReleaseCatalog, 
 		err = errors.Errorf("%s names no version of that minor", s.describe(listName(minor)))
 	}
 	if err != nil {
-		return version.Version{}, errors.Errorf("the source does not tell the newest patch of v%d.%d (%v). Give full versions in --to and --via, or a ReleaseCatalog", minor.Major(), minor.Minor(), err)
+		return version.Version{}, fmt.Errorf("%w of v%d.%d (%w). Give full versions in --to and --via, or a ReleaseCatalog", ErrVersionList, minor.Major(), minor.Minor(), err)
 	}
 	return newest, nil
 }

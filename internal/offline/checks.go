@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
@@ -66,8 +67,12 @@ func (o *Objects) unchecked(s *capi.Snapshot) plan.Finding {
 		left = append(left, "the class's patches")
 	}
 	left = append(left, o.unread...)
+	var assumed string
+	if len(all[*inplacev1.UpgradePolicy](o, "")) == 0 {
+		assumed = " No UpgradePolicy was among the objects, so the plan assumes the defaults."
+	}
 	return plan.Finding{
 		Severity: plan.Warning, Check: "NotChecked", Object: capi.ID(s.Cluster),
-		Message: "was planned from Cluster API's objects alone. A dry run on the live cluster also checks " + strings.Join(left[:len(left)-1], ", ") + " and " + left[len(left)-1] + ".",
+		Message: "was planned from Cluster API's objects alone. A dry run on the live cluster also checks " + strings.Join(left[:len(left)-1], ", ") + " and " + left[len(left)-1] + "." + assumed,
 	}
 }

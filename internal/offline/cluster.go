@@ -17,7 +17,8 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
 )
 
-const howToSave = "Save the objects with: kubectl get clusters,kubeadmcontrolplanes,machinedeployments,machinesets,machines,machinepools -o yaml"
+const howToSave = "Save the objects with `kubectl get clusters,clusterclasses,kubeadmcontrolplanes,machinedeployments,machinesets,machines,machinepools -o yaml`, " +
+	"and add `kubectl get upgradepolicies,releasecatalogs -o yaml` from the Cluster's namespace and from " + managerNamespace
 
 // chooseCluster returns a copy of the only Cluster that has the namespace and name, as far as they are given.
 func (o *Objects) chooseCluster(namespace, name string) (*clusterv1.Cluster, error) {
@@ -118,6 +119,8 @@ func restore(parts capi.Parts) (*capi.Snapshot, error) {
 		return nil, errors.Errorf("the input lacks %s/%s, the control plane of %s. %s", ref.Kind, ref.Name, cluster, howToSave)
 	case len(parts.Machines) == 0:
 		return nil, errors.Errorf("the input has no Machine of %s. %s", cluster, howToSave)
+	case !ref.IsDefined() && parts.Cluster.Spec.Topology.IsDefined():
+		return nil, errors.Errorf("%s has Machines but no spec.controlPlaneRef, which Cluster API sets for a topology. Give it the kind and name of its KubeadmControlPlane", cluster)
 	case !ref.IsDefined():
 		return parts.Snapshot(), nil
 	}

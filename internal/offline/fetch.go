@@ -16,6 +16,9 @@ import (
 
 const pageSize = 250
 
+// NoClusterError is the error of Fetch if the management cluster has answered, and has no such Cluster.
+type NoClusterError struct{ error }
+
 // Fetch reads a Cluster's objects from a management cluster. It only lists, and needs no kind in the client's scheme.
 // An empty namespace or cluster stands for the only one.
 func Fetch(ctx context.Context, c client.Client, namespace, cluster string) (*Objects, error) {
@@ -28,7 +31,7 @@ func Fetch(ctx context.Context, c client.Client, namespace, cluster string) (*Ob
 	}
 	chosen, err := o.chooseCluster(namespace, cluster)
 	if err != nil {
-		return nil, err
+		return nil, NoClusterError{err}
 	}
 
 	for _, kind := range []string{controlPlaneKind, deploymentKind, setKind, machineKind, machinePoolKind} {

@@ -145,6 +145,12 @@ func TestAPolicySetsMethodAndDeclaration(t *testing.T) {
 	g.Expect(result.Status.Findings).NotTo(ContainElement(HaveField("Check", "PoolFrozen")))
 }
 
+func TestAPlanSaysThatItHadNoPolicy(t *testing.T) {
+	saysSo := ContainElement(HaveField("Message", ContainSubstring("No UpgradePolicy was among the objects")))
+	NewWithT(t).Expect(mustPlan(t, edgeText, to31).Status.Findings).To(saysSo)
+	NewWithT(t).Expect(mustPlan(t, edge().with(ours, "UpgradePolicy", "p", "{}").json(), to31).Status.Findings).NotTo(saysSo)
+}
+
 func TestStrippedObjectsGiveTheSamePlan(t *testing.T) {
 	want := mustPlan(t, edgeText, to34).Status
 	bare := func() sample {
@@ -172,16 +178,18 @@ func TestStrippedObjectsGiveTheSamePlan(t *testing.T) {
 
 func TestWhatIsMissingIsNamed(t *testing.T) {
 	for want, objects := range map[string]sample{
-		"the input has no Cluster": edge().without("Cluster"),
-		"lacks KubeadmControlPlane/edge-cp, the control plane of Cluster/edge":           edge().without("KubeadmControlPlane"),
-		"lacks MachineSet/edge-gpu-w8f6l, the owner of Machine/" + gpuWorker:             edge().without("MachineSet/edge-gpu-w8f6l"),
-		"lacks MachineDeployment/edge-gpu, the owner of MachineSet/edge-gpu-w8f6l":       edge().without("MachineDeployment/edge-gpu"),
-		"has no Machine of Cluster/edge":                                                 edge().without("Machine"),
-		"has none of the Machines of MachineDeployment/edge-gpu":                         edge().without("Machine/" + gpuWorker),
-		"has none of the Machines of KubeadmControlPlane/edge-cp":                        edge().without("Machine/edge-cp-4xq7d", "Machine/edge-cp-9bw2k", "Machine/edge-cp-t6m8z"),
-		"Machine/" + worker + " has neither spec.version nor status.nodeInfo":            edge().set("Machine/"+worker, "status", "").set("Machine/"+worker, "spec.version", ""),
-		`KubeadmControlPlane/edge-cp has "latest" as its version`:                        edge().set("KubeadmControlPlane", "spec.version", "latest"),
-		"there are 2 Clusters: edge-sites/core, edge-sites/edge. Choose one by its name": edge().with(core, "Cluster", "core", "{}"),
+		"has Machines but no spec.controlPlaneRef":                                                           withTopology(edge()).set("Cluster", "spec.controlPlaneRef", ""),
+		"upgradepolicies,releasecatalogs -o yaml` from the Cluster's namespace and from capi-inplace-system": edge().without("Cluster"),
+		"the input has no Cluster":                                                                           edge().without("Cluster"),
+		"lacks KubeadmControlPlane/edge-cp, the control plane of Cluster/edge":                               edge().without("KubeadmControlPlane"),
+		"lacks MachineSet/edge-gpu-w8f6l, the owner of Machine/" + gpuWorker:                                 edge().without("MachineSet/edge-gpu-w8f6l"),
+		"lacks MachineDeployment/edge-gpu, the owner of MachineSet/edge-gpu-w8f6l":                           edge().without("MachineDeployment/edge-gpu"),
+		"has no Machine of Cluster/edge":                                                                     edge().without("Machine"),
+		"has none of the Machines of MachineDeployment/edge-gpu":                                             edge().without("Machine/" + gpuWorker),
+		"has none of the Machines of KubeadmControlPlane/edge-cp":                                            edge().without("Machine/edge-cp-4xq7d", "Machine/edge-cp-9bw2k", "Machine/edge-cp-t6m8z"),
+		"Machine/" + worker + " has neither spec.version nor status.nodeInfo":                                edge().set("Machine/"+worker, "status", "").set("Machine/"+worker, "spec.version", ""),
+		`KubeadmControlPlane/edge-cp has "latest" as its version`:                                            edge().set("KubeadmControlPlane", "spec.version", "latest"),
+		"there are 2 Clusters: edge-sites/core, edge-sites/edge. Choose one by its name":                     edge().with(core, "Cluster", "core", "{}"),
 	} {
 		_, err := planOf(objects.json(), to34)
 		NewWithT(t).Expect(err).To(MatchError(ContainSubstring(want)))

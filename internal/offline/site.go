@@ -7,6 +7,7 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
@@ -19,6 +20,8 @@ type Site struct {
 	ImageRepository string
 	// Catalog may be nil.
 	Catalog *inplacev1.ReleaseCatalog
+	// Findings say why the catalog may not be the one that the manager would choose.
+	Findings []plan.Finding
 }
 
 // Site describes the Cluster that Plan would choose for the request.
@@ -34,7 +37,7 @@ func (o *Objects) Site(namespace string, request inplacev1.ClusterUpgradeSpec) (
 	if s.ControlPlane == nil {
 		return Site{}, errors.Errorf("%s has no KubeadmControlPlane, and cannot be upgraded in place", capi.ID(cluster))
 	}
-	rules, _, err := o.rulesFor(cluster, request.PolicyName)
+	rules, findings, err := o.rulesFor(cluster, request.PolicyName)
 	if err != nil {
 		return Site{}, err
 	}
@@ -44,6 +47,10 @@ func (o *Objects) Site(namespace string, request inplacev1.ClusterUpgradeSpec) (
 	}
 
 	site := Site{From: pools[0].Declared, Catalog: rules.catalog, ImageRepository: s.ControlPlane.Spec.KubeadmConfigSpec.ClusterConfiguration.ImageRepository}
+	site.Findings = findings
+	for _, unread := range o.unread {
+		site.Findings = append(site.Findings, plan.Finding{Severity: plan.Warning, Check: "NotChecked", Object: capi.ID(cluster), Message: "was read without " + unread + "."})
+	}
 	for _, machine := range pools[0].Machines {
 		site.From = slices.MinFunc(append(machine.Running, site.From), version.Version.Compare)
 	}

@@ -1,4 +1,5 @@
-package request
+// Package clusterupgrades has the rules about ClusterUpgrades on which the manager and the plugin must agree.
+package clusterupgrades
 
 import (
 	"fmt"
@@ -11,8 +12,8 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
-// freeName returns <cluster>-<version>, with a number after it if an earlier request has taken that name.
-func freeName(cluster, requested string, existing []inplacev1.ClusterUpgrade) string {
+// FreeName returns <cluster>-<version>, with a number after it if an earlier request has taken that name.
+func FreeName(cluster, requested string, existing []inplacev1.ClusterUpgrade) string {
 	base := cluster + "-" + strings.ToLower(strings.ReplaceAll(requested, "+", "-"))
 	_, isMinor := version.ParseMinor(requested)
 	if _, err := version.Parse(requested); (err != nil && !isMinor) || len(validation.IsDNS1123Subdomain(base)) > 0 {

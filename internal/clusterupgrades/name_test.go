@@ -1,4 +1,4 @@
-package request
+package clusterupgrades
 
 import (
 	"testing"
@@ -23,8 +23,8 @@ func TestEveryRequestGetsAValidName(t *testing.T) {
 		"../x y":           "prod-invalid",
 		"":                 "prod-invalid",
 	} {
-		if got := freeName("prod", requested, existing); got != want {
-			t.Errorf("freeName(%q) = %q, want %q", requested, got, want)
+		if got := FreeName("prod", requested, existing); got != want {
+			t.Errorf("FreeName(%q) = %q, want %q", requested, got, want)
 		}
 	}
 }
