@@ -127,7 +127,7 @@ func (w *world) checkUpgradeMayStart(j job.Job) {
 		w.forbid(w.nodes[name].leadsEtcd && other != name && strings.HasPrefix(other, "cp") && n.version == oldVersion, "etcd's leader was upgraded before %s", other)
 	}
 	for other, n := range w.nodes {
-		behind := int(version.MustParse(j.Version).Minor()) - int(version.MustParse(n.version).Minor()) //nolint:gosec // Minors are small.
+		behind := int(version.MustParse(j.Version).Minor()) - int(version.MustParse(n.version).Minor())
 		w.forbid(behind > 3 || (strings.HasPrefix(other, "cp") && (behind > 1 || (behind != 0 && j.Role == job.Worker))),
 			"%s was upgraded to %s while %s ran %s", name, j.Version, other, n.version)
 	}
