@@ -58,8 +58,9 @@ build: ## Build bin/manager, bin/inplace-agent, bin/clusterctl-inplace and bin/l
 demo: build ## Upgrade a lab cluster and show what changed. Real nodes as root, simulated ones otherwise.
 	bin/lab demo
 
+# The longest package starts first.
 test: ## Run the unit tests, and the integration tests on simulated nodes. Needs no root.
-	go test -count=1 -timeout 40m ./...
+	go test -count=1 -timeout 40m ./test/integration ./...
 
 e2e: ## Run the routine tests on real nodes. Needs root.
 	go test -count=1 -timeout 45m -v -tags e2e ./test/e2e/...
