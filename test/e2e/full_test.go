@@ -33,6 +33,8 @@ func TestHighlyAvailableUpgrade(t *testing.T) {
 	pod := deployOnePod(t, cluster)
 	before, err := cluster.Snapshot(ctx)
 	g.Expect(err).NotTo(HaveOccurred())
+	startProbe, err := cluster.PrepareAPIProbe(ctx)
+	g.Expect(err).NotTo(HaveOccurred())
 
 	t.Log("An unhealthy etcd member holds the upgrade back")
 	sick, heal := stopEtcdMember(t, cluster, "cp2")
@@ -43,7 +45,7 @@ func TestHighlyAvailableUpgrade(t *testing.T) {
 	leader, err := cluster.EtcdLeader(ctx, controlPlane...)
 	g.Expect(err).NotTo(HaveOccurred())
 	// The balancer has dropped the sick node by now, so whatever fails from here on is the upgrade's doing.
-	api, err := cluster.StartAPIProbe(ctx)
+	api, err := startProbe()
 	g.Expect(err).NotTo(HaveOccurred())
 	heal()
 	start := time.Now()

@@ -36,10 +36,21 @@ const (
 // client-go beneath, which would add retries of its own. net/http only sends again what a server's GOAWAY says
 // was not processed.
 func (c *Cluster) StartAPIProbe(ctx context.Context) (*probe.Probe, error) {
-	token, err := c.admitAPIProbe(ctx)
+	start, err := c.PrepareAPIProbe(ctx)
 	if err != nil {
 		return nil, err
 	}
+	return start()
+}
+
+// PrepareAPIProbe makes the probe's objects now, for a test that breaks an API server before it starts the probe.
+// The Workload client keeps its connection, which may lead to that very server.
+func (c *Cluster) PrepareAPIProbe(ctx context.Context) (start func() (*probe.Probe, error), _ error) {
+	token, err := c.admitAPIProbe(ctx)
+	return func() (*probe.Probe, error) { return c.startAPIProbe(ctx, token) }, err
+}
+
+func (c *Cluster) startAPIProbe(ctx context.Context, token string) (*probe.Probe, error) {
 	configMaps := c.WorkloadConfig.Host + "/api/v1/namespaces/default/configmaps/"
 	header := http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {string(types.MergePatchType)}}
 	var (
