@@ -1,8 +1,9 @@
 package main
 
 // Our own kinds.
-// +kubebuilder:rbac:groups=inplace.cluster.x-k8s.io,resources=clusterupgrades;machineupgrades,verbs=get;list;watch;create;patch;delete
-// +kubebuilder:rbac:groups=inplace.cluster.x-k8s.io,resources=clusterupgrades/status;machineupgrades/status,verbs=update
+// +kubebuilder:rbac:groups=inplace.cluster.x-k8s.io,resources=clusterupgrades;machineupgrades;hookruns,verbs=get;list;watch;create;patch;delete
+// +kubebuilder:rbac:groups=inplace.cluster.x-k8s.io,resources=clusterupgrades/status;machineupgrades/status;hookruns/status,verbs=update
+// +kubebuilder:rbac:groups=inplace.cluster.x-k8s.io,resources=pinnedpolicies,verbs=get;create;delete
 // +kubebuilder:rbac:groups=inplace.cluster.x-k8s.io,resources=upgradepolicies;releasecatalogs,verbs=list;watch
 //
 // The hold and the hand-back. The manager can neither create nor delete any of these.

@@ -69,6 +69,24 @@ type ClusterUpgradeSpec struct {
 	// +kubebuilder:validation:items:MaxLength=253
 	Skip []string `json:"skip,omitempty"`
 
+	// approved lets machines start that the policy's approval makes wait. An entry is a Machine, a pool, a hop
+	// as <pool>@<version>, or a version for every hop to it. A pool is its name or Kind/name.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=5000
+	// +kubebuilder:validation:items:MinLength=1
+	// +kubebuilder:validation:items:MaxLength=446
+	Approved []string `json:"approved,omitempty"`
+
+	// suspend lets the machines in flight finish, and starts nothing more until it is unset. Inside a hop of the
+	// control plane, the Cluster stays held meanwhile.
+	// +optional
+	Suspend bool `json:"suspend,omitempty"`
+
+	// ignoreWindows lets an urgent upgrade go ahead outside the policy's windows.
+	// +optional
+	IgnoreWindows bool `json:"ignoreWindows,omitempty"`
+
 	// dryRun plans the upgrade, runs every check, on the nodes too, and ends with the result in the status.
 	// +optional
 	DryRun bool `json:"dryRun,omitempty"`
@@ -138,6 +156,7 @@ const (
 	ClusterUpgradeStaging     ClusterUpgradePhase = "Staging"
 	ClusterUpgradeUpgrading   ClusterUpgradePhase = "Upgrading"
 	ClusterUpgradeHandingBack ClusterUpgradePhase = "HandingBack"
+	ClusterUpgradeSuspended   ClusterUpgradePhase = "Suspended"
 	ClusterUpgradeStalled     ClusterUpgradePhase = "Stalled"
 	ClusterUpgradeSucceeded   ClusterUpgradePhase = "Succeeded"
 	ClusterUpgradeCancelled   ClusterUpgradePhase = "Cancelled"
@@ -158,7 +177,7 @@ type ClusterUpgradeStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// phase is Waiting, Staging, Upgrading, HandingBack, Stalled, Succeeded or Cancelled. A dry run ends as Planned.
+	// phase is Waiting, Staging, Upgrading, HandingBack, Suspended, Stalled, Succeeded or Cancelled. A dry run ends as Planned.
 	// +optional
 	Phase ClusterUpgradePhase `json:"phase,omitempty"`
 
@@ -198,6 +217,10 @@ type ClusterUpgradeStatus struct {
 	// only with progress, and is absent while the upgrade waits, is stalled or is being cancelled, and after its end.
 	// +optional
 	ExpectedAt metav1.Time `json:"expectedAt,omitempty,omitzero"`
+
+	// nextWindowAt is when the policy's next window opens. It is there while all are closed, and that matters.
+	// +optional
+	NextWindowAt metav1.Time `json:"nextWindowAt,omitempty,omitzero"`
 
 	// finishedAt is when the upgrade succeeded or was cancelled, or the dry run ended.
 	// +optional

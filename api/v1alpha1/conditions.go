@@ -1,6 +1,6 @@
 package v1alpha1
 
-// The conditions of ClusterUpgrades and MachineUpgrades.
+// The conditions of ClusterUpgrades, MachineUpgrades and HookRuns.
 const (
 	// SucceededCondition is true once the new version was observed and every temporary mark is gone. Until
 	// then its reason and message say what is being done or waited for.

@@ -18,6 +18,8 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&ClusterUpgrade{}, &ClusterUpgradeList{},
 		&MachineUpgrade{}, &MachineUpgradeList{},
+		&HookRun{}, &HookRunList{},
+		&PinnedPolicy{}, &PinnedPolicyList{},
 		&UpgradePolicy{}, &UpgradePolicyList{},
 		&ReleaseCatalog{}, &ReleaseCatalogList{},
 	)

@@ -57,6 +57,13 @@ type MachineUpgradeSpec struct {
 	// +optional
 	ControlPlane bool `json:"controlPlane,omitempty"`
 
+	// pool is the Machine's, as Kind/name.
+	// +optional
+	Pool string `json:"pool,omitempty"`
+
+	// from is the oldest version that the node ran before its turn.
+	// +optional
+	From string `json:"from,omitempty"`
 	// version is the Kubernetes version to upgrade to.
 	Version string `json:"version"`
 	// artifacts is what a ReleaseCatalog says of that version.
@@ -89,6 +96,9 @@ type MachineUpgradeSpec struct {
 	// drain moves pods to other nodes before the upgrade.
 	// +optional
 	Drain bool `json:"drain,omitempty"`
+	// drainOptions is how.
+	// +optional
+	DrainOptions DrainOptions `json:"drainOptions,omitempty,omitzero"`
 
 	// kubeadm is how kubeadm is called.
 	// +optional

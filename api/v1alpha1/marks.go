@@ -10,6 +10,10 @@ const (
 	// if that same write gives it a new value.
 	AllowRolloutAnnotation = "inplace.cluster.x-k8s.io/allow-rollout"
 
+	// ApprovedLabel, on a Machine, approves its upgrade to the version that it holds, with "_" for "+". The
+	// requested version approves the hops on the way too.
+	ApprovedLabel = "inplace.cluster.x-k8s.io/approved"
+
 	// CredentialsLabel must be "true" on every Secret that an UpgradePolicy names.
 	CredentialsLabel = "inplace.cluster.x-k8s.io/credentials"
 )

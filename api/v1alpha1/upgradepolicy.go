@@ -1,6 +1,9 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+)
 
 // UpgradePolicy says how Clusters are upgraded: those of its own namespace or, in the manager's, of any.
 // Whoever can write one has root on those Clusters' nodes, since it chooses the binaries that they run.
@@ -48,6 +51,31 @@ type UpgradePolicySpec struct {
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}[hms])+$') && duration(self) >= duration('30s') && duration(self) <= duration('24h')",message="must be a duration from 30s to 24h, such as 20m"
 	MachineTimeout *metav1.Duration `json:"machineTimeout,omitempty"`
+
+	// maxUnreadyPods keeps further machines from starting while more pods than this are not Ready: a number, or a
+	// percentage of the cluster's pods, rounded down. Finished pods do not count. Without it, pods are not looked at.
+	// +optional
+	// +kubebuilder:validation:XIntOrString
+	// +kubebuilder:validation:MaxLength=8
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 : self.matches('^(100|[1-9]?[0-9])%$')",message="must be a number from 0, or a percentage from 0% to 100%"
+	MaxUnreadyPods *intstr.IntOrString `json:"maxUnreadyPods,omitempty"`
+
+	// drain is when and how pods are moved away from a node.
+	// +optional
+	Drain DrainPolicy `json:"drain,omitempty,omitzero"`
+
+	// windows are when a worker, or a hop of the control plane, may start. Without any, that is always.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	Windows []Window `json:"windows,omitempty"`
+
+	// hooks run before and after the whole upgrade, each hop and each machine.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=16
+	Hooks []Hook `json:"hooks,omitempty"`
 }
 
 // ControlPlanePolicy is how control-plane nodes are upgraded.
@@ -56,6 +84,10 @@ type ControlPlanePolicy struct {
 	// and a finding says why.
 	// +optional
 	Method Method `json:"method,omitempty"`
+
+	// approval is Automatic, the default, or Manual. It is asked for before each hop, and not inside one.
+	// +optional
+	Approval Approval `json:"approval,omitempty"`
 }
 
 // Method is the order in which a control-plane node is upgraded. Both leave the node in the same state.
@@ -72,6 +104,18 @@ const (
 
 // WorkersPolicy is how worker pools are upgraded.
 type WorkersPolicy struct {
+	Pace `json:",inline"`
+
+	// approval is Automatic, the default, or Manual.
+	// +optional
+	Approval Approval `json:"approval,omitempty"`
+
+	// pools gives some pools another pace or approval. The first entry that selects a pool counts.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	Pools []PoolPolicy `json:"pools,omitempty"`
+
 	// declare is when a pool's template gets the new version: After its nodes, the default, or Before them, at the
 	// control plane's hand-back. A Cluster with a ClusterClass always has Before.
 	// +optional

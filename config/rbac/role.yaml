@@ -109,6 +109,7 @@ rules:
   - inplace.cluster.x-k8s.io
   resources:
   - clusterupgrades
+  - hookruns
   - machineupgrades
   verbs:
   - create
@@ -121,9 +122,18 @@ rules:
   - inplace.cluster.x-k8s.io
   resources:
   - clusterupgrades/status
+  - hookruns/status
   - machineupgrades/status
   verbs:
   - update
+- apiGroups:
+  - inplace.cluster.x-k8s.io
+  resources:
+  - pinnedpolicies
+  verbs:
+  - create
+  - delete
+  - get
 - apiGroups:
   - inplace.cluster.x-k8s.io
   resources:

@@ -28,6 +28,7 @@ type scope struct {
 	cluster  *clusterv1.Cluster
 	requests []capi.Request
 	policy   *policy.Policy
+	rules    policy.Rules
 	snapshot *capi.Snapshot
 	workload *workload.Cluster
 	state    *workload.State

@@ -149,7 +149,7 @@ func (s *scope) request() plan.Request {
 	spec := s.upgrade.Spec
 	return plan.Request{
 		Target: s.final, Via: s.via, Pools: spec.Pools, Skip: slices.DeleteFunc(slices.Clone(spec.Skip), s.skipsNothing()),
-		EveryMinor: s.policy != nil && s.policy.EveryMinor(), Lockstep: s.cluster.Spec.Topology.IsDefined(),
+		EveryMinor: s.rules.EveryMinor(), Lockstep: s.cluster.Spec.Topology.IsDefined(),
 		AllowDowngrade: spec.AllowDowngrade, DeclareBefore: s.declaresBefore(),
 	}
 }

@@ -123,7 +123,7 @@ func (s *situation) is(running, release version.Version) bool {
 // declaresBefore reports whether worker pools get the version ahead of their Machines. In a topology they must, or
 // its controller would give it to them, with a rollout.
 func (s *scope) declaresBefore() bool {
-	return s.cluster.Spec.Topology.IsDefined() || (s.policy != nil && s.policy.DeclaresBefore())
+	return s.cluster.Spec.Topology.IsDefined() || s.rules.DeclaresBefore()
 }
 
 func (s *scope) declaresNow(workers *capi.Pool) bool {

@@ -56,6 +56,14 @@ func (p *Pool) owner() client.Object {
 	}
 }
 
+// Labels returns those of the pool's owner, if it has one.
+func (p *Pool) Labels() map[string]string {
+	if owner := p.owner(); owner != nil {
+		return owner.GetLabels()
+	}
+	return nil
+}
+
 // Version returns the version that the pool's template declares, if any.
 func (p *Pool) Version() string {
 	switch {
@@ -78,6 +86,16 @@ func (s *Snapshot) Pool(id string) *Pool {
 		}
 	}
 	return nil
+}
+
+// PoolOf returns the ID of the Machine's pool, or "".
+func (s *Snapshot) PoolOf(machine string) string {
+	for _, pool := range s.Pools {
+		if slices.ContainsFunc(pool.Machines, func(m *clusterv1.Machine) bool { return m.Name == machine }) {
+			return pool.ID
+		}
+	}
+	return ""
 }
 
 func (s *Snapshot) groupIntoPools() {

@@ -26,6 +26,7 @@ type Target struct {
 	// Later are the versions of the Machine's later hops.
 	Later []inplacev1.Stop
 
+	Drain        inplacev1.DrainPolicy
 	IgnoreChecks []inplacev1.IgnorableCheck
 	DryRun       bool
 }
@@ -37,7 +38,7 @@ func (t Target) Spec(snapshot *capi.Snapshot, state *workload.State, machine *cl
 		ClusterName: snapshot.Cluster.Name, MachineName: machine.Name, NodeName: node.Name, ControlPlane: util.IsControlPlaneMachine(machine),
 		Version: t.Version.String(), Artifacts: t.Artifacts, Policy: t.Policy, Goal: goal,
 		Later: t.Later, IgnoreChecks: t.IgnoreChecks, DryRun: t.DryRun,
-		Drain: slices.ContainsFunc(node.Running, func(v version.Version) bool { return !v.SameMinor(t.Version) }),
+		Pool: snapshot.PoolOf(machine.Name), Drain: t.Drains(node.Running), DrainOptions: t.Drain.DrainOptions,
 		Kubeadm: inplacev1.KubeadmOptions{
 			OverwriteLocalChanges: slices.Contains(t.IgnoreChecks, inplacev1.LocalChangesCheck),
 
@@ -45,6 +46,9 @@ func (t Target) Spec(snapshot *capi.Snapshot, state *workload.State, machine *cl
 			SkipCoreDNS:      state.CoreDNSImage == "" || metav1.HasAnnotation(kcp.ObjectMeta, controlplanev1.SkipCoreDNSAnnotation),
 			SkipKubeProxy:    SkipsKubeProxy(snapshot, state),
 		},
+	}
+	if len(node.Running) > 0 {
+		spec.From = slices.MinFunc(node.Running, version.Version.Compare).String()
 	}
 	// "upgrade node" goes to the version in kubeadm's ConfigMap, which "upgrade apply" has to raise first.
 	spec.Kubeadm.Apply = spec.ControlPlane && !state.ConfiguredVersion.Equal(t.Version)
@@ -56,6 +60,18 @@ func (t Target) Spec(snapshot *capi.Snapshot, state *workload.State, machine *cl
 		}
 	}
 	return spec
+}
+
+// Drains reports whether a node that runs those versions is drained on its way to the target.
+func (t Target) Drains(running []version.Version) bool {
+	switch t.Drain.When {
+	case inplacev1.DrainAlways:
+		return true
+	case inplacev1.DrainNever:
+		return false
+	default:
+		return slices.ContainsFunc(running, func(v version.Version) bool { return !v.SameMinor(t.Version) })
+	}
 }
 
 // SkipsKubeProxy reports whether an upgrade leaves kube-proxy as it is.

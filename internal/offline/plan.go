@@ -75,7 +75,7 @@ func (p *path) request(s *capi.Snapshot, spec inplacev1.ClusterUpgradeSpec) (r p
 	hasTopology := s.Cluster.Spec.Topology.IsDefined()
 	r = plan.Request{
 		Pools: spec.Pools, Skip: spec.Skip, AllowDowngrade: spec.AllowDowngrade,
-		EveryMinor: p.policy.EveryMinor(), Lockstep: hasTopology, DeclareBefore: hasTopology || p.policy.DeclaresBefore(),
+		EveryMinor: p.rollout.EveryMinor(), Lockstep: hasTopology, DeclareBefore: hasTopology || p.rollout.DeclaresBefore(),
 	}
 	if r.Target, err = p.resolve(spec.Version); err != nil {
 		return r, err

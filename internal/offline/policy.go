@@ -20,6 +20,7 @@ const managerNamespace = "capi-inplace-system"
 // rules are what the objects say of how a Cluster is upgraded. The catalog and the class may be nil.
 type rules struct {
 	policy  *policy.Policy
+	rollout policy.Rules
 	catalog *inplacev1.ReleaseCatalog
 	class   *clusterv1.ClusterClass
 }
@@ -35,7 +36,9 @@ func (o *Objects) rulesFor(cluster *clusterv1.Cluster, policyName string) (r rul
 	cluster.Namespace = namespaceOf(cluster)
 	ctx, resolver := context.Background(), &policy.Resolver{Client: lister{objects: o}, Namespace: managerNamespace}
 	if r.policy, err = resolver.Choose(ctx, cluster, policyName); err == nil {
-		r.catalog, err = r.policy.Catalog(ctx)
+		if r.rollout, err = r.policy.Rules(); err == nil {
+			r.catalog, err = r.policy.Catalog(ctx)
+		}
 	}
 	if finding, isProblem := policy.AsFinding(err); isProblem {
 		findings, err = append(findings, finding), nil

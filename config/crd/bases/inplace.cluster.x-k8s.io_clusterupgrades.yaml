@@ -78,6 +78,17 @@ spec:
                 description: allowDowngrade lets version be an earlier patch of the
                   minor that the Cluster runs.
                 type: boolean
+              approved:
+                description: |-
+                  approved lets machines start that the policy's approval makes wait. An entry is a Machine, a pool, a hop
+                  as <pool>@<version>, or a version for every hop to it. A pool is its name or Kind/name.
+                items:
+                  maxLength: 446
+                  minLength: 1
+                  type: string
+                maxItems: 5000
+                type: array
+                x-kubernetes-list-type: set
               clusterName:
                 description: clusterName names a Cluster in the same namespace.
                 maxLength: 63
@@ -107,6 +118,10 @@ spec:
                 maxItems: 50
                 type: array
                 x-kubernetes-list-type: set
+              ignoreWindows:
+                description: ignoreWindows lets an urgent upgrade go ahead outside
+                  the policy's windows.
+                type: boolean
               infrastructureTemplates:
                 additionalProperties:
                   description: TemplateName is the name of an infrastructure machine
@@ -144,6 +159,11 @@ spec:
                 maxItems: 5000
                 type: array
                 x-kubernetes-list-type: set
+              suspend:
+                description: |-
+                  suspend lets the machines in flight finish, and starts nothing more until it is unset. Inside a hop of the
+                  control plane, the Cluster stays held meanwhile.
+                type: boolean
               version:
                 description: |-
                   version is the Kubernetes version to upgrade to, such as v1.34.3, at most 10 minors ahead.
@@ -357,14 +377,19 @@ spec:
                 description: message says in one line what is being done or waited
                   for.
                 type: string
+              nextWindowAt:
+                description: nextWindowAt is when the policy's next window opens.
+                  It is there while all are closed, and that matters.
+                format: date-time
+                type: string
               observedGeneration:
                 description: observedGeneration is the generation that this status
                   describes.
                 format: int64
                 type: integer
               phase:
-                description: phase is Waiting, Staging, Upgrading, HandingBack, Stalled,
-                  Succeeded or Cancelled. A dry run ends as Planned.
+                description: phase is Waiting, Staging, Upgrading, HandingBack, Suspended,
+                  Stalled, Succeeded or Cancelled. A dry run ends as Planned.
                 type: string
               progress:
                 description: |-

@@ -113,10 +113,27 @@ spec:
               drain:
                 description: drain moves pods to other nodes before the upgrade.
                 type: boolean
+              drainOptions:
+                description: drainOptions is how.
+                properties:
+                  timeout:
+                    description: timeout is how long a drain may take. The default
+                      is 10m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration from 1s to 168h, such as 10m
+                      rule: self.matches('^([0-9]{1,6}[hms])+$') && duration(self)
+                        >= duration('1s') && duration(self) <= duration('168h')
+                type: object
               dryRun:
                 description: dryRun has staging run its checks, keep nothing, and
                   not try again. It comes to Staged or to Failed.
                 type: boolean
+              from:
+                description: from is the oldest version that the node ran before its
+                  turn.
+                type: string
               goal:
                 description: goal is how far to go for now.
                 enum:
@@ -228,6 +245,9 @@ spec:
               policy:
                 description: policy is the UpgradePolicy to follow, as namespace/name.
                   Without one the defaults apply.
+                type: string
+              pool:
+                description: pool is the Machine's, as Kind/name.
                 type: string
               version:
                 description: version is the Kubernetes version to upgrade to.

@@ -228,6 +228,13 @@ spec:
               controlPlane:
                 description: controlPlane is how control-plane nodes are upgraded.
                 properties:
+                  approval:
+                    description: approval is Automatic, the default, or Manual. It
+                      is asked for before each hop, and not inside one.
+                    enum:
+                    - Automatic
+                    - Manual
+                    type: string
                   method:
                     description: |-
                       method is OneRestart, the default, or Stock. A node for which OneRestart cannot be shown safe gets Stock,
@@ -237,6 +244,143 @@ spec:
                     - Stock
                     type: string
                 type: object
+              drain:
+                description: drain is when and how pods are moved away from a node.
+                properties:
+                  timeout:
+                    description: timeout is how long a drain may take. The default
+                      is 10m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration from 1s to 168h, such as 10m
+                      rule: self.matches('^([0-9]{1,6}[hms])+$') && duration(self)
+                        >= duration('1s') && duration(self) <= duration('168h')
+                  when:
+                    description: when is Auto, the default, Always or Never.
+                    enum:
+                    - Auto
+                    - Always
+                    - Never
+                    type: string
+                type: object
+              hooks:
+                description: hooks run before and after the whole upgrade, each hop
+                  and each machine.
+                items:
+                  description: Hook is something that runs at one point of every upgrade.
+                    It may run more than once, until its success is recorded.
+                  properties:
+                    failurePolicy:
+                      description: failurePolicy is Fail, the default, or Ignore.
+                      enum:
+                      - Fail
+                      - Ignore
+                      type: string
+                    job:
+                      description: job runs in the workload cluster.
+                      properties:
+                        image:
+                          description: image is the container's.
+                          maxLength: 512
+                          pattern: ^[^\s]+$
+                          type: string
+                      required:
+                      - image
+                      type: object
+                    name:
+                      description: name tells the hook from the policy's others.
+                      maxLength: 40
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                      type: string
+                    point:
+                      description: point is when it runs. Hooks of one point run one
+                        after another, as they are listed.
+                      enum:
+                      - BeforeUpgrade
+                      - BeforeHop
+                      - BeforeMachine
+                      - AfterMachine
+                      - AfterHop
+                      - AfterUpgrade
+                      maxLength: 16
+                      type: string
+                    poolSelector:
+                      description: poolSelector limits the hook to the hops and machines
+                        of the pools with these labels.
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector
+                            requirements. The requirements are ANDed.
+                          items:
+                            description: |-
+                              A label selector requirement is a selector that contains values, a key, and an operator that
+                              relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector
+                                  applies to.
+                                type: string
+                              operator:
+                                description: |-
+                                  operator represents a key's relationship to a set of values.
+                                  Valid operators are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: |-
+                                  values is an array of string values. If the operator is In or NotIn,
+                                  the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                  the values array must be empty. This array is replaced during a strategic
+                                  merge patch.
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: |-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                            map is equivalent to an element of matchExpressions, whose key field is "key", the
+                            operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                    script:
+                      description: 'script runs as root: a machine''s hook on that
+                        machine, and any other on the first control-plane node.'
+                      maxLength: 65536
+                      minLength: 1
+                      type: string
+                    timeout:
+                      description: timeout is how long the hook may take before it
+                        is killed and has failed. The default is 5m.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration from 1s to 24h, such as 5m
+                        rule: self.matches('^([0-9]{1,6}[hms])+$') && duration(self)
+                          >= duration('1s') && duration(self) <= duration('24h')
+                  required:
+                  - name
+                  - point
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set either script or job
+                    rule: has(self.script) != has(self.job)
+                  - message: a hook of the whole upgrade takes no poolSelector
+                    rule: '!has(self.poolSelector) || !self.point.endsWith(''Upgrade'')'
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               machineTimeout:
                 description: |-
                   machineTimeout is how long a node may take from the start of its upgrade until it is healthy at the new
@@ -247,6 +391,18 @@ spec:
                 - message: must be a duration from 30s to 24h, such as 20m
                   rule: self.matches('^([0-9]{1,6}[hms])+$') && duration(self) >=
                     duration('30s') && duration(self) <= duration('24h')
+              maxUnreadyPods:
+                anyOf:
+                - type: integer
+                - type: string
+                description: |-
+                  maxUnreadyPods keeps further machines from starting while more pods than this are not Ready: a number, or a
+                  percentage of the cluster's pods, rounded down. Finished pods do not count. Without it, pods are not looked at.
+                maxLength: 8
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: must be a number from 0, or a percentage from 0% to 100%
+                  rule: 'type(self) == int ? self >= 0 : self.matches(''^(100|[1-9]?[0-9])%$'')'
               source:
                 description: source is where nodes download binaries from.
                 properties:
@@ -299,9 +455,60 @@ spec:
                 - message: a directory takes no url, caBundle, proxyURL or secretName
                   rule: '!has(self.directory) || !(has(self.url) || has(self.caBundle)
                     || has(self.proxyURL) || has(self.secretName))'
+              windows:
+                description: windows are when a worker, or a hop of the control plane,
+                  may start. Without any, that is always.
+                items:
+                  description: Window is a recurring span in which machines may start.
+                  properties:
+                    duration:
+                      description: duration is how long it stays open, in time that
+                        really passes.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be a duration from 1m to 744h, such as 4h
+                        rule: self.matches('^([0-9]{1,6}[hms])+$') && duration(self)
+                          >= duration('1m') && duration(self) <= duration('744h')
+                    schedule:
+                      description: 'schedule says when the window opens, in cron''s
+                        five fields: minute, hour, day of month, month, day of week.'
+                      maxLength: 256
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be cron's five fields, such as "0 2 * * 6"
+                        rule: self.matches('^ *([-*?/,0-9]+ +){3}[-*?/,0-9A-Za-z]+
+                          +[-*?/,0-9A-Za-z]+ *$')
+                    timeZone:
+                      description: timeZone is that of the schedule, by its IANA name,
+                        such as Europe/Berlin. The default is UTC.
+                      maxLength: 64
+                      pattern: ^[A-Za-z][-+_/A-Za-z0-9]*$
+                      type: string
+                  required:
+                  - duration
+                  - schedule
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
               workers:
                 description: workers is how worker pools are upgraded.
                 properties:
+                  approval:
+                    description: approval is Automatic, the default, or Manual.
+                    enum:
+                    - Automatic
+                    - Manual
+                    type: string
+                  canaries:
+                    description: |-
+                      canaries is how many machines of each hop are upgraded before any other starts. The default is none, or 1
+                      if there is a soak.
+                    format: int32
+                    maximum: 5000
+                    minimum: 1
+                    type: integer
                   declare:
                     description: |-
                       declare is when a pool's template gets the new version: After its nodes, the default, or Before them, at the
@@ -318,6 +525,124 @@ spec:
                     - Fewest
                     - EveryMinor
                     type: string
+                  maxUnavailable:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    description: |-
+                      maxUnavailable is how many of a pool's nodes may be out of service at once, for whatever reason: a number,
+                      or a percentage of the pool, which is rounded down to no less than 1. The default is 1.
+                    maxLength: 8
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: must be a number from 1, or a percentage from 1% to
+                        100%
+                      rule: 'type(self) == int ? self >= 1 : self.matches(''^(100|[1-9][0-9]?)%$'')'
+                  pools:
+                    description: pools gives some pools another pace or approval.
+                      The first entry that selects a pool counts.
+                    items:
+                      description: PoolPolicy sets some worker pools apart. What it
+                        leaves out is as for the other workers.
+                      properties:
+                        approval:
+                          description: approval is Automatic or Manual.
+                          enum:
+                          - Automatic
+                          - Manual
+                          type: string
+                        canaries:
+                          description: |-
+                            canaries is how many machines of each hop are upgraded before any other starts. The default is none, or 1
+                            if there is a soak.
+                          format: int32
+                          maximum: 5000
+                          minimum: 1
+                          type: integer
+                        maxUnavailable:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          description: |-
+                            maxUnavailable is how many of a pool's nodes may be out of service at once, for whatever reason: a number,
+                            or a percentage of the pool, which is rounded down to no less than 1. The default is 1.
+                          maxLength: 8
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: must be a number from 1, or a percentage from
+                              1% to 100%
+                            rule: 'type(self) == int ? self >= 1 : self.matches(''^(100|[1-9][0-9]?)%$'')'
+                        selector:
+                          description: selector chooses pools by the labels of their
+                            MachineDeployment or MachineSet.
+                          properties:
+                            matchExpressions:
+                              description: matchExpressions is a list of label selector
+                                requirements. The requirements are ANDed.
+                              items:
+                                description: |-
+                                  A label selector requirement is a selector that contains values, a key, and an operator that
+                                  relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector
+                                      applies to.
+                                    type: string
+                                  operator:
+                                    description: |-
+                                      operator represents a key's relationship to a set of values.
+                                      Valid operators are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: |-
+                                      values is an array of string values. If the operator is In or NotIn,
+                                      the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                      the values array must be empty. This array is replaced during a strategic
+                                      merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                    x-kubernetes-list-type: atomic
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                              x-kubernetes-list-type: atomic
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: |-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                                map is equivalent to an element of matchExpressions, whose key field is "key", the
+                                operator is "In", and the values array contains only "value". The requirements are ANDed.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        soak:
+                          description: soak is how long the canaries must have been
+                            healthy before the rest start.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration of at most 720h, such as 10m
+                            rule: self.matches('^([0-9]{1,6}[hms])+$') && duration(self)
+                              <= duration('720h')
+                      required:
+                      - selector
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  soak:
+                    description: soak is how long the canaries must have been healthy
+                      before the rest start.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration of at most 720h, such as 10m
+                      rule: self.matches('^([0-9]{1,6}[hms])+$') && duration(self)
+                        <= duration('720h')
                 type: object
             type: object
         type: object
