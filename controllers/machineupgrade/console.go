@@ -31,10 +31,10 @@ func (r *Reconciler) afterTheEnd(ctx context.Context, s *scope) (outcome.Outcome
 	case status.Phase == inplacev1.MachineUpgradeFailed && !s.upgrade.Spec.DryRun && !status.RolledBack && capi.Unfinished(s.machine):
 		return r.noticeRepair(ctx, s, result)
 	case status.Phase == inplacev1.MachineUpgradeSucceeded:
-		r.runner.forget(client.ObjectKeyFromObject(s.upgrade))
+		r.runner.Forget(client.ObjectKeyFromObject(s.upgrade))
 		return result, r.noticeReversal(ctx, s)
 	default:
-		r.runner.forget(client.ObjectKeyFromObject(s.upgrade))
+		r.runner.Forget(client.ObjectKeyFromObject(s.upgrade))
 		return result, nil
 	}
 }
@@ -43,17 +43,17 @@ func (r *Reconciler) afterTheEnd(ctx context.Context, s *scope) (outcome.Outcome
 // been rolled back. The cluster cannot show that, but it shows when asking is worthwhile.
 func (r *Reconciler) noticeRepair(ctx context.Context, s *scope, result outcome.Outcome) (outcome.Outcome, error) {
 	result.LookAgain = outcome.Later
-	current := r.runner.status(client.ObjectKeyFromObject(s.upgrade))
-	if current.jobID == jobID(s.upgrade) {
+	current := r.runner.Status(client.ObjectKeyFromObject(s.upgrade))
+	if current.JobID == jobID(s.upgrade) {
 		switch {
-		case current.succeeded() && current.journal.Facts.RolledBackFrom == s.upgrade.Spec.Version:
+		case current.Succeeded() && current.Journal.Facts.RolledBackFrom == s.upgrade.Spec.Version:
 			if err := r.removeMarks(ctx, s); err != nil {
 				return result, err
 			}
 			s.upgrade.Status.RolledBack = true
 			return outcome.Stalled(rolledBackCheck, s.about(fmt.Sprintf(
 				"was rolled back at its console, and works. Correct what made its upgrade fail, and delete MachineUpgrade/%s to try again.", s.upgrade.Name))), nil
-		case !current.endedAt.IsZero() && time.Since(current.endedAt) > outcome.Idle/2:
+		case !current.EndedAt.IsZero() && time.Since(current.EndedAt) > outcome.Idle/2:
 			s.upgrade.Status.Retries++ // The node would answer this ID as before.
 		}
 		return result, nil

@@ -22,6 +22,7 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/jobrunner"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
@@ -39,7 +40,7 @@ type Reconciler struct {
 	WatchFilter string
 
 	cached  client.Reader
-	runner  *runner
+	runner  *jobrunner.Runner
 	watcher *workload.Watcher
 	events  events.EventRecorder
 }
@@ -53,7 +54,7 @@ type scope struct {
 
 // SetupWithManager adds the controller to the manager.
 func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Options) error {
-	r.cached, r.runner, r.watcher = mgr.GetClient(), newRunner(), r.Workloads.NewWatcher()
+	r.cached, r.runner, r.watcher = mgr.GetClient(), jobrunner.New(), r.Workloads.NewWatcher()
 	r.events = mgr.GetEventRecorder("inplace.cluster.x-k8s.io/machineupgrade")
 
 	newSpec := builder.WithPredicates(predicate.GenerationChangedPredicate{})
@@ -102,7 +103,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	s, err := r.observe(ctx, req.NamespacedName)
 	if s == nil {
 		if err == nil {
-			r.runner.forget(req.NamespacedName)
+			r.runner.Forget(req.NamespacedName)
 			r.watcher.Forget(req.NamespacedName)
 		}
 		return ctrl.Result{}, err

@@ -29,19 +29,19 @@ var timeouts = map[job.Kind]time.Duration{
 // follow sees to it that the phase's job runs, and enters the next phase once it has succeeded.
 func (r *Reconciler) follow(ctx context.Context, s *scope, kind job.Kind, next inplacev1.MachineUpgradePhase) (outcome.Outcome, error) {
 	key, id := client.ObjectKeyFromObject(s.upgrade), jobID(s.upgrade)
-	current := r.runner.status(key)
-	if current.jobID == id && current.journal != nil {
-		s.record(*current.journal)
+	current := r.runner.Status(key)
+	if current.JobID == id && current.Journal != nil {
+		s.record(*current.Journal)
 	}
 	switch {
-	case current.jobID == id && current.succeeded():
+	case current.JobID == id && current.Succeeded():
 		s.upgrade.Status.Findings = nil
 		return s.enter(next), nil
-	case current.jobID == id && current.endedAt.IsZero():
+	case current.JobID == id && current.EndedAt.IsZero():
 		return s.running(current), nil
-	case current.jobID == id && current.err == nil && !s.repeats(kind, current.journal):
+	case current.JobID == id && current.Err == nil && !s.repeats(kind, current.Journal):
 		s.upgrade.Status.Phase = inplacev1.MachineUpgradeFailed
-		return s.failed(current.journal), nil
+		return s.failed(current.Journal), nil
 	}
 
 	chosen, err := r.Policies.Get(ctx, s.cluster, s.upgrade.Spec.Policy)
@@ -56,16 +56,16 @@ func (r *Reconciler) follow(ctx context.Context, s *scope, kind job.Kind, next i
 	inputs := fmt.Sprint(access.Revision, s.machine.Status.Addresses, s.machine.Annotations[inplacev1.HostKeyAnnotation],
 		s.upgrade.Spec.IgnoreChecks, s.upgrade.Spec.Kubeadm.OverwriteLocalChanges)
 
-	if current.jobID == id {
+	if current.JobID == id {
 		stalled := s.setback(current, access)
-		if s.upgrade.Spec.DryRun && current.err != nil && (current.setbacks+1 >= dryRunAttempts || s.dryRunIsOverdue()) {
+		if s.upgrade.Spec.DryRun && current.Err != nil && (current.Setbacks+1 >= dryRunAttempts || s.dryRunIsOverdue()) {
 			return s.endDryRun(stalled), nil
 		}
-		if wait := time.Until(current.retryAt()); wait > 0 && current.inputs == inputs {
+		if wait := time.Until(current.RetryAt()); wait > 0 && current.Inputs == inputs {
 			stalled.LookAgain = min(wait, outcome.Later)
 			return stalled, nil
 		}
-		if current.err == nil {
+		if current.Err == nil {
 			// The node would answer this ID with the same failure. The next one is stored before it is used.
 			s.upgrade.Status.Retries++
 			stalled.LookAgain = outcome.AtOnce
@@ -76,13 +76,13 @@ func (r *Reconciler) follow(ctx context.Context, s *scope, kind job.Kind, next i
 	if err := r.deliver(ctx, s, access, newJob(s.upgrade, kind, chosen, access.Source), inputs); err != nil {
 		return outcome.Outcome{}, err
 	}
-	return s.running(r.runner.status(key)), nil
+	return s.running(r.runner.Status(key)), nil
 }
 
 func (r *Reconciler) deliver(ctx context.Context, s *scope, access policy.Access, j job.Job, inputs string) error {
 	node, err := access.Transport(ctx, s.machine, s.upgrade.Spec.NodeName, s.upgrade.Spec.DryRun)
 	if err == nil {
-		r.runner.start(client.ObjectKeyFromObject(s.upgrade), node, j, inputs, s.upgrade.Spec.Goal == inplacev1.GoalStage)
+		r.runner.Follow(client.ObjectKeyFromObject(s.upgrade), node, j, inputs, s.upgrade.Spec.Goal == inplacev1.GoalStage)
 	}
 	return err
 }

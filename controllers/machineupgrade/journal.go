@@ -8,6 +8,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/jobrunner"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/transport"
@@ -73,26 +74,26 @@ func (s *scope) warn(warning job.Warning) {
 
 // running is the outcome while a job runs. After a setback the stall stands until it is seen to be over,
 // so that the condition does not flap with every attempt.
-func (s *scope) running(current run) outcome.Outcome {
-	if journal := current.journal; journal != nil && journal.State == job.Running && journal.RollbackFailure != nil {
+func (s *scope) running(current jobrunner.Run) outcome.Outcome {
+	if journal := current.Journal; journal != nil && journal.State == job.Running && journal.RollbackFailure != nil {
 		return outcome.Stalled(string(job.EtcdQuorumAtRisk), s.about(fmt.Sprintf("%s. Its rollback goes on by itself once etcd can spare the member: %s. Repair the other members.",
 			failureOf(journal).Message, journal.RollbackFailure.Message)))
 	}
-	reconnected := current.journal != nil && s.upgrade.Status.Phase == inplacev1.MachineUpgradeUpgrading
-	if before := outcome.Of(s.upgrade); before.Stalled && current.setbacks > 0 && !reconnected {
+	reconnected := current.Journal != nil && s.upgrade.Status.Phase == inplacev1.MachineUpgradeUpgrading
+	if before := outcome.Of(s.upgrade); before.Stalled && current.Setbacks > 0 && !reconnected {
 		return before
 	}
 	return s.working(outcome.NoTimer)
 }
 
 // setback is the outcome of an attempt that will be repeated.
-func (s *scope) setback(current run, access policy.Access) outcome.Outcome {
-	if current.err != nil {
+func (s *scope) setback(current jobrunner.Run, access policy.Access) outcome.Outcome {
+	if current.Err != nil {
 		s.upgrade.Status.Findings = nil // They would be shown in the place of this.
-		reason := transport.ReasonOf(current.err)
-		return outcome.Stalled(string(reason), s.about(fmt.Sprintf("%v. %s", current.err, access.Remedy(reason))))
+		reason := transport.ReasonOf(current.Err)
+		return outcome.Stalled(string(reason), s.about(fmt.Sprintf("%v. %s", current.Err, access.Remedy(reason))))
 	}
-	return s.blockedBy(failureOf(current.journal))
+	return s.blockedBy(failureOf(current.Journal))
 }
 
 // failed is the outcome of a job that ended without success, and is not repeated.

@@ -153,7 +153,7 @@ func (r *Reconciler) cleanUp(ctx context.Context, s *scope) outcome.Outcome {
 }
 
 func (r *Reconciler) stop(ctx context.Context, s *scope, why string) (outcome.Outcome, error) {
-	r.runner.forget(client.ObjectKeyFromObject(s.upgrade))
+	r.runner.Forget(client.ObjectKeyFromObject(s.upgrade))
 	if err := r.leave(ctx, s); err != nil || machineupgrades.Ended(s.upgrade) {
 		return outcome.Of(s.upgrade), err
 	}

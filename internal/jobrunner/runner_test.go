@@ -1,4 +1,4 @@
-package machineupgrade
+package jobrunner
 
 import (
 	"context"
@@ -33,7 +33,7 @@ func (n *slowNodes) Run(ctx context.Context, _ job.Job, _ func(job.Journal)) (jo
 
 func TestMachinesAreStagedTogetherWithinABoundThatDelaysNoTurn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, r, nodes := NewWithT(t), newRunner(), &slowNodes{end: make(chan struct{})}
+		g, r, nodes := NewWithT(t), New(), &slowNodes{end: make(chan struct{})}
 		g.Expect(r.Start(t.Context(), &controllertest.Queue{TypedInterface: workqueue.NewTyped[ctrl.Request]()})).To(Succeed())
 		expectBegun := func(jobs int) {
 			t.Helper()
@@ -42,12 +42,12 @@ func TestMachinesAreStagedTogetherWithinABoundThatDelaysNoTurn(t *testing.T) {
 		}
 
 		for i := range maxPreparing + 5 {
-			r.start(client.ObjectKey{Name: fmt.Sprint(i)}, nodes, job.Job{Kind: job.Stage}, "", true)
+			r.Follow(client.ObjectKey{Name: fmt.Sprint(i)}, nodes, job.Job{Kind: job.Stage}, "", true)
 		}
 		expectBegun(maxPreparing)
 		nodes.end <- struct{}{}
 		expectBegun(maxPreparing + 1)
-		r.start(client.ObjectKey{Name: "in flight"}, nodes, job.Job{Kind: job.Inspect}, "", false)
+		r.Follow(client.ObjectKey{Name: "in flight"}, nodes, job.Job{Kind: job.Inspect}, "", false)
 		expectBegun(maxPreparing + 2)
 	})
 }
