@@ -1,7 +1,11 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
+	"regexp"
+	"slices"
+	"sort"
 	"strings"
 	"time"
 	_ "time/tzdata" // The manager's image has no zone files.
@@ -12,7 +16,7 @@ import (
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 )
 
-// maxShift is more than any zone has ever moved its clocks at once.
+// maxShift is more than any zone is ahead of UTC or behind it, and less than half the time between two changes of its clocks.
 const maxShift = 25 * time.Hour
 
 // Windows are the spans in which machines may start. With none, that is always.
@@ -31,15 +35,12 @@ func ParseWindows(specs []inplacev1.Window) (Windows, error) {
 	var windows Windows
 	for i, spec := range specs {
 		field := fmt.Sprintf("spec.windows[%d]", i)
-		if len(strings.Fields(spec.Schedule)) != 5 {
-			return nil, errors.Errorf("%s.schedule %q is not cron's five fields", field, spec.Schedule)
-		}
-		schedule, err := cron.ParseStandard("CRON_TZ=UTC " + spec.Schedule)
+		schedule, err := parseSchedule(spec.Schedule)
 		if err != nil {
-			return nil, errors.Wrapf(err, "%s.schedule %q cannot be read", field, spec.Schedule)
+			return nil, errors.Errorf("%s.schedule %q %v", field, spec.Schedule, err)
 		}
-		if schedule.Next(time.Unix(0, 0)).IsZero() {
-			return nil, errors.Errorf("%s.schedule %q names a day that does not exist", field, spec.Schedule)
+		if spec.Duration.Duration < time.Minute { // Saved objects have not passed admission.
+			return nil, errors.Errorf("%s.duration is less than a minute", field)
 		}
 		zone, err := time.LoadLocation(spec.TimeZone)
 		if err != nil || zone == time.Local {
@@ -48,6 +49,49 @@ func ParseWindows(specs []inplacev1.Window) (Windows, error) {
 		windows = append(windows, window{schedule: schedule, zone: zone, duration: spec.Duration.Duration})
 	}
 	return windows, nil
+}
+
+func parseSchedule(text string) (cron.Schedule, error) {
+	fields := strings.Fields(text)
+	if len(fields) != 5 {
+		return nil, errors.New("is not cron's five fields")
+	}
+	// The library takes a lone comma for an empty list, and would search it minute by minute for five years.
+	if slices.Contains(strings.Split(strings.Join(fields, ","), ","), "") {
+		return nil, errors.New("has a stray comma")
+	}
+	weekdays := strings.Split(fields[4], ",")
+	for i := range weekdays {
+		weekdays[i] = withSundayAsZero(weekdays[i])
+	}
+	fields[4] = strings.Join(weekdays, ",")
+
+	schedule, err := cron.ParseStandard("CRON_TZ=UTC " + strings.Join(fields, " "))
+	if err != nil {
+		return nil, errors.Wrap(err, "cannot be read")
+	}
+	if schedule.Next(time.Unix(0, 0)).IsZero() {
+		return nil, errors.New("names a day that does not exist")
+	}
+	return schedule, nil
+}
+
+var upToSeven = regexp.MustCompile(`^([0-7])-7(?:/([1-7]))?$`)
+
+// withSundayAsZero rewrites an entry of the days of the week that ends in 7, which crontabs allow and the library does not.
+func withSundayAsZero(entry string) string {
+	match := upToSeven.FindStringSubmatch(entry)
+	switch {
+	case entry == "7":
+		return "0"
+	case match == nil:
+		return entry
+	}
+	var days []string
+	for day, step := match[1][0]-'0', cmp.Or(match[2], "1")[0]-'0'; day <= 7; day += step {
+		days = append(days, fmt.Sprint(day%7))
+	}
+	return strings.Join(days, ",")
 }
 
 // Closed reports whether no window is open and, if so, when the next one opens.
@@ -76,18 +120,27 @@ func (w window) opensAfter(moment time.Time) time.Time {
 
 // reading returns what the zone's clocks show at that moment, as a time in UTC.
 func (w window) reading(moment time.Time) time.Time {
-	_, offset := moment.In(w.zone).Zone()
-	return moment.UTC().Add(time.Duration(offset) * time.Second)
+	return moment.UTC().Add(w.offset(moment))
 }
 
-// firstShows returns when the zone's clocks first show that reading, or jump past it.
+func (w window) offset(moment time.Time) time.Duration {
+	_, seconds := moment.In(w.zone).Zone()
+	return time.Duration(seconds) * time.Second
+}
+
+// firstShows returns when the zone's clocks first show that reading, or jump past it. It does without ZoneBounds,
+// which on the last day of a leap year gives an end that has passed.
 func (w window) firstShows(reading time.Time) time.Time {
-	for from := reading.Add(-maxShift).In(w.zone); ; {
-		moment := from.Add(max(reading.Sub(w.reading(from)), 0))
-		_, change := from.ZoneBounds()
-		if change.IsZero() || moment.Before(change) {
-			return moment
-		}
-		from = change
+	var (
+		byOldOffset = reading.Add(-w.offset(reading.Add(-maxShift)))
+		byNewOffset = reading.Add(-w.offset(reading.Add(maxShift)))
+	)
+	switch {
+	case w.reading(byOldOffset).Equal(reading):
+		return byOldOffset
+	case w.reading(byNewOffset).Equal(reading):
+		return byNewOffset
 	}
+	after := func(seconds int) time.Time { return byNewOffset.Add(time.Duration(seconds) * time.Second) }
+	return after(sort.Search(int(byOldOffset.Sub(byNewOffset).Seconds()), func(i int) bool { return w.reading(after(i)).After(reading) }))
 }
