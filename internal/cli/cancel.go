@@ -146,7 +146,7 @@ func (p *plugin) sayWhatFinishes(ctx context.Context, l listing, upgrade *inplac
 	case at.controlPlaneHop != "":
 		p.out.Say(console.Plain, "The control plane still finishes its hop to %s, since API servers must not stay on different versions. Then the upgrade stops.", at.controlPlaneHop)
 	case len(at.committed) > 0:
-		p.out.Say(console.Plain, "Machine %s still finishes or rolls back. Then the upgrade stops, and upgraded Machines keep their version.", strings.Join(at.committed, ", "))
+		p.out.Say(console.Plain, "%s Then the upgrade stops, and upgraded Machines keep their version.", stillFinish(at.committed))
 	default:
 		p.out.Say(console.Plain, "No node is in the middle of its upgrade. A drain stops, and upgraded Machines keep their version.")
 	}

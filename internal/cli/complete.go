@@ -59,32 +59,50 @@ func (p *plugin) completeArgument(kinds ...schema.GroupVersionKind) cobra.Comple
 // completeNames offers objects' names: after a Cluster's name, only of its own Machines and pools.
 func (p *plugin) completeNames(kinds ...schema.GroupVersionKind) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-		ctx, cancel := context.WithTimeout(cmd.Context(), completionPatience)
-		defer cancel()
-		// A shell has no place for an error.
-		names, _ := interruptibly(ctx, func() (names []string, _ error) {
-			m, err := p.connect()
-			if err != nil {
-				return nil, err
-			}
+		return p.complete(cmd, typed, func(ctx context.Context, m *management) (all []string, _ error) {
 			for _, kind := range kinds {
-				options := []client.ListOption{client.InNamespace(m.namespace)}
-				if len(args) > 0 && (kind == machineKind || slices.Contains(poolKinds, kind)) {
-					options = append(options, client.MatchingLabels{clusterv1.ClusterNameLabel: args[0]})
+				var cluster string
+				if kind == machineKind || slices.Contains(poolKinds, kind) {
+					cluster = optional(args)
 				}
-				list := &metav1.PartialObjectMetadataList{}
-				list.SetGroupVersionKind(kind)
-				if err := m.List(ctx, list, options...); err != nil {
-					return names, err
+				names, err := m.names(ctx, kind, cluster)
+				if err != nil {
+					return all, err
 				}
-				for _, item := range list.Items {
-					names = append(names, item.Name)
-				}
+				all = append(all, names...)
 			}
-			return names, nil
+			return all, nil
 		})
-		return offer(names, typed)
 	}
+}
+
+// complete offers what the management cluster tells in time. A shell has no place for an error.
+func (p *plugin) complete(cmd *cobra.Command, typed string, find func(context.Context, *management) ([]string, error)) ([]string, cobra.ShellCompDirective) {
+	ctx, cancel := context.WithTimeout(cmd.Context(), completionPatience)
+	defer cancel()
+	names, _ := interruptibly(ctx, func() ([]string, error) {
+		m, err := p.connect()
+		if err != nil {
+			return nil, err
+		}
+		return find(ctx, m)
+	})
+	return offer(names, typed)
+}
+
+// names lists those of a Cluster's objects, or of all if its name is empty.
+func (m *management) names(ctx context.Context, kind schema.GroupVersionKind, cluster string) (names []string, _ error) {
+	options := []client.ListOption{client.InNamespace(m.namespace)}
+	if cluster != "" {
+		options = append(options, client.MatchingLabels{clusterv1.ClusterNameLabel: cluster})
+	}
+	list := &metav1.PartialObjectMetadataList{}
+	list.SetGroupVersionKind(kind)
+	err := m.List(ctx, list, options...)
+	for _, item := range list.Items {
+		names = append(names, item.Name)
+	}
+	return names, err
 }
 
 func offer(names []string, typed string) ([]string, cobra.ShellCompDirective) {

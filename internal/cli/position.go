@@ -18,8 +18,8 @@ type position struct {
 	controlPlaneHop string
 	notUpgraded     []string
 
-	// committed are the Machines whose upgrade can no longer be stopped.
-	committed []string
+	// inFlight are the Machines whose turn has begun, and committed those of them whose upgrade can no longer be stopped.
+	inFlight, committed []string
 
 	hasClass bool
 }
@@ -36,6 +36,9 @@ func (l listing) locate(ctx context.Context, upgrade *inplacev1.ClusterUpgrade) 
 	at.hasClass = cluster.Spec.Topology.IsDefined()
 	hold := capi.HoldOn(cluster)
 	for _, m := range hopsOf(upgrade, all) {
+		if machineupgrades.InFlight(m) {
+			at.inFlight = append(at.inFlight, m.Spec.MachineName)
+		}
 		if machineupgrades.Committed(m) {
 			at.committed = append(at.committed, m.Spec.MachineName)
 		}
@@ -50,6 +53,13 @@ func (l listing) locate(ctx context.Context, upgrade *inplacev1.ClusterUpgrade) 
 		}
 	}
 	return at, nil
+}
+
+func stillFinish(machines []string) string {
+	if len(machines) == 1 {
+		return "Machine " + machines[0] + " still finishes or rolls back."
+	}
+	return "Machines " + some(machines, len(machines), namesShown) + " still finish or roll back."
 }
 
 // hopsOf returns the MachineUpgrades that belong to the upgrade, in order.

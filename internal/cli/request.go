@@ -21,10 +21,10 @@ var ignorableChecks = []string{
 
 // request holds the flags that make up a ClusterUpgrade's spec.
 type request struct {
-	to, policy               string
-	via, pools, skip, ignore []string
-	templates                map[string]string
-	allowDowngrade           bool
+	to, policy                        string
+	via, pools, skip, ignore, approve []string
+	templates                         map[string]string
+	allowDowngrade, ignoreWindows     bool
 }
 
 func (r *request) addPathFlags(cmd *cobra.Command) {
@@ -43,6 +43,9 @@ func (p *plugin) requestFlags(cmd *cobra.Command) *request {
 	flags.StringVar(&r.policy, "policy", "", "The `NAME` of the UpgradePolicy, instead of the one that selects the Cluster")
 	flags.StringToStringVar(&r.templates, "templates", nil, "Give pools the infrastructure templates with a new machine image, as `POOL=TEMPLATE`")
 	flags.BoolVar(&r.allowDowngrade, "allow-downgrade", false, "Let the version be an earlier patch of the minor that the Cluster runs")
+	flags.StringSliceVar(&r.approve, "approve", nil, "Approve these `ENTRIES` ahead: Machines, pools, hops as POOL@VERSION, or versions")
+	flags.BoolVar(&r.ignoreWindows, "ignore-windows", false, "Go ahead outside the policy's windows")
+	completeFlag(cmd, "approve", commaSeparated(p.completeNames(append(slices.Clone(poolKinds), machineKind)...)))
 	completeFlag(cmd, "pools", commaSeparated(p.completeNames(poolKinds...)))
 	completeFlag(cmd, "skip", commaSeparated(p.completeNames(machineKind)))
 	completeFlag(cmd, "ignore-checks", commaSeparated(cobra.FixedCompletions(ignorableChecks, cobra.ShellCompDirectiveNoFileComp)))
@@ -54,6 +57,7 @@ func (p *plugin) requestFlags(cmd *cobra.Command) *request {
 func (r *request) spec(cluster string) (spec inplacev1.ClusterUpgradeSpec, err error) {
 	spec = inplacev1.ClusterUpgradeSpec{
 		ClusterName: cluster, PolicyName: r.policy, AllowDowngrade: r.allowDowngrade, Pools: distinct(r.pools), Skip: distinct(r.skip),
+		Approved: approvalEntries(r.approve), IgnoreWindows: r.ignoreWindows,
 	}
 	if r.to == "" {
 		return spec, badInputf("--to is required; give the version to reach, such as --to v1.34.3")

@@ -23,7 +23,7 @@ import (
 
 // served are the kinds of a management cluster, by group and version.
 var served = map[string][]string{
-	"inplace.cluster.x-k8s.io/v1alpha1":       {"ClusterUpgrade", "MachineUpgrade", "UpgradePolicy", "ReleaseCatalog"},
+	"inplace.cluster.x-k8s.io/v1alpha1":       {"ClusterUpgrade", "MachineUpgrade", "HookRun", "PinnedPolicy", "UpgradePolicy", "ReleaseCatalog"},
 	"cluster.x-k8s.io/v1beta2":                {"Cluster", "Machine", "MachineSet", "MachineDeployment"},
 	"controlplane.cluster.x-k8s.io/v1beta2":   {"KubeadmControlPlane"},
 	"infrastructure.cluster.x-k8s.io/v1beta1": {"Metal3Cluster"},
@@ -55,6 +55,9 @@ type apiServer struct {
 	// writes are the requests other than GET, and watches counts those that have begun.
 	writes  []string
 	watches int
+
+	// rival is written just before the next patch.
+	rival object
 
 	// manager is called with each object that is created, in the background.
 	manager func(object)
@@ -175,11 +178,21 @@ func (s *apiServer) answer(q query) any {
 		return apierrors.NewNotFound(schema.GroupResource{Resource: q.resource}, q.name)
 	case q.Method == http.MethodDelete:
 		return s.record("DELETED", existing)
+	case q.Method == http.MethodPatch && s.conflicts(existing, body):
+		return apierrors.NewConflict(schema.GroupResource{Resource: q.resource}, q.name, fmt.Errorf("the object has been modified"))
 	case q.Method == http.MethodPatch:
 		return q.present(s.record("MODIFIED", &unstructured.Unstructured{Object: merge(existing.DeepCopy().Object, body)}).Object, "")
 	default:
 		return q.present(existing.Object, "")
 	}
+}
+
+func (s *apiServer) conflicts(existing object, patch map[string]any) bool {
+	if s.rival != nil {
+		existing, s.rival = s.record("MODIFIED", s.rival), nil
+	}
+	read := (&unstructured.Unstructured{Object: patch}).GetResourceVersion()
+	return read != "" && read != existing.GetResourceVersion()
 }
 
 func (s *apiServer) create(q query, o object) any {

@@ -24,7 +24,8 @@ func (p *plugin) upgradeCommand() *cobra.Command {
 		Long: `Show the plan, ask, start the upgrade and follow it.
 
 The version and the stops that were shown are those that the upgrade takes. If an upgrade to that
-version is under way already, it is followed instead. Ctrl-C only detaches: the manager goes on.
+version is under way already, it is followed instead, and gets what --approve and --ignore-windows give.
+Ctrl-C only detaches: the manager goes on.
 
 The exit code is 0 once the upgrade has succeeded, and 1 if it is blocked, declined or cancelled.
 A stalled upgrade is followed further, since most go on once their cause is removed.`,
@@ -88,7 +89,7 @@ func (p *plugin) alreadyUnderWay(ctx context.Context, m *management, spec inplac
 		if len(spec.Via)+len(spec.IgnoreChecks)+len(spec.InfrastructureTemplates) > 0 || spec.PolicyName != "" {
 			p.err.Say(console.Yellow, "It keeps the stops, the policy, the templates and the ignored checks that it has.")
 		}
-		return same, all, nil
+		return same, all, p.hasten(ctx, m, same, spec)
 	}
 	if other := atWork(own); other != nil && stopping(other) {
 		return nil, nil, errors.Errorf("ClusterUpgrade %s to %s is being cancelled. Wait for its end with %s, and then ask again",
@@ -98,6 +99,19 @@ func (p *plugin) alreadyUnderWay(ctx context.Context, m *management, spec inplac
 			other.Name, target(other), p.command("status", spec.ClusterName, "--watch"), p.command("cancel", spec.ClusterName))
 	}
 	return nil, all, nil
+}
+
+// hasten gives an upgrade under way what --approve and --ignore-windows would have given a new one.
+func (p *plugin) hasten(ctx context.Context, m *management, upgrade *inplacev1.ClusterUpgrade, asked inplacev1.ClusterUpgradeSpec) error {
+	if len(asked.Approved) > 0 {
+		if err := p.approve(ctx, m, upgrade, asked.Approved); err != nil {
+			return err
+		}
+	}
+	if asked.IgnoreWindows {
+		return p.ignoreWindows(ctx, m, upgrade, true, false)
+	}
+	return nil
 }
 
 func leadsTo(u *inplacev1.ClusterUpgrade, requested string) bool {
@@ -122,6 +136,9 @@ func (p *plugin) start(ctx context.Context, m *management, spec inplacev1.Cluste
 		return nil, errSaid
 	case len(shown.Hops) == 0 || p.out.Err() != nil:
 		return nil, p.out.Err()
+	}
+	if err := m.checkApprovals(ctx, spec.ClusterName, shown.Hops, spec.Approved); err != nil {
+		return nil, err
 	}
 	p.out.Printf("")
 	if !confirmed {
