@@ -40,6 +40,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/latejoiner"
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/machineupgrade"
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/request"
+	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/upgradepolicy"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/build"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
@@ -190,6 +191,7 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, o *options) error {
 		&machineupgrade.Reconciler{Client: live, Workloads: workloads, Policies: policies, WatchFilter: o.watchFilter},
 		&latejoiner.Reconciler{Client: live, WatchFilter: o.watchFilter},
 		&credentials.Reconciler{Client: live, Policies: policies, WatchFilter: o.watchFilter},
+		&upgradepolicy.Reconciler{Client: mgr.GetClient()},
 	} {
 		if err := reconciler.SetupWithManager(mgr, each()); err != nil {
 			return err

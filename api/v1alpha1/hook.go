@@ -23,6 +23,7 @@ type Hook struct {
 	// +optional
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=65536
+	// +kubebuilder:validation:XValidation:rule="size(bytes(self)) <= 65536",message="must be at most 64 KiB"
 	Script string `json:"script,omitempty"`
 
 	// job runs in the workload cluster.

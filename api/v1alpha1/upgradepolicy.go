@@ -11,15 +11,33 @@ import (
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:categories=cluster-api
 // +kubebuilder:metadata:labels={"clusterctl.cluster.x-k8s.io=","clusterctl.cluster.x-k8s.io/move="}
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Valid",type=string,JSONPath=`.status.conditions[?(@.type=="Valid")].status`
 // +kubebuilder:printcolumn:name="SSH user",type=string,JSONPath=`.spec.access.ssh.user`
 // +kubebuilder:printcolumn:name="Source",type=string,JSONPath=`.spec.source.url`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Valid")].message`,priority=1
 type UpgradePolicy struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
 	// +optional
 	Spec UpgradePolicySpec `json:"spec,omitempty,omitzero"`
+	// +optional
+	Status UpgradePolicyStatus `json:"status,omitempty,omitzero"`
+}
+
+// ValidCondition is false on an UpgradePolicy with a mistake that admission cannot see, such as an unknown time
+// zone. It says nothing of the Secrets and the catalog that the policy names, which depend on the Cluster.
+const ValidCondition = "Valid"
+
+// UpgradePolicyStatus is what the manager makes of a policy.
+type UpgradePolicyStatus struct {
+	// conditions are Valid.
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
 // UpgradePolicySpec is how to upgrade.

@@ -124,6 +124,7 @@ rules:
   - clusterupgrades/status
   - hookruns/status
   - machineupgrades/status
+  - upgradepolicies/status
   verbs:
   - update
 - apiGroups:

@@ -89,15 +89,23 @@ func (k selecting[T]) choose(ctx context.Context, r *Resolver, cluster *clusterv
 func (k selecting[T]) selecting(objects []T, cluster *clusterv1.Cluster) ([]T, error) {
 	var matches []T
 	for _, object := range objects {
-		selector, err := metav1.LabelSelectorAsSelector(k.selector(object))
+		selector, err := k.parseSelector(object)
 		if err != nil {
-			return nil, problem("Invalid"+k.noun, capi.ID(object), fmt.Sprintf("has an invalid spec.clusterSelector (%v). Correct it.", err))
+			return nil, err
 		}
 		if selector.Matches(labels.Set(cluster.Labels)) {
 			matches = append(matches, object)
 		}
 	}
 	return matches, nil
+}
+
+func (k selecting[T]) parseSelector(object T) (labels.Selector, error) {
+	selector, err := metav1.LabelSelectorAsSelector(k.selector(object))
+	if err != nil {
+		return nil, problem("Invalid"+k.noun, capi.ID(object), fmt.Sprintf("has an invalid spec.clusterSelector (%v). Correct it.", err))
+	}
+	return selector, nil
 }
 
 func (k selecting[T]) list(ctx context.Context, c client.Reader, namespace string) ([]T, error) {

@@ -3,7 +3,6 @@ package policy
 import (
 	"cmp"
 	"context"
-	"crypto/x509"
 	"fmt"
 	"strings"
 
@@ -27,8 +26,8 @@ func (p *Policy) source(ctx context.Context, keys *keyring) (job.Source, error) 
 		return job.Source{Directory: spec.Directory}, nil
 	}
 	from := job.Source{URL: strings.TrimRight(cmp.Or(spec.URL, OfficialSource), "/"), CABundle: spec.CABundle, ProxyURL: spec.ProxyURL}
-	if spec.CABundle != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(spec.CABundle)) {
-		return from, problem("InvalidPolicy", p.id(), "has no certificate in spec.source.caBundle. Give it in PEM format, not encoded again in base64.")
+	if err := checkCABundle(p.object); err != nil {
+		return from, err
 	}
 	if spec.SecretName == "" {
 		return from, nil

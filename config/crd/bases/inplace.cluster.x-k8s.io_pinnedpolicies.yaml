@@ -171,6 +171,9 @@ spec:
                       maxLength: 65536
                       minLength: 1
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be at most 64 KiB
+                        rule: size(bytes(self)) <= 65536
                     timeout:
                       description: timeout is how long the hook may take before it
                         is killed and has failed. The default is 5m.

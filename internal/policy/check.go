@@ -1,0 +1,26 @@
+package policy
+
+import (
+	"cmp"
+	"crypto/x509"
+
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+)
+
+// Check returns a Problem for the first mistake that admission cannot see, and that shows without a Cluster.
+func Check(object *inplacev1.UpgradePolicy) error {
+	_, ofSelector := policies.parseSelector(object)
+	_, ofRules := ReadRules(object)
+	return cmp.Or(ofSelector, ofRules, checkCABundle(object))
+}
+
+func checkCABundle(object *inplacev1.UpgradePolicy) error {
+	if bundle := object.Spec.Source.CABundle; bundle != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(bundle)) {
+		return problem("InvalidPolicy", capi.ID(object), "has no certificate in spec.source.caBundle. Give it in PEM format, not encoded again in base64.")
+	}
+	return nil
+}
+
+// Check returns what the function of that name does for the policy.
+func (p *Policy) Check() error { return Check(p.object) }
