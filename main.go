@@ -11,6 +11,7 @@ import (
 
 	"github.com/pkg/errors"
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -37,6 +38,7 @@ import (
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/clusterupgrade"
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/credentials"
+	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/hookrun"
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/latejoiner"
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/machineupgrade"
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/request"
@@ -105,7 +107,7 @@ func run(ctx context.Context, o *options) error {
 func newManager(o *options) (ctrl.Manager, error) {
 	scheme := runtime.NewScheme()
 	kinds := runtime.NewSchemeBuilder(
-		corev1.AddToScheme, appsv1.AddToScheme, policyv1.AddToScheme, rbacv1.AddToScheme, apiextensionsv1.AddToScheme,
+		corev1.AddToScheme, appsv1.AddToScheme, batchv1.AddToScheme, policyv1.AddToScheme, rbacv1.AddToScheme, apiextensionsv1.AddToScheme,
 		clusterv1.AddToScheme, controlplanev1.AddToScheme, bootstrapv1.AddToScheme, runtimev1.AddToScheme, clusterctlv1.AddToScheme, inplacev1.AddToScheme,
 	)
 	if err := kinds.AddToScheme(scheme); err != nil {
@@ -189,6 +191,7 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, o *options) error {
 		&request.Reconciler{Client: live, WatchFilter: o.watchFilter, VersionAnnotations: o.versionAnnotations},
 		&clusterupgrade.Reconciler{Client: live, Workloads: workloads, Policies: policies, WatchFilter: o.watchFilter, VersionAnnotations: o.versionAnnotations},
 		&machineupgrade.Reconciler{Client: live, Workloads: workloads, Policies: policies, WatchFilter: o.watchFilter},
+		&hookrun.Reconciler{Client: live, Workloads: workloads, Policies: policies, WatchFilter: o.watchFilter},
 		&latejoiner.Reconciler{Client: live, WatchFilter: o.watchFilter},
 		&credentials.Reconciler{Client: live, Policies: policies, WatchFilter: o.watchFilter},
 		&upgradepolicy.Reconciler{Client: mgr.GetClient()},

@@ -6,6 +6,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 //
 // +kubebuilder:validation:XValidation:rule="has(self.script) != has(self.job)",message="set either script or job"
 // +kubebuilder:validation:XValidation:rule="!has(self.poolSelector) || !self.point.endsWith('Upgrade')",message="a hook of the whole upgrade takes no poolSelector"
+// +kubebuilder:validation:XValidation:rule="!has(self.job) || !has(self.job.onNode) || !self.job.onNode || self.point.endsWith('Machine')",message="job.onNode is for BeforeMachine and AfterMachine"
 type Hook struct {
 	// name tells the hook from the policy's others.
 	// +kubebuilder:validation:MaxLength=40
@@ -23,6 +24,7 @@ type Hook struct {
 	// +optional
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=65536
+	// +kubebuilder:validation:XValidation:rule="size(bytes(self)) <= 65536",message="must be at most 64 KiB"
 	// +kubebuilder:validation:XValidation:rule="size(bytes(self)) <= 65536",message="must be at most 64 KiB"
 	Script string `json:"script,omitempty"`
 
@@ -64,6 +66,63 @@ type HookJob struct {
 	// +kubebuilder:validation:MaxLength=512
 	// +kubebuilder:validation:Pattern=`^[^\s]+$`
 	Image string `json:"image"`
+
+	// command replaces the image's entrypoint.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	// +kubebuilder:validation:items:MaxLength=16384
+	Command []string `json:"command,omitempty"`
+
+	// args are its arguments. As in any pod, $(NAME) here and in command stands for a variable.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=16384
+	Args []string `json:"args,omitempty"`
+
+	// env is added to the INPLACE_ variables.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=32
+	Env []HookVariable `json:"env,omitempty"`
+
+	// envFromSecret names a Secret in the Job's namespace, each of whose keys becomes a variable.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
+	EnvFromSecret string `json:"envFromSecret,omitempty"`
+
+	// namespace must exist in the workload cluster. The default is kube-system.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	Namespace string `json:"namespace,omitempty"`
+
+	// serviceAccountName gives the pod that account's rights and pull secrets. Without it, the pod has no token.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
+	ServiceAccountName string `json:"serviceAccountName,omitempty"`
+
+	// onNode runs a machine's hook on that machine's node, whatever its taints.
+	// +optional
+	OnNode bool `json:"onNode,omitempty"`
+}
+
+// HookVariable is an environment variable.
+type HookVariable struct {
+	// name must not start with INPLACE_.
+	// +kubebuilder:validation:MaxLength=128
+	// +kubebuilder:validation:Pattern=`^[A-Za-z_][A-Za-z0-9_]*$`
+	// +kubebuilder:validation:XValidation:rule="!self.startsWith('INPLACE_')",message="names that start with INPLACE_ are reserved"
+	Name string `json:"name"`
+
+	// value is its value.
+	// +optional
+	// +kubebuilder:validation:MaxLength=4096
+	Value string `json:"value,omitempty"`
 }
 
 // FailurePolicy is what a hook's failure does.

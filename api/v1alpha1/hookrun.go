@@ -2,6 +2,12 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+// HookLabel is on a hook's Job and its pods, and holds the name of that Job.
+const HookLabel = "inplace.cluster.x-k8s.io/hook"
+
+// ExecutionAnnotation, on a HookRun, names the agent's job or, as namespace/name, the Job that runs it.
+const ExecutionAnnotation = "inplace.cluster.x-k8s.io/execution"
+
 // HookRun is one hook at one point of a ClusterUpgrade, and afterwards the record of it. Only the manager writes
 // it. Deleting one that has failed makes the manager run that hook again.
 //
@@ -80,6 +86,10 @@ type HookRunStatus struct {
 	// phase is Running, Succeeded or Failed.
 	// +optional
 	Phase HookRunPhase `json:"phase,omitempty"`
+
+	// startedAt is when a Job's timeout began. That of a script is counted on its node.
+	// +optional
+	StartedAt metav1.Time `json:"startedAt,omitempty,omitzero"`
 
 	// finishedAt is when it succeeded or failed.
 	// +optional

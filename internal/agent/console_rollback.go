@@ -123,7 +123,7 @@ func (a agent) turnBack(ctx context.Context, record store.Record) (bool, error) 
 
 // stopAgents ends whichever unit runs a job, with its kubeadm.
 func (a agent) stopAgents(ctx context.Context, id string) error {
-	if err := systemd.Stop(ctx, a.host, unitName(id)); err != nil {
+	if err := systemd.Stop(ctx, a.host, systemd.JobUnit(id)); err != nil {
 		return err
 	}
 	return systemd.Stop(ctx, a.host, bootUnit)

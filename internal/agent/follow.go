@@ -10,6 +10,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/store"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/systemd"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/wire"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 )
@@ -60,7 +61,7 @@ func (a agent) follow(ctx context.Context, id string, changed func(job.Journal) 
 			}
 			if revived {
 				if revivals++; revivals > maxRevivals {
-					return errors.Errorf("the agent keeps dying in job %s: see journalctl -u %s", id, unitName(id))
+					return errors.Errorf("the agent keeps dying in job %s: see journalctl -u %s", id, systemd.JobUnit(id))
 				}
 			}
 		}

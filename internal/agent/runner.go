@@ -72,7 +72,7 @@ func (r *runner) goForward(ctx context.Context) error {
 	case r.store.RollbackRequested(r.job.ID):
 		return failure.Errorf(job.RollbackRequested, "somebody ran \"inplace-agent rollback\" on the node")
 	case r.journal.Resumed > maxResumed:
-		return errors.Errorf("the job was interrupted %d times: see journalctl -u %s", r.journal.Resumed, unitName(r.job.ID))
+		return errors.Errorf("the job was interrupted %d times: see journalctl -u %s", r.journal.Resumed, systemd.JobUnit(r.job.ID))
 	}
 	if r.job.Kind == job.Upgrade && !r.journal.Changed {
 		if err := r.store.Reserve(); err != nil {
@@ -136,7 +136,10 @@ func (r *runner) runSteps(ctx context.Context, all iter.Seq[steps.Step], timeout
 			if r.job.Kind == job.Stage {
 				r.journal.Facts = r.work.Facts()
 			}
-			if ctx.Err() != nil {
+			if failure.Of(cause).Reason == job.HookTimedOut {
+				return failure.Errorf(job.HookTimedOut, "the script was killed with its children at its timeout of %s", timeout)
+			}
+			if ctx.Err() != nil && r.job.Kind != job.Hook {
 				return errors.Wrapf(cause, "step %s ran into the job's timeout of %s", step.Name, timeout)
 			}
 			return cause
@@ -166,7 +169,11 @@ func (r *runner) explain(ctx context.Context, cause error) *job.Failure {
 }
 
 func (r *runner) save() error {
-	r.journal.Log = r.log.Tail()
+	if r.job.Kind != job.Hook {
+		r.journal.Log = r.log.Tail()
+	} else if output := r.work.Output(); output != nil {
+		r.journal.Log = output
+	}
 	return r.store.Save(r.journal)
 }
 

@@ -151,19 +151,20 @@ func (a agent) makeWay(ctx context.Context, other job.Job) error {
 		}
 		return busy
 	}
+	if other.Kind == job.Hook {
+		return a.store.Forget(other.ID) // It has not had its run, and gets that if it is delivered again.
+	}
 	journal.State = job.Failed
 	journal.Failure = failure.Of(errors.New("the job was interrupted, and another was delivered before it was resumed"))
 	return a.store.Save(journal)
 }
-
-func unitName(id string) string { return "inplace-agent-" + id + ".service" }
 
 // alive reports whether an agent works on the node's unfinished job, or is about to.
 func (a agent) alive(ctx context.Context, id string) (bool, error) {
 	if held, err := store.Work.Held(a.host); held || err != nil {
 		return held, err
 	}
-	service, err := systemd.Show(ctx, a.host, unitName(id))
+	service, err := systemd.Show(ctx, a.host, systemd.JobUnit(id))
 	return service.Active, err
 }
 
@@ -173,6 +174,6 @@ func (a agent) start(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	err = systemd.Supervise(ctx, a.host, unitName(id), "Cluster API In-Place job "+id, []string{self, runCommand, id})
+	err = systemd.Supervise(ctx, a.host, systemd.JobUnit(id), "Cluster API In-Place job "+id, []string{self, runCommand, id})
 	return errors.Wrapf(err, "failed to start job %s", id)
 }

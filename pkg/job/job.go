@@ -20,6 +20,8 @@ const (
 	Rollback Kind = "Rollback"
 	// CleanUp removes what an upgrade to a version has left behind. It changes nothing that runs.
 	CleanUp Kind = "CleanUp"
+	// Hook runs a user's Script as root. It is run again if it is interrupted, and is never rolled back.
+	Hook Kind = "Hook"
 )
 
 // Role is what a node does in its cluster.
@@ -86,6 +88,9 @@ type Job struct {
 
 	// DryRun has a Stage job make its checks and keep nothing.
 	DryRun bool `json:"dryRun,omitempty"`
+
+	// Script is what a Hook job runs.
+	Script *Script `json:"script,omitempty"`
 }
 
 // MaxLater bounds Job.Later.

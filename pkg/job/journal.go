@@ -42,10 +42,11 @@ type Journal struct {
 	RollbackFailure *Failure `json:"rollbackFailure,omitempty"`
 
 	// Facts are what the node ran when the job ended. Every job that succeeds or is rolled back reports them,
-	// and so does a Stage job that has Findings, if it can.
+	// and so does a Stage job that has Findings, if it can. Those of a Hook job have no Versions.
 	Facts *Facts `json:"facts,omitempty"`
 
 	// Log is the end of the job's log: at most MaxLogLines lines of at most MaxLogLineBytes each.
+	// That of a Hook job has only what its script has printed.
 	Log []string `json:"log,omitempty"`
 }
 
@@ -134,6 +135,10 @@ const (
 	DiskSpace Reason = "DiskSpace"
 	// CertificateExpired means that the client certificate of admin.conf or of the kubelet has expired.
 	CertificateExpired Reason = "CertificateExpired"
+	// HookFailed means that a hook's script could not be started, or did not exit with 0.
+	HookFailed Reason = "HookFailed"
+	// HookTimedOut means that a hook's script was killed at the job's timeout.
+	HookTimedOut Reason = "HookTimedOut"
 	// StepFailed covers every other failure of a step.
 	StepFailed Reason = "StepFailed"
 )

@@ -109,8 +109,8 @@ func (j Job) Validate() error {
 	switch {
 	case !idPattern.MatchString(j.ID):
 		return errors.Errorf("id %q is not 1 to 63 lower-case letters, digits and dashes", j.ID)
-	case !slices.Contains([]Kind{Inspect, Stage, Upgrade, Rollback, CleanUp}, j.Kind):
-		return errors.Errorf("kind %q is not %s, %s, %s, %s or %s", j.Kind, Inspect, Stage, Upgrade, Rollback, CleanUp)
+	case !slices.Contains([]Kind{Inspect, Stage, Upgrade, Rollback, CleanUp, Hook}, j.Kind):
+		return errors.Errorf("kind %q is not %s, %s, %s, %s, %s or %s", j.Kind, Inspect, Stage, Upgrade, Rollback, CleanUp, Hook)
 	case !nodeNamePattern.MatchString(j.NodeName):
 		return errors.Errorf("nodeName %q is not the name of a Node", j.NodeName)
 	case j.Role != ControlPlane && j.Role != Worker:
@@ -129,6 +129,10 @@ func (j Job) Validate() error {
 		return errors.Errorf("dryRun and later are for a %s job, and kind is %s", Stage, j.Kind)
 	case len(j.Later) > MaxLater:
 		return errors.Errorf("later has %d hops, which is more than %d", len(j.Later), MaxLater)
+	case (j.Kind == Hook) != (j.Script != nil):
+		return errors.Errorf("script is for a %s job and required there, and kind is %s", Hook, j.Kind)
+	case j.Kind == Hook:
+		return j.Script.validate()
 	case j.Kind == Inspect:
 		return nil
 	}

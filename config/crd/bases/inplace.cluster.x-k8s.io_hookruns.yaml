@@ -193,6 +193,11 @@ spec:
               phase:
                 description: phase is Running, Succeeded or Failed.
                 type: string
+              startedAt:
+                description: startedAt is when a Job's timeout began. That of a script
+                  is counted on its node.
+                format: date-time
+                type: string
             type: object
         required:
         - spec

@@ -93,10 +93,74 @@ spec:
                     job:
                       description: job runs in the workload cluster.
                       properties:
+                        args:
+                          description: args are its arguments. As in any pod, $(NAME)
+                            here and in command stands for a variable.
+                          items:
+                            maxLength: 16384
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        command:
+                          description: command replaces the image's entrypoint.
+                          items:
+                            maxLength: 16384
+                            type: string
+                          maxItems: 16
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        env:
+                          description: env is added to the INPLACE_ variables.
+                          items:
+                            description: HookVariable is an environment variable.
+                            properties:
+                              name:
+                                description: name must not start with INPLACE_.
+                                maxLength: 128
+                                pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                                type: string
+                                x-kubernetes-validations:
+                                - message: names that start with INPLACE_ are reserved
+                                  rule: '!self.startsWith(''INPLACE_'')'
+                              value:
+                                description: value is its value.
+                                maxLength: 4096
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          maxItems: 32
+                          type: array
+                          x-kubernetes-list-map-keys:
+                          - name
+                          x-kubernetes-list-type: map
+                        envFromSecret:
+                          description: envFromSecret names a Secret in the Job's namespace,
+                            each of whose keys becomes a variable.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
                         image:
                           description: image is the container's.
                           maxLength: 512
                           pattern: ^[^\s]+$
+                          type: string
+                        namespace:
+                          description: namespace must exist in the workload cluster.
+                            The default is kube-system.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        onNode:
+                          description: onNode runs a machine's hook on that machine's
+                            node, whatever its taints.
+                          type: boolean
+                        serviceAccountName:
+                          description: serviceAccountName gives the pod that account's
+                            rights and pull secrets. Without it, the pod has no token.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                           type: string
                       required:
                       - image
@@ -174,6 +238,8 @@ spec:
                       x-kubernetes-validations:
                       - message: must be at most 64 KiB
                         rule: size(bytes(self)) <= 65536
+                      - message: must be at most 64 KiB
+                        rule: size(bytes(self)) <= 65536
                     timeout:
                       description: timeout is how long the hook may take before it
                         is killed and has failed. The default is 5m.
@@ -192,6 +258,9 @@ spec:
                     rule: has(self.script) != has(self.job)
                   - message: a hook of the whole upgrade takes no poolSelector
                     rule: '!has(self.poolSelector) || !self.point.endsWith(''Upgrade'')'
+                  - message: job.onNode is for BeforeMachine and AfterMachine
+                    rule: '!has(self.job) || !has(self.job.onNode) || !self.job.onNode
+                      || self.point.endsWith(''Machine'')'
                 maxItems: 16
                 type: array
                 x-kubernetes-list-map-keys:

@@ -48,6 +48,7 @@ type Work struct {
 	fallback []job.Warning
 
 	survey survey
+	output []string
 
 	// What follows only saves time, so a job that is resumed does without.
 
@@ -137,6 +138,8 @@ func (w *Work) harmlessSteps() []Step {
 		)
 	case job.CleanUp:
 		return w.cleanUp()
+	case job.Hook:
+		return w.hookSteps()
 	case job.Inspect:
 		return []Step{{Name: "Observe", Run: w.observe}}
 	default:
@@ -210,7 +213,7 @@ func (w *Work) Tidy(ctx context.Context, succeeded bool) {
 		if err == nil && succeeded && w.job.Kind == job.Upgrade {
 			err = w.pruneAfterUpgrade()
 		}
-	case job.Inspect, job.CleanUp:
+	case job.Inspect, job.CleanUp, job.Hook:
 	}
 	if err != nil {
 		w.log.Printf("Failed to clean up: %v", err)

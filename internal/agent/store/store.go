@@ -29,9 +29,11 @@ const (
 	sequenceFile = "sequence"
 )
 
-// How much history stays. Upgrades are counted apart, so that days of retried checks do not push them out.
+// How much history stays. Upgrades and hooks are counted apart, so that days of retried checks push out neither, and
+// hooks push out nothing else.
 const (
 	keptUpgrades  = 50
+	keptHooks     = 32
 	keptOtherJobs = 20
 	keptOldAgents = 2
 )
@@ -227,11 +229,13 @@ func (s Store) Prune(currentAgent string) error {
 		return err
 	}
 	kept := map[string]bool{}
-	upgrades, others := keptUpgrades, keptOtherJobs
+	upgrades, hooks, others := keptUpgrades, keptHooks, keptOtherJobs
 	for _, record := range slices.Backward(records) {
 		room := &others
 		if ChangesNode(record.Job.Kind) {
 			room = &upgrades
+		} else if record.Job.Kind == job.Hook {
+			room = &hooks
 		}
 		kept[record.Job.ID] = *room > 0
 		*room--
@@ -245,12 +249,20 @@ func (s Store) Prune(currentAgent string) error {
 		if kept[id] {
 			continue
 		}
-		// The journal goes first, so that a crash leaves no job rather than a damaged one.
-		for _, name := range []string{file(id, journalFile), path.Join(jobsDir, id)} {
-			if err := s.Files.RemoveAll(name); err != nil {
-				return errors.Wrapf(err, "failed to remove old job %s", id)
-			}
+		if err := s.Forget(id); err != nil {
+			return err
 		}
 	}
 	return errors.Wrap(host.KeepNewest(s.Files, wire.AgentsDir, keptOldAgents, path.Base(currentAgent)), "failed to remove old agents")
+}
+
+// Forget removes a job that no agent works on, which frees its ID. The caller holds the admission lock.
+func (s Store) Forget(id string) error {
+	// The journal goes first, so that a crash leaves no job rather than a damaged one.
+	for _, name := range []string{file(id, journalFile), path.Join(jobsDir, id)} {
+		if err := s.Files.RemoveAll(name); err != nil {
+			return errors.Wrapf(err, "failed to remove old job %s", id)
+		}
+	}
+	return nil
 }

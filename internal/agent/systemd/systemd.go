@@ -95,6 +95,22 @@ func LastWords(ctx context.Context, h host.Host, unit string, lines int) ([]stri
 	return strings.Split(out, "\n"), nil
 }
 
+// JobUnit names the service in which the agent runs a job.
+func JobUnit(id string) string { return "inplace-agent-" + id + ".service" }
+
+// InScope returns a command that becomes the given one inside a new scope, whose cgroup holds all its descendants.
+// Stopping the scope sends them SIGTERM, and SIGKILL five seconds later.
+//
+// The scope ends with the service that owns it. At a shutdown that service is stopped first, so that it does not
+// take the command's death for its result.
+func InScope(scope, owner string, command []string) host.Command {
+	return host.Command{Path: "systemd-run", Args: append([]string{
+		"--scope", "--unit=" + scope, "--description=Cluster API In-Place hook", "--quiet", "--collect",
+		"--property=BindsTo=" + owner, "--property=Before=" + owner, "--property=TimeoutStopSec=5",
+		"--",
+	}, command...)}
+}
+
 // Supervise runs a command as a transient service, which is restarted a few times if it fails. When its main
 // process dies, systemd ends its children before it starts another.
 func Supervise(ctx context.Context, h host.Host, unit, description string, command []string) error {

@@ -106,11 +106,12 @@ func (m *Machine) install() error {
 		}
 	}
 	files := map[string][]byte{
-		"/run/systemd/system/.keep":                         nil,
+		"/bin/sh":                   nil,
+		"/run/systemd/system/.keep": nil,
 		"/etc/systemd/system/multi-user.target.wants/.keep": nil,
-		unifiedCgroupsFile:                                  nil,
-		kubeadmFlagsFile:                                    kubeadmFlags(m.options.Version),
-		kubeletConfigFile:                                   []byte("kind: KubeletConfiguration\nhealthzPort: 10248\n"),
+		unifiedCgroupsFile: nil,
+		kubeadmFlagsFile:   kubeadmFlags(m.options.Version),
+		kubeletConfigFile:  []byte("kind: KubeletConfiguration\nhealthzPort: 10248\n"),
 	}
 	for _, name := range binaryNames {
 		files[m.binary(name)] = Binary(name, m.options.Version)

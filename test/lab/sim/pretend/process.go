@@ -200,6 +200,9 @@ func (p *process) Run(ctx context.Context, command host.Command) error {
 	if err := p.life.Err(); err != nil {
 		return err
 	}
+	if command.Path == "systemd-run" && slices.Contains(command.Args, "--scope") {
+		return p.runScript(ctx, command)
+	}
 	if slices.Contains(command.Args, "--dry-run") {
 		return p.machine.dryRun(ctx, command)
 	}
