@@ -84,6 +84,10 @@ const (
 	// CordonAnnotation, on a Node, records that its cordon is ours.
 	CordonAnnotation = "inplace.cluster.x-k8s.io/cordoned"
 
+	// ScaleDownAnnotation, on a Node, records that the cluster autoscaler's scale-down-disabled annotation is ours.
+	// It holds the value that ours replaced, if any.
+	ScaleDownAnnotation = "inplace.cluster.x-k8s.io/scale-down-disabled"
+
 	// Finalizer is on a ClusterUpgrade or MachineUpgrade while it has marks to remove or a node to finish.
 	Finalizer = "inplace.cluster.x-k8s.io/marks"
 )

@@ -1,6 +1,7 @@
 package machineupgrade
 
 import (
+	"cmp"
 	"context"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -44,25 +45,35 @@ func (s *scope) unfinished() bool {
 	}
 }
 
-// removeMarks lifts our shield and our cordon. The finalizer is there for as long as they are ours to lift.
+// removeMarks lifts our marks from the Machine and its Node. The finalizer is there for as long as they are ours to lift.
 func (r *Reconciler) removeMarks(ctx context.Context, s *scope) error {
-	// The shield goes first, since that works even while the workload cluster is away.
+	// Neither waits for the other. The workload cluster may be away, and in a cluster that manages itself a webhook for
+	// Machines may have no other node to run on than this one.
+	var unshielded error
 	if s.machine != nil {
-		if err := capi.Unmark(ctx, r.Client, s.machine); client.IgnoreNotFound(err) != nil {
-			return err
-		}
+		unshielded = client.IgnoreNotFound(capi.Unmark(ctx, r.Client, s.machine))
 	}
-	// A node that is leaving stays cordoned, and its API server may be gone already.
-	if !s.leaving() {
-		cluster, err := r.Workloads.Connect(ctx, s.cluster)
-		if err == nil {
-			err = cluster.Uncordon(ctx, s.upgrade.Spec.NodeName)
-		}
-		if err != nil && (s.upgrade.Spec.Goal != inplacev1.GoalAbandon || apierrors.IsConflict(err)) {
-			return err
-		} else if err != nil {
-			ctrl.LoggerFrom(ctx).Error(err, "Leaving the Node cordoned")
-		}
+	if apierrors.IsConflict(unshielded) {
+		return unshielded // Another manager may have given the Machine a new turn.
+	}
+	if err := cmp.Or(r.unmarkNode(ctx, s), unshielded); err != nil {
+		return err
 	}
 	return finalizer.Remove(ctx, r.Client, s.upgrade)
+}
+
+func (r *Reconciler) unmarkNode(ctx context.Context, s *scope) error {
+	// A node that is leaving stays cordoned, and its API server may be gone already.
+	if s.leaving() {
+		return nil
+	}
+	cluster, err := r.Workloads.Connect(ctx, s.cluster)
+	if err == nil {
+		err = cluster.Uncordon(ctx, s.upgrade.Spec.NodeName)
+	}
+	if err != nil && s.upgrade.Spec.Goal == inplacev1.GoalAbandon && !apierrors.IsConflict(err) {
+		ctrl.LoggerFrom(ctx).Error(err, "Leaving our marks on the Node")
+		return nil
+	}
+	return err
 }

@@ -20,7 +20,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
-// patience is how long a drain or a node's report may take before we ask for a person. We go on waiting.
+// patience is how long a node's report may take before we ask for a person. We go on waiting.
 const patience = 10 * time.Minute
 
 // advance does the work of the current phase. A phase is written to the status before its work begins, so
@@ -89,30 +89,6 @@ func (r *Reconciler) shield(ctx context.Context, s *scope) (outcome.Outcome, err
 	return s.enter(inplacev1.MachineUpgradeChecking), nil
 }
 
-func (r *Reconciler) drain(ctx context.Context, s *scope) (outcome.Outcome, error) {
-	// The shield does not cancel a verdict that was on its way. Such a Machine is left to Cluster API.
-	if capi.Flagged(s.machine) {
-		return s.enter(inplacev1.MachineUpgradeStaged), nil
-	}
-	if !s.upgrade.Spec.Drain {
-		return s.enter(inplacev1.MachineUpgradeDrained), nil
-	}
-
-	cluster, err := r.Workloads.Connect(ctx, s.cluster)
-	if err != nil {
-		return outcome.Outcome{}, err
-	}
-	awaited, err := cluster.Drain(ctx, s.machine, s.upgrade.Spec.NodeName, s.upgrade.Status.PhaseSince, s.upgrade)
-	switch {
-	case err != nil:
-		return outcome.Outcome{}, err
-	case awaited != "":
-		return s.await(awaited, "DrainBlocked", "Let those pods be evicted, or cancel the upgrade."), nil
-	default:
-		return s.enter(inplacev1.MachineUpgradeDrained), nil
-	}
-}
-
 // verify waits until the cluster sees what the agent saw on the node.
 func (r *Reconciler) verify(ctx context.Context, s *scope) (outcome.Outcome, error) {
 	const remedy = "Check the kubelet's log. To upgrade the node again, delete its MachineUpgrade."
@@ -120,15 +96,15 @@ func (r *Reconciler) verify(ctx context.Context, s *scope) (outcome.Outcome, err
 	node, err := r.observeNode(ctx, s)
 	switch {
 	case err != nil:
-		return s.await(fmt.Sprintf("cannot be observed: %v.", err), "NotVerified", remedy), nil
+		return s.await(fmt.Sprintf("cannot be observed: %v.", err), remedy), nil
 	case len(node.Running) > 0 && !s.isTarget(node.Running[0]):
 		// The agent has seen the Node report the new kubelet, so this is no delay.
 		return outcome.Stalled("VersionReverted", s.about(fmt.Sprintf("was upgraded, and reports %s again, as after a rollback at its console. Find out why, and delete MachineUpgrade/%s to upgrade it again.",
 			node.Running[0], s.upgrade.Name))), nil
 	case node.Problem != "":
-		return s.await(node.Problem+".", "NotVerified", remedy), nil
+		return s.await(node.Problem+".", remedy), nil
 	case slices.ContainsFunc(node.Running, func(v version.Version) bool { return !s.isTarget(v) }):
-		return s.await(fmt.Sprintf("Node %s does not report %s throughout yet.", spec.NodeName, spec.Version), "NotVerified", remedy), nil
+		return s.await(fmt.Sprintf("Node %s does not report %s throughout yet.", spec.NodeName, spec.Version), remedy), nil
 	}
 
 	if err := r.removeMarks(ctx, s); err != nil {
@@ -199,11 +175,11 @@ func (s *scope) working(lookAgain time.Duration) outcome.Outcome {
 	return outcome.Working(string(status.Phase), s.about(message+"."), lookAgain)
 }
 
-// await is the outcome of a phase that waits for the workload cluster.
-func (s *scope) await(what, stalledReason, remedy string) outcome.Outcome {
+// await is the outcome while the workload cluster does not show the node as upgraded and healthy.
+func (s *scope) await(what, remedy string) outcome.Outcome {
 	waited := time.Since(s.upgrade.Status.PhaseSince.Time)
 	if waited > patience {
-		return outcome.Stalled(stalledReason, s.about(what+" "+remedy))
+		return outcome.Stalled("NotVerified", s.about(what+" "+remedy))
 	}
 	return outcome.Working(string(s.upgrade.Status.Phase), s.about(what), outcome.Backoff(waited, outcome.Soon))
 }

@@ -50,6 +50,8 @@ func (e *Extension) observePolicy(ctx context.Context, s *site) error {
 	if err != nil {
 		return err
 	}
+	rules, _ := chosen.Rules() // What can be wrong in them, windows and selectors, plays no part here.
+	s.target.Drain = rules.Pinned.Drain
 	catalog, err := chosen.Catalog(ctx)
 	if err != nil {
 		return err

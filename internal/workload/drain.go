@@ -3,107 +3,178 @@ package workload
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/pkg/errors"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	scheduling "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/controllers/noderefutil"
-	"sigs.k8s.io/cluster-api/core/reconcilers/machine/drain"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
-	"github.com/cluster-api-inplace/cluster-api-inplace/internal/fence"
 )
 
-// Drain cordons the Machine's Node and evicts the pods that another node can take, by Cluster API's rules.
-// It returns what it still waits for, or "" once the node is drained; call it again until then.
-//
-// A pod with nowhere to go stays: evicting it would turn a possible restart into a certain outage.
-//
-// It fails with a conflict if basis, the object that asks for the drain, has changed.
-func (w *Cluster) Drain(ctx context.Context, machine *clusterv1.Machine, nodeName string, since metav1.Time, basis client.Object) (string, error) {
-	if _, excluded := machine.Annotations[clusterv1.ExcludeNodeDrainingAnnotation]; excluded {
-		return "", nil
-	}
-	var nodes corev1.NodeList
-	if err := w.client.List(ctx, &nodes); err != nil {
-		return "", errors.Wrap(err, "listing Nodes")
-	}
-	others := slices.DeleteFunc(nodes.Items, func(node corev1.Node) bool {
-		return node.Name == nodeName || node.Spec.Unschedulable || !noderefutil.IsNodeReady(&node)
-	})
-	if len(others) == 0 {
-		return "", nil
-	}
-	if err := w.cordon(ctx, nodeName, basis); err != nil {
-		return "", err
-	}
+// deletionPatience is how long a deleted pod may outlast its grace period. None is ever removed by force, since
+// its containers may still run.
+const deletionPatience = time.Minute
 
-	helper := &drain.Helper{Client: w.management, RemoteClient: movablePods{w.client, others}, GracePeriodSeconds: -1}
-	pods, err := helper.GetPodsForEviction(ctx, w.cluster, machine, nodeName)
-	if err != nil || len(pods.Pods()) == 0 {
-		return "", err
-	}
-	return helper.EvictPods(ctx, pods).ConditionMessage(since), nil
+// laggingTaints outlast their cause for a moment, as on the node that was upgraded just before.
+var laggingTaints = []string{corev1.TaintNodeUnschedulable, corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable}
+
+// DrainRequest is one round of a drain.
+type DrainRequest struct {
+	// Upgrade names the node and has the options.
+	Upgrade *inplacev1.MachineUpgrade
+	Machine *clusterv1.Machine
+
+	// Draining are the nodes that are about to be cordoned too, and so are no place for a pod to go.
+	Draining []string
+
+	// Overdue is the time since the timeout, and negative before it.
+	Overdue time.Duration
 }
 
-// cordon writes the cordon and the note that it is ours at once, which Cluster API's CordonNode cannot.
-func (w *Cluster) cordon(ctx context.Context, name string, basis client.Object) error {
-	node, err := w.node(ctx, name)
+// DrainProgress is where a drain stands. Its texts stay the same for as long as the pods do.
+type DrainProgress struct {
+	// Awaited says, in sentences, what the drain waits for. It is empty once the node is drained.
+	Awaited string
+
+	// Left says, in sentences, which pods stay on the node although Cluster API would evict them.
+	Left string
+
+	// Blocked is true while a pod is there for which the choice is Block.
+	Blocked bool
+
+	// Deleting is true while pods that were deleted at the timeout may still end. Deleted names those of this round.
+	Deleting bool
+	Deleted  string
+}
+
+// Drain cordons the Node and evicts its pods, by Cluster API's rules and those of drain_pods.go. Call it again until
+// nothing is awaited. It fails with a conflict if the MachineUpgrade has changed.
+func (w *Cluster) Drain(ctx context.Context, request DrainRequest) (DrainProgress, error) {
+	upgrade, name := request.Upgrade, request.Upgrade.Spec.NodeName
+	if excludedFromDrains(request.Machine) {
+		return DrainProgress{}, w.DisableScaleDown(ctx, upgrade)
+	}
+	open, err := w.openNodes(ctx)
 	if err != nil {
-		return err
+		return DrainProgress{}, err
 	}
-	// Another manager may have finished the node, and would never lift this cordon.
-	if err := fence.Check(ctx, w.management, basis); err != nil || node.Spec.Unschedulable {
-		return err
+	// The last open node stays open, or a pod that ends meanwhile could not be replaced.
+	cordon := slices.ContainsFunc(open, func(node *corev1.Node) bool { return node.Name != name })
+	wasOpen := slices.ContainsFunc(open, func(node *corev1.Node) bool { return node.Name == name })
+	if err := w.mark(ctx, upgrade, cordon); err != nil {
+		return DrainProgress{}, err
 	}
-	ctrl.LoggerFrom(ctx).Info("Cordoning Node", "Node", klog.KObj(node))
-	patch := client.MergeFromWithOptions(node.DeepCopy(), client.MergeFromWithOptimisticLock{})
-	node.Spec.Unschedulable = true
-	metav1.SetMetaDataAnnotation(&node.ObjectMeta, inplacev1.CordonAnnotation, "true")
-	return errors.Wrapf(w.client.Patch(ctx, node, patch), "cordoning Node %s", name)
+	// Each drain looks for places after its own cordon. So of two that begin at once, at most one counts on the other's node.
+	if cordon && wasOpen {
+		if open, err = w.openNodes(ctx); err != nil {
+			return DrainProgress{}, err
+		}
+	}
+	open = slices.DeleteFunc(open, func(node *corev1.Node) bool { return slices.Contains(request.Draining, node.Name) })
+
+	var pods []*corev1.Pod
+	err = each(ctx, w.client, &corev1.PodList{}, func(pod *corev1.Pod) {
+		// What terminates on a node that stays open is none of our evictions.
+		if concernsDrain(pod) && (cordon || !wasOpen || pod.DeletionTimestamp.IsZero()) {
+			pods = append(pods, pod)
+		}
+	}, client.MatchingFields{"spec.nodeName": name})
+	if err != nil || len(pods) == 0 {
+		return DrainProgress{}, err
+	}
+	sorter, err := w.newSorter(ctx, open, upgrade.Spec.DrainOptions)
+	if err != nil {
+		return DrainProgress{}, err
+	}
+	sorted, err := sorter.sort(ctx, request.Machine, pods)
+	if err != nil {
+		return DrainProgress{}, err
+	}
+
+	progress, going := DrainProgress{Left: sorted.left.String()}, slices.Concat(sorted.evicted, sorted.awaited)
+	switch {
+	case len(sorted.blocking) > 0:
+		// No pod is disturbed for a drain that cannot end.
+		progress.Awaited, progress.Blocked = sorted.blocking.String(), true
+	case len(going) == 0:
+	case request.Overdue >= 0 && upgrade.Spec.DrainOptions.OnTimeout == inplacev1.DrainTimeoutDelete && request.Overdue < longestGrace(going)+deletionPatience:
+		progress.Awaited, progress.Deleting = podsByCause{stillTerminating: going}.String(), true
+		progress.Deleted, err = w.deletePods(ctx, going)
+	default:
+		progress.Awaited, err = w.evict(ctx, sorter.rules, request.Machine, going)
+	}
+	return progress, err
 }
 
-// Uncordon lifts our cordon. Someone else's stays.
-func (w *Cluster) Uncordon(ctx context.Context, name string) error {
-	node, err := w.node(ctx, name)
-	if err != nil || !metav1.HasAnnotation(node.ObjectMeta, inplacev1.CordonAnnotation) {
-		return client.IgnoreNotFound(err)
+func excludedFromDrains(machine *clusterv1.Machine) bool {
+	return metav1.HasAnnotation(machine.ObjectMeta, clusterv1.ExcludeNodeDrainingAnnotation)
+}
+
+// openNodes returns those that take new pods, with no more than it takes to tell which.
+func (w *Cluster) openNodes(ctx context.Context) (open []*corev1.Node, err error) {
+	err = each(ctx, w.client, &corev1.NodeList{}, func(node *corev1.Node) {
+		if !node.Spec.Unschedulable && noderefutil.IsNodeReady(node) {
+			node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return slices.Contains(laggingTaints, taint.Key) })
+			open = append(open, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels}, Spec: node.Spec})
+		}
+	})
+	return open, err
+}
+
+// evict returns what the drain then waits for.
+func (w *Cluster) evict(ctx context.Context, rules *drainRules, machine *clusterv1.Machine, pods []*corev1.Pod) (string, error) {
+	result, err := rules.evict(ctx, machine, pods)
+	if err != nil {
+		return "", err
 	}
-	ctrl.LoggerFrom(ctx).Info("Uncordoning Node", "Node", klog.KObj(node))
-	patch := client.MergeFromWithOptions(node.DeepCopy(), client.MergeFromWithOptimisticLock{})
-	node.Spec.Unschedulable = false
-	delete(node.Annotations, inplacev1.CordonAnnotation)
-	return errors.Wrapf(w.client.Patch(ctx, node, patch), "uncordoning Node %s", name)
-}
-
-// movablePods hides from Cluster API's drain the pods that fit none of the other nodes.
-type movablePods struct {
-	client.Client
-	others []corev1.Node
-}
-
-func (c movablePods) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
-	err := c.Client.List(ctx, list, options...)
-	if pods, ok := list.(*corev1.PodList); ok {
-		pods.Items = slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool {
-			return !slices.ContainsFunc(c.others, func(node corev1.Node) bool { return fits(klog.FromContext(ctx), &pod, &node) })
-		})
+	var all budgets
+	if len(result.PodsFailedEviction) > 0 {
+		// The API server names no budget when a pod has several, and its counts would change the message.
+		if all, err = w.readBudgets(ctx); err != nil {
+			return "", err
+		}
 	}
-	return err
+	refused := podsByCause{}
+	for failure, failed := range result.PodsFailedEviction {
+		for _, pod := range failed {
+			if blocking := all.blocking(pod); len(blocking) > 0 {
+				refused.add("cannot be evicted, since "+blocking.String(), pod)
+			} else {
+				refused.add("cannot be evicted: "+failure, pod)
+			}
+		}
+	}
+	return sentences(
+		refused,
+		podsByCause{"awaited until complete, by a drain label or MachineDrainRule": result.PodsToWaitCompletedNow},
+		podsByCause{stillTerminating: result.PodsDeletionTimestampSet},
+		podsByCause{"later in the drain's order": slices.Concat(result.PodsToTriggerEvictionLater, result.PodsToWaitCompletedLater)},
+	), nil
 }
 
-// fits goes by taints, node selector and node affinity. Free resources and volumes are left to the scheduler.
-func fits(log klog.Logger, pod *corev1.Pod, node *corev1.Node) bool {
-	const comparisonOperators = true
-	_, repelled := scheduling.FindMatchingUntoleratedTaint(log, node.Spec.Taints, pod.Spec.Tolerations, func(taint *corev1.Taint) bool {
-		return taint.Effect != corev1.TaintEffectPreferNoSchedule
-	}, comparisonOperators)
-	matches, _ := nodeaffinity.GetRequiredNodeAffinity(pod).Match(node)
-	return matches && !repelled
+// deletePods names those that were not terminating yet.
+func (w *Cluster) deletePods(ctx context.Context, pods []*corev1.Pod) (string, error) {
+	pods = slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !pod.DeletionTimestamp.IsZero() })
+	for _, pod := range pods {
+		ctrl.LoggerFrom(ctx).Info("Deleting Pod, since the drain has timed out", "Pod", klog.KObj(pod))
+		if err := w.client.Delete(ctx, pod, client.Preconditions{UID: &pod.UID}); client.IgnoreNotFound(err) != nil {
+			return "", errors.Wrapf(err, "deleting Pod %s", klog.KObj(pod))
+		}
+	}
+	return NamePods(pods), nil
+}
+
+func longestGrace(pods []*corev1.Pod) time.Duration {
+	var seconds int64
+	for _, pod := range pods {
+		seconds = max(seconds, ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds))
+	}
+	return time.Duration(seconds) * time.Second
 }

@@ -118,6 +118,7 @@ func (w *world) checkUpgradeMayStart(j job.Job) {
 	w.forbid(!w.nodes[name].staged, "%s was upgraded with nothing staged", name)
 	w.forbid(!annotations.HasSkipRemediation(named[*clusterv1.Machine](w.management, name)), "%s was upgraded without a shield", name)
 	w.forbid(!named[*corev1.Node](w.workload, name).Spec.Unschedulable, "%s was upgraded without a cordon", name)
+	w.forbid(named[*corev1.Node](w.workload, name).Annotations[scaleDownDisabled] != "true", "%s was upgraded while the autoscaler could remove it", name)
 	w.forbid(named[*corev1.Pod](w.workload, "app-"+name) != nil, "%s was upgraded without a drain", name)
 	w.forbid(j.Version == newVersion && strings.Contains(w.kubeadmConfig(), oldGate), "%s was upgraded with a feature gate that its kubeadm does not know", name)
 	w.forbid(len(w.workload.list("ClusterRoleBinding")) != 2, "%s was upgraded without kubeadm's role bindings", name)

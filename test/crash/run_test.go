@@ -27,6 +27,8 @@ const (
 	maxWait = 2 * time.Minute
 
 	maxWrites = 2000
+
+	scaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 )
 
 // scenario is one course that an upgrade may take.
@@ -218,7 +220,7 @@ func (w *world) marks() []string {
 				keys = slices.AppendSeq(keys, maps.Keys(object.GetAnnotations()))
 			}
 			for _, mark := range keys {
-				if (strings.HasPrefix(mark, inplacev1.GroupVersion.Group) && !slices.Contains(lasting, mark)) || mark == clusterv1.MachineSkipRemediationAnnotation {
+				if (strings.HasPrefix(mark, inplacev1.GroupVersion.Group) && !slices.Contains(lasting, mark)) || mark == clusterv1.MachineSkipRemediationAnnotation || mark == scaleDownDisabled {
 					marks = append(marks, capi.ID(object)+" "+mark)
 				}
 			}

@@ -68,7 +68,7 @@ func (s *state) isHistory(set *clusterv1.MachineSet) bool {
 }
 
 // CheckNoMarks returns nil if the request's annotation and every temporary mark are gone: nothing is paused,
-// shielded or cordoned.
+// shielded, cordoned or kept from the autoscaler.
 func (c *Cluster) CheckNoMarks(ctx context.Context) error {
 	s, err := c.readState(ctx)
 	if err != nil {
@@ -108,6 +108,9 @@ func (c *Cluster) CheckNoMarks(ctx context.Context) error {
 	return stderrors.Join(problems...)
 }
 
+// ScaleDownDisabled is the annotation that keeps the cluster autoscaler from removing a Node.
+const ScaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+
 // lasting are the marks that are meant to stay: a pinned host key, and what keeps a hand-back from being undone.
 var lasting = []string{inplacev1.HostKeyAnnotation, inplacev1.HandedBackLabel, inplacev1.PreviousVersionAnnotation, inplacev1.PreviousTemplateAnnotation}
 
@@ -116,7 +119,7 @@ func marksOn(object client.Object) []string {
 	keys := slices.Concat(slices.Sorted(maps.Keys(object.GetLabels())), slices.Sorted(maps.Keys(object.GetAnnotations())), object.GetFinalizers())
 	return slices.DeleteFunc(keys, func(key string) bool {
 		ours := strings.HasPrefix(key, inplacev1.GroupVersion.Group+"/") && !slices.Contains(lasting, key)
-		borrowed := key == clusterv1.MachineSkipRemediationAnnotation || key == clusterv1.PausedAnnotation
+		borrowed := key == clusterv1.MachineSkipRemediationAnnotation || key == clusterv1.PausedAnnotation || key == ScaleDownDisabled
 		return !ours && !borrowed
 	})
 }

@@ -61,6 +61,22 @@ spec:
               drain:
                 description: drain is its drain.
                 properties:
+                  emptyDirPods:
+                    description: |-
+                      emptyDirPods is what happens to a pod with an emptyDir volume, whose data an eviction loses: Evict, the
+                      default, Keep or Block.
+                    enum:
+                    - Evict
+                    - Keep
+                    - Block
+                    type: string
+                  onTimeout:
+                    description: onTimeout is Fail, the default, or Delete, which
+                      bypasses PodDisruptionBudgets.
+                    enum:
+                    - Fail
+                    - Delete
+                    type: string
                   timeout:
                     description: timeout is how long a drain may take. The default
                       is 10m.
@@ -70,6 +86,15 @@ spec:
                     - message: must be a duration from 1s to 168h, such as 10m
                       rule: self.matches('^([0-9]{1,6}[hms])+$') && duration(self)
                         >= duration('1s') && duration(self) <= duration('168h')
+                  unmanagedPods:
+                    description: |-
+                      unmanagedPods is what happens to a pod without a controller, which nothing recreates after an eviction: Evict,
+                      the default, Keep or Block.
+                    enum:
+                    - Evict
+                    - Keep
+                    - Block
+                    type: string
                   when:
                     description: when is Auto, the default, Always or Never.
                     enum:

@@ -1,0 +1,132 @@
+package workload
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	scheduling "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+)
+
+// The label of our manager's pod, as config/manager has it.
+const managerLabel, managerName = "app.kubernetes.io/name", "capi-inplace-manager"
+
+// sorter decides what a drain does with each pod.
+type sorter struct {
+	rules   *drainRules
+	vital   *vitalPods
+	open    []*corev1.Node
+	options inplacev1.DrainOptions
+}
+
+// sortedPods are those of a node that Cluster API's rules do not skip.
+type sortedPods struct {
+	evicted, awaited []*corev1.Pod
+	left, blocking   podsByCause
+}
+
+// newSorter must be called after the pods were read, so that it knows their namespaces.
+func (w *Cluster) newSorter(ctx context.Context, open []*corev1.Node, options inplacev1.DrainOptions) (*sorter, error) {
+	rules, err := w.readDrainRules(ctx)
+	if err != nil {
+		return nil, err
+	}
+	vital, err := w.readVitalPods(ctx)
+	return &sorter{rules: rules, vital: vital, open: open, options: options}, err
+}
+
+func (s *sorter) sort(ctx context.Context, machine *clusterv1.Machine, pods []*corev1.Pod) (sortedPods, error) {
+	evictable, awaited, err := s.rules.sort(ctx, machine, pods)
+	if err != nil {
+		return sortedPods{}, err
+	}
+	sorted := sortedPods{awaited: awaited, left: podsByCause{}, blocking: podsByCause{}}
+	for _, pod := range evictable {
+		if !pod.DeletionTimestamp.IsZero() {
+			sorted.evicted = append(sorted.evicted, pod)
+			continue
+		}
+		stays, err := s.mustStay(ctx, pod)
+		if err != nil {
+			return sortedPods{}, err
+		}
+		switch blocks, keeps := s.chosen(pod, inplacev1.PodBlock), s.chosen(pod, inplacev1.PodKeep); {
+		case stays != "":
+			sorted.left.add(stays, pod)
+		case blocks != "":
+			sorted.blocking.add(blocks, pod)
+		case keeps != "":
+			sorted.left.add(keeps, pod)
+		default:
+			sorted.evicted = append(sorted.evicted, pod)
+		}
+	}
+	return sorted, nil
+}
+
+// mustStay says why evicting the pod would turn a possible restart into an outage, or is "".
+func (s *sorter) mustStay(ctx context.Context, pod *corev1.Pod) (string, error) {
+	// Were its successor not to start, nobody would lift the cordon.
+	if pod.Labels[managerLabel] == managerName {
+		return "the upgrade's own manager", nil
+	}
+	if !s.fitsElsewhere(klog.FromContext(ctx), pod) {
+		return "no other node is open and suits", nil
+	}
+	return s.vital.lastOf(ctx, pod, s.open)
+}
+
+// chosen says why the policy handles the pod in that way, or is "".
+func (s *sorter) chosen(pod *corev1.Pod, handling inplacev1.PodHandling) string {
+	switch {
+	case s.options.EmptyDirPods == handling && hasEmptyDir(pod):
+		return "emptyDir data, and drain.emptyDirPods is " + string(handling)
+	case s.options.UnmanagedPods == handling && unmanaged(pod):
+		return "no controller, and drain.unmanagedPods is " + string(handling)
+	default:
+		return ""
+	}
+}
+
+// fitsElsewhere goes by taints, node selector and node affinity. Free resources and volumes are left to the scheduler.
+func (s *sorter) fitsElsewhere(log klog.Logger, pod *corev1.Pod) bool {
+	const comparisonOperators = true
+	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
+	return slices.ContainsFunc(s.open, func(node *corev1.Node) bool {
+		_, repelled := scheduling.FindMatchingUntoleratedTaint(log, node.Spec.Taints, pod.Spec.Tolerations, func(taint *corev1.Taint) bool {
+			return taint.Effect != corev1.TaintEffectPreferNoSchedule
+		}, comparisonOperators)
+		matches, _ := affinity.Match(node)
+		return node.Name != pod.Spec.NodeName && matches && !repelled
+	})
+}
+
+// concernsDrain is false for the pods of our agent and of hooks, which have a label of our API group. It is also
+// false for a finished pod, which keeps its log that way, and which Cluster API would await until it is deleted.
+func concernsDrain(pod *corev1.Pod) bool {
+	for label := range pod.Labels {
+		if strings.HasPrefix(label, inplacev1.GroupVersion.Group+"/") {
+			return false
+		}
+	}
+	return pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
+}
+
+func hasEmptyDir(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Volumes, func(volume corev1.Volume) bool { return volume.EmptyDir != nil })
+}
+
+func unmanaged(pod *corev1.Pod) bool { return metav1.GetControllerOfNoCopy(pod) == nil }
+
+func serving(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp.IsZero() && slices.ContainsFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
+		return condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue
+	})
+}
