@@ -218,7 +218,7 @@ type ClusterUpgradeStatus struct {
 	// +optional
 	ExpectedAt metav1.Time `json:"expectedAt,omitempty,omitzero"`
 
-	// nextWindowAt is when the policy's next window opens. It is there while all are closed, and that matters.
+	// nextWindowAt is when the policy's next window opens. It is there while all are closed.
 	// +optional
 	NextWindowAt metav1.Time `json:"nextWindowAt,omitempty,omitzero"`
 

@@ -39,14 +39,18 @@ func (r *Reconciler) act(ctx context.Context, s *scope, next decision) (decision
 		err = r.stage(ctx, s, next.machines)
 	case begin:
 		err = r.begin(ctx, s)
+	case pin:
+		err = r.pin(ctx, s)
+	case runHooks:
+		err = r.runHooks(ctx, s, next.hooks)
 	case arm:
 		return r.arm(ctx, s, next)
 	case pause:
 		return r.underGuard(ctx, s, next, capi.Pause)
 	case drainMachine:
-		err = r.startMachine(ctx, s, next.machines[0])
+		err = r.startMachines(ctx, s, next.machines)
 	case upgradeMachine:
-		err = r.upgradeMachine(ctx, s, next.machines[0])
+		err = r.upgradeMachines(ctx, s, next.machines)
 	case record:
 		return r.record(ctx, s, next)
 	case release:
@@ -113,10 +117,13 @@ func (r *Reconciler) underGuard(ctx context.Context, s *scope, next decision, ch
 	return next, err
 }
 
-// startMachine gives a Machine its turn. Among workers, those that are done are recorded meanwhile.
-func (r *Reconciler) startMachine(ctx context.Context, s *scope, name string) error {
-	if err := r.updateMachineUpgrade(ctx, s.machines[name], s.machineSpec(s.snapshot.Machine(name), inplacev1.GoalDrain)); err != nil {
-		return err
+// startMachines gives Machines their turn. Among workers, those that are done are recorded meanwhile.
+func (r *Reconciler) startMachines(ctx context.Context, s *scope, names []string) error {
+	for _, name := range names {
+		spec := s.machineSpec(s.snapshot.Machine(name), inplacev1.GoalDrain)
+		if err := r.updateMachineUpgrade(ctx, s.machines[name], spec); err != nil {
+			return err
+		}
 	}
 	if hop := s.hops[0]; !s.pools[hop.Pool].controlPlane {
 		to := s.handBackTo()
@@ -128,15 +135,13 @@ func (r *Reconciler) startMachine(ctx context.Context, s *scope, name string) er
 	return nil
 }
 
-func (r *Reconciler) upgradeMachine(ctx context.Context, s *scope, name string) error {
-	spec := s.machines[name].Spec
-	spec.Goal = inplacev1.GoalUpgrade
-	if spec.ControlPlane {
+func (r *Reconciler) upgradeMachines(ctx context.Context, s *scope, names []string) error {
+	if s.machines[names[0]].Spec.ControlPlane {
 		if err := s.prepareKubeadm(ctx); err != nil {
 			return err
 		}
 	}
-	return r.updateMachineUpgrade(ctx, s.machines[name], spec)
+	return r.setGoal(ctx, s, names, inplacev1.GoalUpgrade)
 }
 
 // prepareKubeadm does what KCP does before a rollout, and leaves undone without one.
@@ -262,6 +267,9 @@ func (r *Reconciler) finish(ctx context.Context, s *scope, succeeded bool) error
 	} else if err != nil {
 		// A cluster that cannot be reached is a common reason to cancel, and must not keep that from working.
 		ctrl.LoggerFrom(ctx).Error(err, "Leaving our marks in the workload cluster")
+	}
+	if err := r.dropHooks(ctx, s); err != nil {
+		return err
 	}
 	for _, request := range s.requests {
 		if (succeeded || s.abandoned) && !s.dryRun && s.asksForUs(request) {

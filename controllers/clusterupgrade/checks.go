@@ -23,10 +23,15 @@ func (s *scope) check(way plan.Plan, rollouts map[string]string) {
 		s.starting = append(s.starting, node.Starting...)
 	}
 	unsupported := s.unlessSkipped(preflight.Upgradable(s.snapshot, s.state, s.final))
-	s.findings = slices.Concat(
+	approvals := s.observeMembers()
+	s.findings = s.withinPace(slices.Concat(
 		preflight.Unpaused(s.snapshot), busy, s.checkTopology(), s.health, unsupported, preflight.AddOns(s.state),
-		way.Findings, s.checkWay(way), s.templateFindings, s.deferrals,
-	)
+		way.Findings, s.checkWay(way), approvals, s.templateFindings, s.deferrals,
+	))
+	// Inside the hop, nothing is asked of the rules that were not pinned.
+	if !s.pinned || !s.insideControlPlaneHop() {
+		s.findings = append(s.findings, s.invalidRules...)
+	}
 	if !s.started || s.target.Equal(s.final) {
 		last := slices.DeleteFunc(slices.Clone(way.Hops), func(hop plan.Hop) bool { return !hop.To.Equal(s.final) })
 		s.findings = append(s.findings, preflight.Afterwards(s.snapshot, last, s.finalTemplates)...)

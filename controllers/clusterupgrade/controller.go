@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -36,6 +37,9 @@ type Reconciler struct {
 	Workloads   *workload.Connector
 	Policies    *policy.Resolver
 	WatchFilter string
+
+	// Clock tells the time for every decision. The default is the system's.
+	Clock clock.PassiveClock
 
 	// VersionAnnotations count as ours, besides our own.
 	VersionAnnotations []string
@@ -124,6 +128,10 @@ func (r *Reconciler) step(ctx context.Context, s *scope) (decision, error) {
 	}
 	if s.needsSettings(next) {
 		s.observeSettings(ctx)
+		next = decide(&s.situation)
+	}
+	if s.planned && s.rules.MaxUnreadyPods != nil && (next.starts || next.action == conclude) {
+		s.observePods(ctx)
 		next = decide(&s.situation)
 	}
 	if s.pausedByOthers() {

@@ -1,7 +1,7 @@
 package clusterupgrade
 
 import (
-	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,7 +11,9 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/hookruns"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/rollout"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
@@ -23,16 +25,22 @@ type change func(*situation)
 func given(changes ...change) *situation {
 	s := &situation{
 		now: time.Unix(1e9, 0), target: version.MustParse("v1.34.3"), final: version.MustParse("v1.34.3"), planned: true, policyUsable: true, machines: machineUpgrades{},
-		pools: map[string]pool{"cp": {controlPlane: true, remaining: []string{"cp1", "cp2"}}, "md": {remaining: []string{"w1"}}},
+		pools: map[string]pool{
+			"cp": {controlPlane: true, machines: []string{"cp1", "cp2"}, remaining: []string{"cp1", "cp2"}},
+			"md": {machines: []string{"w1"}, remaining: []string{"w1"}, pace: rollout.Pace{MaxUnavailable: 1}},
+		},
+		members:  map[string]member{"cp1": {}, "cp2": {}, "w1": {}, "w2": {}, "w3": {}, "w4": {}},
+		hookRuns: map[hookruns.Occasion]*inplacev1.HookRun{},
 	}
 	for _, apply := range changes {
 		apply(s)
 	}
 	for _, id := range []string{"cp", "md"} {
 		if p := s.pools[id]; s.planned && (len(p.remaining) > 0 || p.unrecorded) {
-			s.hops = append(s.hops, plan.Hop{Pool: id, Machines: p.remaining})
+			s.hops = append(s.hops, plan.Hop{Pool: id, Role: map[string]plan.Role{"cp": plan.ControlPlane, "md": plan.Worker}[id], To: s.target, Machines: p.remaining})
 		}
 	}
+	s.way, s.findings = slices.Concat(s.hops, s.later), s.withinPace(s.findings)
 	return s
 }
 
@@ -48,7 +56,9 @@ func in(phase inplacev1.MachineUpgradePhase, goal inplacev1.MachineUpgradeGoal, 
 	return func(s *situation) {
 		for _, name := range names {
 			m := &inplacev1.MachineUpgrade{Spec: inplacev1.MachineUpgradeSpec{MachineName: name, Version: "v1.34.3", Goal: goal}}
-			m.Status.Phase = phase
+			if m.Status.Phase, m.Spec.Pool = phase, "md"; strings.HasPrefix(name, "cp") {
+				m.Spec.Pool, m.Spec.ControlPlane = "cp", true
+			}
 			outcome.Outcome{
 				Reason: string(phase), Stalled: phase == inplacev1.MachineUpgradeFailed, Succeeded: phase == inplacev1.MachineUpgradeSucceeded,
 			}.SetConditions(m)
@@ -343,7 +353,11 @@ func inShort(d decision) string {
 	case d.action == nothing:
 		return "wait " + d.Reason
 	default:
-		return strings.TrimSpace(fmt.Sprint(d.action, " ", d.pool, strings.Join(d.machines, " ")))
+		words := append([]string{string(d.action), d.pool}, d.machines...)
+		for _, due := range d.hooks {
+			words = append(words, due.Hook, due.Pool, due.MachineName)
+		}
+		return strings.Join(strings.Fields(strings.Join(words, " ")), " ")
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/rollout"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
 )
 
@@ -18,6 +19,8 @@ const (
 	reserve        action = "reserve"
 	stage          action = "stage"
 	begin          action = "begin"
+	pin            action = "pin"
+	runHooks       action = "run hooks"
 	arm            action = "arm"
 	pause          action = "pause"
 	drainMachine   action = "drain"
@@ -43,6 +46,10 @@ type decision struct {
 	action   action
 	pool     string
 	machines []string
+	hooks    []inplacev1.HookRunSpec
+
+	// starts is true of an action that leads up to a machine's turn.
+	starts bool
 
 	phase inplacev1.ClusterUpgradePhase
 	outcome.Outcome
@@ -67,6 +74,11 @@ func (d decision) needsEtcd(sinceProgress time.Duration) bool {
 
 func (d decision) on(machines ...string) decision {
 	d.machines = machines
+	return d
+}
+
+func (d decision) starting() decision {
+	d.starts = d.action != nothing
 	return d
 }
 
@@ -111,8 +123,12 @@ func startOver(outdated []string) decision {
 	return do(discard, inplacev1.ClusterUpgradeStaging, "Staging", "Starting over with the request as it is now.").on(outdated...)
 }
 
-func start(machine string) decision {
-	return do(drainMachine, inplacev1.ClusterUpgradeUpgrading, "UpgradingMachine", fmt.Sprintf("Machine/%s: starting.", machine)).on(machine)
+func start(machines ...string) decision {
+	return do(drainMachine, inplacev1.ClusterUpgradeUpgrading, "UpgradingMachine", describe(machines)+": starting.").on(machines...)
+}
+
+func cleaning(machines []string) decision {
+	return wait(inplacev1.ClusterUpgradeUpgrading, "CleaningUp", "Removing what the upgrade left on "+describe(machines)+".")
 }
 
 func stopping(machines ...string) decision {
@@ -137,9 +153,4 @@ func cancelled(why string) decision {
 	return do(cancel, inplacev1.ClusterUpgradeCancelled, "Cancelled", "Stopped, because "+why+".")
 }
 
-func describe(machines []string) string {
-	if len(machines) == 1 {
-		return "Machine/" + machines[0]
-	}
-	return fmt.Sprintf("Machine/%s and %d more", machines[0], len(machines)-1)
-}
+var describe = rollout.Describe

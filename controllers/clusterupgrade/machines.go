@@ -12,6 +12,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/finalizer"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
@@ -39,6 +40,16 @@ func phaseIs(phases ...inplacev1.MachineUpgradePhase) func(*inplacev1.MachineUpg
 // told reports whether the MachineUpgrade has been told to stop.
 func told(m *inplacev1.MachineUpgrade) bool {
 	return m.Spec.Goal == inplacev1.GoalStop || m.Spec.Goal == inplacev1.GoalAbandon
+}
+
+// occupied reports whether the machine takes a place in the pace: it is in flight, or still has our marks from that.
+func occupied(m *inplacev1.MachineUpgrade) bool {
+	return inFlight(m) || (finalizer.On(m) && !verified(m))
+}
+
+// restarts reports whether a worker has been given the word, so that its Node may say anything.
+func restarts(m *inplacev1.MachineUpgrade) bool {
+	return !m.Spec.ControlPlane && (committed(m) || (inFlight(m) && m.Spec.Goal == inplacev1.GoalUpgrade))
 }
 
 // leftChanged reports whether the MachineUpgrade has changed its node, and has neither finished nor undone that.

@@ -84,6 +84,7 @@ func moving(format string, object string) *decision {
 // moved. It is pure.
 func yield(s *situation, next decision) decision {
 	flying := s.machines.where(inFlight)
+	draining := s.machines.where(func(m *inplacev1.MachineUpgrade) bool { return inFlight(m) && m.Spec.Goal == inplacev1.GoalDrain })
 	switch {
 	case s.clusterDeleted, next.action == abandonMachines:
 	case s.hold.State == capi.Released && next.action == nothing:
@@ -93,10 +94,10 @@ func yield(s *situation, next decision) decision {
 	case s.hold.State == capi.Armed && next.action == endHold:
 		next.Message = "Disarming the guard, since someone else has paused the Cluster."
 	case s.hold.State != capi.Unheld:
-	case len(flying) > 0 && s.machines[flying[0]].Spec.Goal == inplacev1.GoalDrain:
-		// It would not be upgraded during the pause, and so would stay drained and in flight for good.
-		return stopping(flying[0])
-	case len(flying) > 0:
+	case len(draining) > 0:
+		// They would not be upgraded during the pause, and so would stay drained and in flight for good.
+		return stopping(draining...)
+	case len(flying) > 0 && next.action == nothing:
 		next.Message += " Someone else has paused the Cluster, so nothing starts after this Machine, and clusterctl move waits for it."
 	case next.action == discard, next.action == succeed && s.claimed:
 		// clusterctl fails half-way if an object that it has listed is gone. And workers that it has deleted
@@ -109,7 +110,8 @@ func yield(s *situation, next decision) decision {
 
 // movable reports whether the objects hold all that another manager needs in order to go on. It is pure.
 func movable(s *situation, next decision) bool {
-	return next.action == nothing && s.machines != nil && len(s.machines.where(func(m *inplacev1.MachineUpgrade) bool {
+	unsaved := s.hookRunsWhere(func(run *inplacev1.HookRun) bool { return !savedstatus.On(run) || !run.DeletionTimestamp.IsZero() })
+	return next.action == nothing && s.machines != nil && len(unsaved) == 0 && len(s.machines.where(func(m *inplacev1.MachineUpgrade) bool {
 		preparing := m.Spec.Goal == inplacev1.GoalStage && !ended(m)
 		return !m.DeletionTimestamp.IsZero() || (!preparing && (!atRest(m) || !savedstatus.On(m)))
 	})) == 0

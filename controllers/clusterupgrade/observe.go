@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -47,6 +46,10 @@ type scope struct {
 	templates, finalTemplates map[string]capi.Template
 	reservation               capi.Reservation
 
+	// pinned is true if the rules are partly the PinnedPolicy's. invalidRules says what could not be read of the rest.
+	pinned       bool
+	invalidRules []plan.Finding
+
 	// catalogUnknown is true if there may be a catalog, though none was read.
 	catalogUnknown bool
 
@@ -56,7 +59,7 @@ type scope struct {
 
 // observe fills in the situation.
 func (r *Reconciler) observe(ctx context.Context, s *scope) error {
-	s.now = time.Now()
+	s.now, s.suspended = r.Clock.Now(), s.upgrade.Spec.Suspend
 	s.abandoned = s.upgrade.Spec.Abandon != ""
 	s.cancelled = s.abandoned || !s.upgrade.DeletionTimestamp.IsZero()
 	s.howToAbandon = fmt.Sprintf("If that cannot be done, abandon the upgrade: set spec.abandon of ClusterUpgrade/%s to %q.", s.upgrade.Name, s.upgrade.Spec.ClusterName)
@@ -84,15 +87,17 @@ func (r *Reconciler) observe(ctx context.Context, s *scope) error {
 	}
 	s.records = ownedBy(s.upgrade, all)
 	s.othersAtWork = len(slices.DeleteFunc(all, ended)) > len(slices.DeleteFunc(slices.Clone(s.records), ended))
-	err = r.observeRequest(ctx, s)
+	if err = r.observeRequest(ctx, s); err == nil {
+		err = r.observeRules(ctx, s)
+	}
 	if s.resumeTarget(); err != nil || len(s.refusals) > 0 {
 		return err
 	}
 	if _, err := r.infrastructure.Add(ctx, s.cluster); err != nil {
 		return err
 	}
-	// While a node is being upgraded nothing else may start, and the API server may be away.
-	if len(s.machines.where(committed)) > 0 {
+	// While a node is being upgraded its API server may be away, and at the default pace nothing else may start.
+	if flying := s.machines.named(s.machines.where(inFlight)); len(flying) == 1 && committed(flying[0]) && (flying[0].Spec.ControlPlane || s.rules.OneAtATime()) {
 		return nil
 	}
 	if err := r.observeCluster(ctx, s); err != nil {

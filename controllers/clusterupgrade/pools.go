@@ -42,7 +42,7 @@ func (s *scope) plannedPools() []plan.Pool {
 func (s *scope) plannedMachine(object *clusterv1.Machine) plan.Machine {
 	machine := plan.Machine{Name: object.Name, Declared: declared(object.Spec.Version), Running: s.running(object), Unfinished: capi.Unfinished(object)}
 	if m := s.machines[object.Name]; m != nil {
-		machine.Unfinished = machine.Unfinished || leftChanged(m)
+		machine.Unfinished = machine.Unfinished || leftChanged(m) || restarts(m)
 		// Both stand still from staging until the machine's turn, so the order does too.
 		machine.Last, machine.LeadsEtcd = m.Status.HoldsVirtualIP, m.Status.LeadsEtcd
 	}
@@ -53,9 +53,10 @@ func (s *scope) plannedMachine(object *clusterv1.Machine) plan.Machine {
 func (s *scope) observePools(rollouts map[string]string) {
 	s.pools = map[string]pool{}
 	for _, objects := range s.snapshot.Pools {
-		standing := pool{controlPlane: objects.IsControlPlane(), rollout: rollouts[objects.ID]}
+		standing := pool{controlPlane: objects.IsControlPlane(), rollout: rollouts[objects.ID], pace: s.rules.Pace(objects), hooks: s.rules.HooksOf(objects)}
 		for _, object := range objects.Machines {
 			machine := s.plannedMachine(object)
+			standing.machines = append(standing.machines, machine.Name)
 			if !machine.Runs(s.target) {
 				standing.behind = append(standing.behind, machine.Name)
 			}

@@ -96,9 +96,6 @@ func (r *Reconciler) observePolicy(ctx context.Context, s *scope) (_ *inplacev1.
 		return nil, err
 	}
 	s.policyRef, s.method = s.policy.Ref, s.policy.Method()
-	if s.rules, err = s.policy.Rules(); err != nil {
-		return nil, err
-	}
 	return s.policy.Catalog(ctx)
 }
 

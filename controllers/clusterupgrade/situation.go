@@ -6,8 +6,10 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/hookruns"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/rollout"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
 	releases "github.com/cluster-api-inplace/cluster-api-inplace/pkg/release"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
@@ -23,6 +25,10 @@ type situation struct {
 	final, target version.Version
 
 	dryRun bool
+
+	// suspended keeps all from starting, and closed is true outside the windows, until nextWindow.
+	suspended, closed bool
+	nextWindow        time.Time
 
 	// skipped are the Machines that the request leaves out by name.
 	skipped map[string]bool
@@ -61,12 +67,23 @@ type situation struct {
 	// method is the one that the policy wants for control-plane nodes.
 	method inplacev1.Method
 
+	// unpinned is true if the PinnedPolicy is yet to be made.
+	unpinned bool
+
+	drain    inplacev1.DrainPolicy
+	hooks    []inplacev1.Hook
+	hookRuns map[hookruns.Occasion]*inplacev1.HookRun
+
 	// refusals are the findings that leave no plan to make.
 	refusals []plan.Finding
 
 	// planned is true if all of the following were observed.
 	planned bool
 	pools   map[string]pool
+	members map[string]member
+
+	// firstControlPlane is the Machine that runs the scripts of hops and of the whole upgrade.
+	firstControlPlane string
 
 	// way is all that is left of the plan. Of that, hops lead to the target, and later ones beyond it.
 	way, hops, later []plan.Hop
@@ -108,6 +125,10 @@ type situation struct {
 // pool is where one pool stands.
 type pool struct {
 	controlPlane bool
+	machines     []string
+
+	pace  rollout.Pace
+	hooks []inplacev1.Hook
 
 	// behind are the Machines that do not run the target, and remaining those of them that are to.
 	behind, remaining []string
@@ -135,6 +156,28 @@ func (s *situation) insideControlPlaneHop() bool {
 	return s.hold.State == capi.Paused && held.controlPlane && held.touched
 }
 
+// arrived reports whether no hop is left.
+func (s *situation) arrived() bool {
+	_, badTemplate := s.templateBlocker()
+	return s.planned && len(s.refusals) == 0 && len(s.hops) == 0 && len(s.later) == 0 && len(s.deferrals) == 0 && !badTemplate
+}
+
+// changeFailed reports whether a machine's upgrade, or a hook, has failed and stands in the way.
+func (s *situation) changeFailed() bool {
+	return slices.ContainsFunc(s.hookFindings(), plan.Finding.Blocks) || slices.ContainsFunc(s.toStage(), func(name string) bool {
+		return s.machines[name] != nil && s.machines[name].Status.Phase == inplacev1.MachineUpgradeFailed
+	})
+}
+
+// paused returns the finding of someone else's pause.
+func (s *situation) paused() (plan.Finding, bool) {
+	i := slices.IndexFunc(s.findings, func(f plan.Finding) bool { return f.Check == preflight.PausedCheck })
+	if i < 0 {
+		return plan.Finding{}, false
+	}
+	return s.findings[i], true
+}
+
 // blocker returns the gravest finding that keeps anything from starting.
 func (s *situation) blocker() (plan.Finding, bool) {
 	all := s.allFindings()
@@ -145,13 +188,14 @@ func (s *situation) blocker() (plan.Finding, bool) {
 }
 
 func (s *situation) allFindings() []plan.Finding {
-	all := slices.Concat(s.refusals, s.findings, s.machines.findings(s.toStage()), s.machines.warnings())
+	all := slices.Concat(s.refusals, s.findings, s.machines.findings(s.toStage()), s.hookFindings(), s.machines.warnings())
 	plan.SortFindings(all)
 	return all
 }
 
 // toStage returns the Machines that must be staged before the next one starts. Before the first that is every one,
-// and then those that go to the target, except that a hop which cannot be left does not wait for other pools.
+// and then those that go to the target, except that a hop which cannot be left does not wait for other pools, and no
+// hop for a worker that is down within the pace.
 func (s *situation) toStage() []string {
 	if s.insideControlPlaneHop() {
 		return s.pools[s.hold.Pool].remaining
@@ -167,7 +211,9 @@ func (s *situation) toStage() []string {
 			}
 		}
 	}
-	return names
+	return slices.DeleteFunc(names, func(name string) bool {
+		return s.members[name].tolerated && (s.machines[name] == nil || s.machines[name].Status.Phase != inplacev1.MachineUpgradeFailed)
+	})
 }
 
 // wanted returns what the Machine's MachineUpgrade is to say now.
@@ -177,7 +223,7 @@ func (s *situation) wanted(machine string) machineupgrades.Target {
 		stops = []version.Version{s.target}
 	}
 	wanted := machineupgrades.Target{
-		Version: stops[0], Artifacts: s.artifactsOf(stops[0]), Policy: s.policyRef, IgnoreChecks: s.ignoreChecks, DryRun: s.dryRun,
+		Version: stops[0], Artifacts: s.artifactsOf(stops[0]), Policy: s.policyRef, Drain: s.drain, IgnoreChecks: s.ignoreChecks, DryRun: s.dryRun,
 	}
 	for _, stop := range stops[1:] {
 		wanted.Later = append(wanted.Later, inplacev1.Stop{Version: stop.String(), Artifacts: s.artifactsOf(stop)})
@@ -195,7 +241,7 @@ func (s *situation) artifactsOf(v version.Version) inplacev1.Artifacts {
 
 // toRecord returns a pool with upgraded workers that can be recorded now, or "".
 func (s *situation) toRecord() string {
-	if slices.ContainsFunc(s.findings, func(f plan.Finding) bool { return f.Check == preflight.PausedCheck }) {
+	if _, found := s.paused(); found {
 		return ""
 	}
 	for _, hop := range s.hops {

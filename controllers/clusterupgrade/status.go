@@ -28,6 +28,8 @@ func (r *Reconciler) report(ctx context.Context, s *scope, before *inplacev1.Clu
 		next.Message = fmt.Sprintf("Cancelling, once that is safe. The request for %q starts afterwards. %s", s.successor, next.Message)
 	case s.cancelled:
 		next.Message = "Cancelling, once that is safe. " + next.Message
+	case s.suspended && !s.dryRun && next.phase != inplacev1.ClusterUpgradeSuspended:
+		next.Message = "Suspending, once the work under way has ended. " + next.Message
 	}
 	news := next.SetConditions(upgrade)
 	status.ObservedGeneration, status.Phase, status.Message = upgrade.Generation, next.phase, outcome.Of(upgrade).Message
@@ -36,7 +38,7 @@ func (r *Reconciler) report(ctx context.Context, s *scope, before *inplacev1.Clu
 	}
 	switch {
 	case finished(upgrade) && next.action != conclude:
-		status.Findings = summary.Findings(append(s.machines.warnings(), s.stillTrue(before.Findings, next)...), summary.MaxFindings)
+		status.Findings = summary.Findings(slices.Concat(s.machines.warnings(), s.failedHooks(), s.stillTrue(before.Findings, next)), summary.MaxFindings)
 	case s.planned || len(s.refusals) > 0:
 		status.Findings = summary.Findings(append(s.allFindings(), s.stillTrue(before.Findings, next)...), summary.MaxFindings)
 	}
@@ -79,6 +81,10 @@ func (s *situation) reportWay(status *inplacev1.ClusterUpgradeStatus) {
 		status.Progress = s.reportProgress(status.Hops)
 	}
 	status.ExpectedAt = s.reportExpectedAt(status)
+	status.NextWindowAt = metav1.Time{}
+	if !s.cancelled && status.FinishedAt.IsZero() {
+		status.NextWindowAt = metav1.NewTime(s.nextWindow)
+	}
 }
 
 // reportHops merges the plan, which holds only what is left, into the hops reported before.
@@ -121,6 +127,15 @@ func (s *situation) reportExpectedAt(status *inplacev1.ClusterUpgradeStatus) met
 		return metav1.Time{}
 	}
 	return metav1.NewTime(s.now.Add(s.timeLeft(status.Hops)))
+}
+
+// failedHooks are for the record of an upgrade that has ended, in which nothing blocks any more.
+func (s *situation) failedHooks() []plan.Finding {
+	findings := s.hookFindings()
+	for i := range findings {
+		findings[i].Severity = plan.Warning
+	}
+	return findings
 }
 
 // stillTrue returns the warnings about what comes after a hand-back. They can be observed only before it, and

@@ -68,9 +68,6 @@ type Wait struct {
 
 	// Until is when the wait ends by itself, if that is known.
 	Until time.Time
-
-	// Machine is the one whose health is waited for, if any.
-	Machine string
 }
 
 // Next returns the machines that may start now or, if there are none, why not.
@@ -87,6 +84,10 @@ func (p Pool) Next(now time.Time) ([]string, Wait) {
 	approved := p.where(func(m Machine) bool { return m.Turn == Pending && m.Approved })
 	if len(approved) == 0 && len(pending) > 0 {
 		return nil, Wait{Reason: AwaitingApproval, Message: fmt.Sprintf("%s: has %s left, and waits for approval.", p.ID, Describe(names(pending)))}
+	}
+	// It is out of service already, so no other may take its place.
+	if halfway := p.where(func(m Machine) bool { return m.Turn == Pending && m.Begun && !m.Approved }); len(halfway) > 0 {
+		return nil, Wait{Reason: AwaitingApproval, Message: fmt.Sprintf("%s: has begun its turn, and waits for approval.", Describe(names(halfway)))}
 	}
 	domain := p.failureDomain(approved)
 	approved = slices.DeleteFunc(approved, func(m Machine) bool { return m.FailureDomain != domain })
@@ -171,7 +172,7 @@ func (p Pool) atPace() Wait {
 }
 
 func unhealthy(m Machine, how string) Wait {
-	return Wait{Reason: NodeUnhealthy, Machine: m.Name, Message: fmt.Sprintf("Machine/%s: %s. The upgrade goes on once the node is healthy.", m.Name, how)}
+	return Wait{Reason: NodeUnhealthy, Message: fmt.Sprintf("Machine/%s: %s. The upgrade goes on once the node is healthy.", m.Name, how)}
 }
 
 func (p Pool) where(matches func(Machine) bool) (found []Machine) {

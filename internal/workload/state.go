@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pkg/errors"
 	"golang.org/x/sync/errgroup"
@@ -16,6 +17,7 @@ import (
 	"sigs.k8s.io/cluster-api/util/container"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
@@ -47,6 +49,11 @@ type Node struct {
 
 	// Problem says what is unhealthy, and is empty if nothing is.
 	Problem string
+
+	// ReadySince is when the Node last became Ready, by its own clock.
+	ReadySince time.Time
+
+	CordonedByOthers bool
 
 	// Starting names the pods that are not Ready yet, and are no Problem because the agent vouches for them.
 	Starting []string
@@ -116,6 +123,10 @@ func (w *Cluster) ObserveNode(ctx context.Context, name string, controlPlane boo
 
 func (w *Cluster) describe(ctx context.Context, object *corev1.Node, controlPlane bool, vouched Vouched) (Node, error) {
 	node := Node{Name: object.Name, OperatingSystem: object.Status.NodeInfo.OperatingSystem, Architecture: object.Status.NodeInfo.Architecture}
+	node.CordonedByOthers = object.Spec.Unschedulable && !metav1.HasAnnotation(object.ObjectMeta, inplacev1.CordonAnnotation)
+	if ready := noderefutil.GetReadyCondition(&object.Status); ready != nil {
+		node.ReadySince = ready.LastTransitionTime.Time
+	}
 	var problems []string
 	if !noderefutil.IsNodeReady(object) {
 		problems = append(problems, fmt.Sprintf("Node %s is not Ready", node.Name))

@@ -1,0 +1,77 @@
+package clusterupgrade
+
+import (
+	"fmt"
+	"slices"
+
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
+)
+
+// whileInFlight follows the machines that are being upgraded, and starts more where the pace has room. It is pure.
+func whileInFlight(s *situation, flying []string) decision {
+	var next decision
+	for i, name := range flying {
+		switch own := follow(s, s.machines[name]); {
+		case own.action != nothing && own.action == next.action:
+			next.machines = append(next.machines, name)
+		case next.action != nothing:
+		case i == 0, own.action != nothing, own.Stalled && !next.Stalled:
+			next = own
+		}
+	}
+	if next.action != nothing {
+		return next
+	}
+	if s.planned && s.hold.State == capi.Unheld {
+		if more := whileUnheld(s); slices.Contains([]action{stage, discard, runHooks, drainMachine}, more.action) {
+			return more
+		}
+	}
+	if len(flying) > 1 {
+		next.Message = fmt.Sprintf("%d Machines are in flight. %s", len(flying), next.Message)
+	}
+	return next
+}
+
+// follow decides for one machine in flight, and gives the word once it is drained.
+func follow(s *situation, m *inplacev1.MachineUpgrade) decision {
+	name, progress := m.Spec.MachineName, outcome.Of(m)
+	if s.skipped[name] && !m.Spec.ControlPlane && !told(m) {
+		if !committed(m) {
+			return stopping(name)
+		} else if progress.Stalled {
+			return do(abandonMachines, inplacev1.ClusterUpgradeWaiting, "Stopping", "Letting go of "+describe([]string{name})+", which is skipped.").on(name)
+		}
+	}
+	if m.Spec.Goal == inplacev1.GoalDrain {
+		// Inside the control plane's hop a cancel changes nothing. Before it, no obstacle is worth a hold.
+		untouched := s.hold.State == capi.Paused && ((s.planned && !s.insideControlPlaneHop()) || (!s.planned && s.heldInVain))
+		lost := progress.Stalled && m.Status.Phase == inplacev1.MachineUpgradeChecking
+		drained := m.Status.Phase == inplacev1.MachineUpgradeDrained
+		finding, found := s.blocker()
+		switch {
+		case s.cancelled && (untouched || s.hold.State == capi.Unheld), untouched && (lost || (drained && found)):
+			return stopping(name)
+		case s.hold.State == capi.Unheld && s.changeFailed():
+			// What has broken one node may break this one, which is still as it was.
+			return stopping(name)
+		case drained && found:
+			return s.orAbandon(blocked(finding))
+		case drained:
+			return do(upgradeMachine, inplacev1.ClusterUpgradeUpgrading, "UpgradingMachine", progress.Message).on(name)
+		}
+	}
+
+	next := wait(inplacev1.ClusterUpgradeUpgrading, "UpgradingMachine", fmt.Sprintf("Machine/%s: starting.", name))
+	if progress.Stalled {
+		next.Outcome = outcome.Stalled(progress.Reason, progress.Message)
+		if s.hold.State == capi.Paused || committed(m) {
+			return s.orAbandon(next)
+		}
+	} else if progress.Reason != string(inplacev1.MachineUpgradeStaged) {
+		next.Message = progress.Message
+	}
+	return next
+}
