@@ -120,7 +120,7 @@ func (r *run) send(write string, send func() error) error {
 
 	changed := false
 	for k, object := range r.management.objects {
-		if old := before.objects[k]; old != object && !strings.HasSuffix(k.kind, "Upgrade") {
+		if old := before.objects[k]; old != object && !slices.Contains([]string{"ClusterUpgrade", "MachineUpgrade", "PinnedPolicy", "HookRun"}, k.kind) {
 			changed = true
 			machine, isMachine := object.(*clusterv1.Machine)
 			upgradedWorker := isMachine && !util.IsControlPlaneMachine(machine) && machine.Spec.Version == r.nodes[machine.Name].version
