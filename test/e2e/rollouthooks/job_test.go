@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -54,9 +55,29 @@ func jobOnControlPlane(s *site) {
 
 	s.expectIntact(strings.Join(s.succeeds(s.start(inplacev1.Hook{Name: "alone", Job: busybox(`printf %s "$INPLACE_CLUSTER_JSON"`)})), ""))
 
-	onNode := busybox("echo $GREETING $INPLACE_NODE")
+	own := metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "hook"}
+	s.Expect(s.Workload.Create(s.ctx, &corev1.ServiceAccount{ObjectMeta: own})).To(Succeed())
+	s.Expect(s.Workload.Create(s.ctx, &corev1.Secret{ObjectMeta: own, StringData: map[string]string{"WORD": "from"}})).To(Succeed())
+	onNode := busybox("test -s /var/run/secrets/kubernetes.io/serviceaccount/token && echo $GREETING $WORD $INPLACE_NODE")
+	onNode.ServiceAccountName, onNode.EnvFromSecret = own.Name, own.Name
 	onNode.OnNode, onNode.Env = true, []inplacev1.HookVariable{{Name: "GREETING", Value: "hello"}}
-	s.Expect(s.succeeds(s.start(inplacev1.Hook{Name: "on-node", Job: onNode}))).To(HaveExactElements("hello w1"))
+	s.Expect(s.succeeds(s.start(inplacev1.Hook{Name: "on-node", Job: onNode}))).To(HaveExactElements("hello from w1"))
+	s.expectNoJobs()
+}
+
+func evictedJob(s *site) {
+	run := s.start(inplacev1.Hook{Name: "evicted", Job: busybox("sleep 1000")})
+	var pods corev1.PodList
+	running := func() ([]corev1.Pod, error) {
+		err := s.Workload.List(s.ctx, &pods, client.HasLabels{inplacev1.HookLabel}, client.MatchingFields{"status.phase": "Running"})
+		return pods.Items, err
+	}
+	s.Eventually(running).Should(HaveLen(1))
+	first := pods.Items[0].DeepCopy()
+	s.Expect(s.Workload.SubResource("eviction").Create(s.ctx, first, &policyv1.Eviction{})).To(Succeed())
+	s.Eventually(running).Should(HaveExactElements(HaveField("Name", Not(Equal(first.Name)))))
+	s.expect(run, inplacev1.HookRunRunning, "HookRunning")
+	s.Expect(theLab.Client.Delete(s.ctx, run)).To(Succeed())
 	s.expectNoJobs()
 }
 

@@ -63,10 +63,12 @@ func TestHooks(t *testing.T) {
 	}
 	run("the largest script by SSH", largestScript)
 	run("the largest script by pod", func(s *site) { s.policy = byPod; largestScript(s) })
+	run("a noexec mount", noexecMount)
 	run("children are killed", childrenAreKilled)
 	run("a flood is bounded", floodIsBounded)
 	run("Jobs that do not succeed", jobsThatDoNotSucceed)
 	run("a Job runs on the control plane alone", jobOnControlPlane)
+	run("an evicted Job runs again", evictedJob)
 	run("an upgrade", upgrade)
 	run("an interrupted script runs again", interruptedScript)
 }

@@ -45,6 +45,13 @@ func largestScript(s *site) {
 	s.Expect(len(data)).To(BeNumerically(">", job.MaxDataBytes-1000))
 }
 
+func noexecMount(s *site) {
+	const dir = wire.StateDir + "/scratch"
+	s.sh("w1", "mkdir -p "+dir+" && mount -t tmpfs -o noexec none "+dir)
+	defer s.sh("w1", "umount "+dir)
+	s.Expect(s.succeeds(s.start(inplacev1.Hook{Name: "noexec", Script: "#!/usr/bin/env bash\necho $0"}))).To(HaveExactElements(HavePrefix(dir)))
+}
+
 func childrenAreKilled(s *site) {
 	hanging := s.start(inplacev1.Hook{Name: "hangs", Timeout: seconds(8), Script: "trap 'echo terminated; exit 0' TERM" + children + "sleep 7003 & wait"})
 	s.Eventually(s.survivors).Should(Equal("7001 7002 7003"))
