@@ -34,6 +34,7 @@ type ClusterUpgrade struct {
 // +kubebuilder:validation:XValidation:rule="!has(self.abandon) || self.abandon == self.clusterName",message="to confirm, abandon must be the name of the Cluster"
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.abandon) || has(self.abandon)",message="abandon cannot be taken back"
 // +kubebuilder:validation:XValidation:rule="(has(self.dryRun) && self.dryRun) == (has(oldSelf.dryRun) && oldSelf.dryRun)",message="dryRun cannot be changed; create another ClusterUpgrade"
+// +kubebuilder:validation:XValidation:rule="(has(self.only) ? self.only : ”) == (has(oldSelf.only) ? oldSelf.only : ”)",message="only cannot be changed; create another ClusterUpgrade"
 type ClusterUpgradeSpec struct {
 	// clusterName names a Cluster in the same namespace.
 	// +kubebuilder:validation:MinLength=1
@@ -68,6 +69,11 @@ type ClusterUpgradeSpec struct {
 	// +kubebuilder:validation:MaxItems=5000
 	// +kubebuilder:validation:items:MaxLength=253
 	Skip []string `json:"skip,omitempty"`
+
+	// only limits the request to Certificates or to Software. It then changes no Kubernetes version, so its pools
+	// must have the version already.
+	// +optional
+	Only Scope `json:"only,omitempty"`
 
 	// approved lets machines start that the policy's approval makes wait. An entry is a Machine, a pool, a hop
 	// as <pool>@<version>, or a version for every hop to it. A pool is its name or Kind/name.

@@ -17,7 +17,7 @@ type DrainPolicy struct {
 type DrainWhen string
 
 const (
-	// DrainAuto drains for a minor, and not for a patch.
+	// DrainAuto drains for a minor, a change of the runtime, packages or a reboot, and not for a patch.
 	DrainAuto DrainWhen = "Auto"
 	// DrainAlways drains for a patch too.
 	DrainAlways DrainWhen = "Always"

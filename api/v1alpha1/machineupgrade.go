@@ -70,6 +70,14 @@ type MachineUpgradeSpec struct {
 	// +optional
 	Artifacts Artifacts `json:"artifacts,omitempty,omitzero"`
 
+	// keepsVersion is true if the node has that version already, so that only its maintenance is left.
+	// +optional
+	KeepsVersion bool `json:"keepsVersion,omitempty"`
+
+	// maintenance is what the node is to have besides.
+	// +optional
+	Maintenance Maintenance `json:"maintenance,omitempty,omitzero"`
+
 	// later are the versions of the Machine's later hops, in order. Staging checks the node against them too.
 	// +optional
 	// +listType=atomic
@@ -112,6 +120,9 @@ type Stop struct {
 	// artifacts is what a ReleaseCatalog says of that version.
 	// +optional
 	Artifacts Artifacts `json:"artifacts,omitempty,omitzero"`
+	// containerdVersion is the one that the catalog lists with it, if any.
+	// +optional
+	ContainerdVersion string `json:"containerdVersion,omitempty"`
 }
 
 // KubeadmOptions is what kubeadm needs to know and cannot find out on the node.
@@ -218,6 +229,16 @@ type MachineUpgradeStatus struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=20
 	Findings []Finding `json:"findings,omitempty"`
+
+	// chores are the changes that staging has found the maintenance to call for.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=50
+	Chores []Chore `json:"chores,omitempty"`
+
+	// nothingDue is true if the node keeps its version and has no chore, so that it needs no turn.
+	// +optional
+	NothingDue bool `json:"nothingDue,omitempty"`
 
 	// forecast is what kubeadm would install on a control-plane node at this hop and the later ones.
 	// +optional

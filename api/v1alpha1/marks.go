@@ -45,6 +45,10 @@ const (
 	// move would drop. It is there once the upgrade has ended, and on an unfinished ClusterUpgrade while that can be moved.
 	SavedStatusAnnotation = "inplace.cluster.x-k8s.io/saved-status"
 
+	// SoftwareAnnotation, on a Machine or a pool, is a digest of the catalog's software that it was last brought to.
+	// Without it, the next request asks the node again.
+	SoftwareAnnotation = "inplace.cluster.x-k8s.io/software"
+
 	// FromAnnotationLabel is "true" on a ClusterUpgrade that was made from the VersionAnnotation.
 	FromAnnotationLabel = "inplace.cluster.x-k8s.io/from-annotation"
 )
@@ -74,7 +78,8 @@ const (
 	// ShieldAnnotation, on a Machine, records that its skip-remediation annotation is ours.
 	ShieldAnnotation = "inplace.cluster.x-k8s.io/shielded"
 
-	// UnfinishedAnnotation, on a Machine, is the version of an upgrade that failed after it had changed the node.
+	// UnfinishedAnnotation, on a Machine, is the version of an upgrade that failed after it had changed the node, or
+	// "Maintenance" if that was to keep its version.
 	// It outlives that MachineUpgrade, and so do the shield and the cordon, until another succeeds.
 	UnfinishedAnnotation = "inplace.cluster.x-k8s.io/unfinished"
 

@@ -41,6 +41,10 @@ type PinnedPolicySpec struct {
 	// +listMapKey=name
 	// +kubebuilder:validation:MaxItems=16
 	Hooks []Hook `json:"hooks,omitempty"`
+
+	// certificates is its certificates.
+	// +optional
+	Certificates *CertificatePolicy `json:"certificates,omitempty"`
 }
 
 // PinnedPolicyList is a list of PinnedPolicies.

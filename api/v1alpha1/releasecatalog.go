@@ -35,6 +35,7 @@ type Release struct {
 	Version FullVersion `json:"version"`
 
 	Artifacts `json:",inline"`
+	Software  `json:",inline"`
 }
 
 // FullVersion is a version with its "v", such as v1.34.3 or v1.29.4-eks-1-29-4.

@@ -94,6 +94,10 @@ type UpgradePolicySpec struct {
 	// +listMapKey=name
 	// +kubebuilder:validation:MaxItems=16
 	Hooks []Hook `json:"hooks,omitempty"`
+
+	// certificates, even if empty, has the control plane's certificates watched and renewed.
+	// +optional
+	Certificates *CertificatePolicy `json:"certificates,omitempty"`
 }
 
 // ControlPlanePolicy is how control-plane nodes are upgraded.

@@ -122,9 +122,10 @@ func newJob(upgrade *inplacev1.MachineUpgrade, kind job.Kind, chosen *policy.Pol
 		},
 	}
 	if kind == job.Stage {
-		j.Later, j.DryRun = laterHops(spec), spec.DryRun
+		j.Later, j.DryRun, j.KeepsVersion = laterHops(spec), spec.DryRun, spec.KeepsVersion
 	}
-	if kind == job.Stage || kind == job.Upgrade {
+	if kind == job.Stage || kind == job.Upgrade || kind == job.Maintain {
+		j.Maintenance = maintenanceOf(spec.Maintenance)
 		for _, check := range spec.IgnoreChecks {
 			j.IgnoreChecks = append(j.IgnoreChecks, string(check))
 		}
@@ -137,6 +138,7 @@ func laterHops(spec inplacev1.MachineUpgradeSpec) (hops []job.Hop) {
 		hop := job.Hop{
 			Version: stop.Version, ReportedVersion: string(stop.Artifacts.ReportedVersion),
 			ArtifactVersion: string(stop.Artifacts.ArtifactVersion), Checksums: checksumsOf(stop.Artifacts),
+			ContainerdVersion: strings.TrimPrefix(stop.ContainerdVersion, "v"),
 		}
 		// Only an image that is tagged with the version, as kube-proxy's is, is known to be needed at the next.
 		for _, image := range spec.Kubeadm.Images {
@@ -167,6 +169,6 @@ func (s *scope) repeats(kind job.Kind, journal *job.Journal) bool {
 	case s.upgrade.Spec.DryRun:
 		return reason == job.NodeBusy && !s.dryRunIsOverdue()
 	default:
-		return reason == job.NodeBusy || (kind != job.Upgrade && reason != job.InvalidJob)
+		return reason == job.NodeBusy || (kind != s.changingKind() && reason != job.InvalidJob)
 	}
 }

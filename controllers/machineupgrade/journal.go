@@ -49,6 +49,7 @@ func (s *scope) record(journal job.Journal) {
 	if journal.Facts != nil && status.Phase == inplacev1.MachineUpgradeStaging {
 		// An earlier attempt's warnings may no longer hold.
 		status.Warnings, status.Forecast = nil, forecastOf(journal.Facts.Forecast)
+		s.recordChores(journal)
 	}
 	if journal.Changed {
 		// The agent renews admin.conf before its first change, and a rollback keeps the new one.

@@ -27,7 +27,11 @@ func (r *Reconciler) leave(ctx context.Context, s *scope) error {
 	if s.leaving() || !s.unfinished() {
 		return r.removeMarks(ctx, s)
 	}
-	if err := capi.MarkUnfinished(ctx, r.Client, s.machine, s.upgrade.Spec.Version); err != nil {
+	what := s.upgrade.Spec.Version
+	if s.upgrade.Spec.KeepsVersion {
+		what = capi.Maintenance
+	}
+	if err := capi.MarkUnfinished(ctx, r.Client, s.machine, what); err != nil {
 		return err
 	}
 	return finalizer.Remove(ctx, r.Client, s.upgrade)

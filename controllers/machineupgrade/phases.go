@@ -1,6 +1,7 @@
 package machineupgrade
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -38,7 +39,7 @@ func (r *Reconciler) advance(ctx context.Context, s *scope) (outcome.Outcome, er
 	case s.upgrade.Spec.Goal == inplacev1.GoalAbandon:
 		return r.stop(ctx, s, "the upgrade was abandoned")
 	case phase == inplacev1.MachineUpgradeUpgrading:
-		return r.follow(ctx, s, job.Upgrade, inplacev1.MachineUpgradeVerifying) // A job that was started always ends.
+		return r.follow(ctx, s, s.changingKind(), inplacev1.MachineUpgradeVerifying) // A job that was started always ends.
 	case stopping:
 		return r.stop(ctx, s, "the upgrade was cancelled")
 	case phase == "" && s.upgrade.Spec.Goal != inplacev1.GoalStage:
@@ -74,6 +75,9 @@ func (r *Reconciler) advance(ctx context.Context, s *scope) (outcome.Outcome, er
 
 // shield waits for the Machine's turn, and then keeps MachineHealthChecks off it.
 func (r *Reconciler) shield(ctx context.Context, s *scope) (outcome.Outcome, error) {
+	if s.upgrade.Status.NothingDue && s.upgrade.Spec.Goal == inplacev1.GoalStage && !capi.Unfinished(s.machine) {
+		return s.working(outcome.NoTimer), r.noteSoftware(ctx, s)
+	}
 	if s.upgrade.Spec.Goal == inplacev1.GoalStage || s.upgrade.Spec.DryRun {
 		return s.working(outcome.NoTimer), nil
 	}
@@ -107,6 +111,9 @@ func (r *Reconciler) verify(ctx context.Context, s *scope) (outcome.Outcome, err
 		return s.await(fmt.Sprintf("Node %s does not report %s throughout yet.", spec.NodeName, spec.Version), remedy), nil
 	}
 
+	if err := r.noteSoftware(ctx, s); err != nil {
+		return outcome.Outcome{}, err
+	}
 	if err := r.removeMarks(ctx, s); err != nil {
 		return outcome.Outcome{}, err
 	}
@@ -132,6 +139,13 @@ func (r *Reconciler) stop(ctx context.Context, s *scope, why string) (outcome.Ou
 	r.runner.Forget(client.ObjectKeyFromObject(s.upgrade))
 	if err := r.leave(ctx, s); err != nil || machineupgrades.Ended(s.upgrade) {
 		return outcome.Of(s.upgrade), err
+	}
+	if status := s.upgrade.Status; status.NothingDue && !s.leaving() && !capi.Unfinished(s.machine) {
+		// The stop may have come before the note.
+		if err := r.noteSoftware(ctx, s); err != nil {
+			return outcome.Outcome{}, err
+		}
+		why = "nothing was due on it"
 	}
 	s.enter(inplacev1.MachineUpgradeCancelled)
 	return outcome.Working("Cancelled", s.about("stopped, because "+why+"."), outcome.NoTimer), nil
@@ -161,6 +175,9 @@ func (s *scope) working(lookAgain time.Duration) outcome.Outcome {
 		inplacev1.MachineUpgradeCleaningUp: "removing what the upgrade left on its disk",
 		inplacev1.MachineUpgradeSucceeded:  "runs " + target + " and is healthy",
 	}[status.Phase]
+	if s.upgrade.Spec.KeepsVersion {
+		message = cmp.Or(maintaining(status), message)
+	}
 	if s.upgrade.Spec.DryRun && status.Phase == inplacev1.MachineUpgradeStaging {
 		message = "being checked for " + target
 	} else if s.upgrade.Spec.DryRun && status.Phase == inplacev1.MachineUpgradeStaged {

@@ -52,6 +52,14 @@ func Unfinished(machine *clusterv1.Machine) bool {
 	return machine.Annotations[inplacev1.UnfinishedAnnotation] != ""
 }
 
+// Maintenance stands in that record for the version of a node that was to keep its own.
+const Maintenance = "Maintenance"
+
+// BetweenVersions reports whether what is unfinished is a change of the Machine's version.
+func BetweenVersions(machine *clusterv1.Machine) bool {
+	return Unfinished(machine) && machine.Annotations[inplacev1.UnfinishedAnnotation] != Maintenance
+}
+
 // Marked reports whether Unmark has anything to do.
 func Marked(machine *clusterv1.Machine) bool {
 	return Unfinished(machine) || machine.Annotations[inplacev1.ShieldAnnotation] != "" || machine.Annotations[inplacev1.WakeAnnotation] != ""

@@ -26,6 +26,13 @@ type Target struct {
 	// Later are the versions of the Machine's later hops.
 	Later []inplacev1.Stop
 
+	// Maintenance is what the node is to have besides, and with KeepsVersion all that is left to do.
+	Maintenance  inplacev1.Maintenance
+	KeepsVersion bool
+
+	// Chores are those that staging has found, if it has been.
+	Chores []inplacev1.Chore
+
 	Drain        inplacev1.DrainPolicy
 	IgnoreChecks []inplacev1.IgnorableCheck
 	DryRun       bool
@@ -37,7 +44,7 @@ func (t Target) Spec(snapshot *capi.Snapshot, state *workload.State, machine *cl
 	spec := inplacev1.MachineUpgradeSpec{
 		ClusterName: snapshot.Cluster.Name, MachineName: machine.Name, NodeName: node.Name, ControlPlane: util.IsControlPlaneMachine(machine),
 		Version: t.Version.String(), Artifacts: t.Artifacts, Policy: t.Policy, Goal: goal,
-		Later: t.Later, IgnoreChecks: t.IgnoreChecks, DryRun: t.DryRun,
+		Maintenance: t.Maintenance, KeepsVersion: t.KeepsVersion, Later: t.Later, IgnoreChecks: t.IgnoreChecks, DryRun: t.DryRun,
 		Pool: snapshot.PoolOf(machine.Name), Drain: t.Drains(node.Running), DrainOptions: t.Drain.DrainOptions,
 		Kubeadm: inplacev1.KubeadmOptions{
 			OverwriteLocalChanges: slices.Contains(t.IgnoreChecks, inplacev1.LocalChangesCheck),
@@ -70,7 +77,8 @@ func (t Target) Drains(running []version.Version) bool {
 	case inplacev1.DrainNever:
 		return false
 	default:
-		return slices.ContainsFunc(running, func(v version.Version) bool { return !v.SameMinor(t.Version) })
+		return slices.ContainsFunc(running, func(v version.Version) bool { return !v.SameMinor(t.Version) }) ||
+			slices.ContainsFunc(t.Chores, func(chore inplacev1.Chore) bool { return chore.Disruptive })
 	}
 }
 

@@ -35,7 +35,7 @@ func (p *Policy) Rules() (Rules, error) {
 func ReadRules(object *inplacev1.UpgradePolicy) (Rules, error) {
 	spec := object.Spec
 	rules := Rules{
-		Pinned:         inplacev1.PinnedPolicySpec{ControlPlaneApproval: spec.ControlPlane.Approval, Workers: spec.Workers, Drain: spec.Drain, Hooks: spec.Hooks},
+		Pinned:         inplacev1.PinnedPolicySpec{ControlPlaneApproval: spec.ControlPlane.Approval, Workers: spec.Workers, Drain: spec.Drain, Hooks: spec.Hooks, Certificates: spec.Certificates},
 		MaxUnreadyPods: spec.MaxUnreadyPods, workers: spec.Workers,
 	}
 	var err error

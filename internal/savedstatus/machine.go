@@ -20,7 +20,7 @@ func SaveMachine(upgrade *inplacev1.MachineUpgrade) {
 	}
 	save(upgrade, status, maxMachineBytes, func() bool {
 		return halveLog(&status.Log) || halve(&status.Timings) || halve(&status.Warnings) || halveLog(&status.ComponentLog) ||
-			halve(&status.Forecast) || halve(&status.Findings)
+			halve(&status.Chores) || halve(&status.Forecast) || halve(&status.Findings)
 	})
 }
 

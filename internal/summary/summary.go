@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
@@ -37,6 +38,19 @@ func Hop(hop plan.Hop, withKubeProxy bool) inplacev1.Hop {
 // Outline describes a hop as an upgrade under way does.
 func Outline(hop plan.Hop) inplacev1.Hop {
 	return inplacev1.Hop{Pool: hop.Pool, Role: string(hop.Role), From: hop.From.String(), To: hop.To.String(), Remaining: count(len(hop.Machines))}
+}
+
+// Chores names the first few in a message.
+func Chores(chores []inplacev1.Chore) string {
+	const most = 3
+	var names []string
+	for _, chore := range chores[:min(len(chores), most)] {
+		names = append(names, chore.Name)
+	}
+	if len(chores) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), len(chores)-most)
+	}
+	return strings.Join(names, ", ")
 }
 
 func count(n int) int32 { return int32(n) } //nolint:gosec // A cluster has at most 5,000 Machines.

@@ -16,6 +16,8 @@ const (
 	// Upgrade moves the node to a staged version and waits until that version is seen running and healthy.
 	// If it is not, the job rolls the node back.
 	Upgrade Kind = "Upgrade"
+	// Maintain is an Upgrade of a node that keeps its version: it does only the chores of its Maintenance.
+	Maintain Kind = "Maintain"
 	// Rollback returns the node to its backup from before the upgrade to a version.
 	Rollback Kind = "Rollback"
 	// CleanUp removes what an upgrade to a version has left behind. It changes nothing that runs.
@@ -79,6 +81,12 @@ type Job struct {
 	// Kubeadm is how Stage and Upgrade jobs call kubeadm.
 	Kubeadm Kubeadm `json:"kubeadm,omitzero"`
 
+	// Maintenance is staged and checked by a Stage job, and carried out by an Upgrade or a Maintain job.
+	Maintenance Maintenance `json:"maintenance,omitzero"`
+
+	// KeepsVersion has a Stage job prepare for a Maintain job, and so leave Kubernetes out.
+	KeepsVersion bool `json:"keepsVersion,omitempty"`
+
 	// Later are the node's hops after this one, in order. A Stage job stages and checks them too.
 	Later []Hop `json:"later,omitempty"`
 
@@ -103,6 +111,9 @@ type Hop struct {
 	ArtifactVersion string            `json:"artifactVersion,omitempty"`
 	Checksums       map[string]string `json:"checksums,omitempty"`
 	Images          []string          `json:"images,omitempty"`
+
+	// ContainerdVersion is the one that the hop will install, if any.
+	ContainerdVersion string `json:"containerdVersion,omitempty"`
 }
 
 // At returns the job as it would be for one of its later hops alone.

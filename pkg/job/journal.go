@@ -166,6 +166,12 @@ type Facts struct {
 	// Warnings are what a person should know of the node, though it stops no job.
 	Warnings []Warning `json:"warnings,omitempty"`
 
+	// Chores come from a Stage job.
+	Chores []Chore `json:"chores,omitempty"`
+
+	// Certificates are those of a control-plane node.
+	Certificates *CertificateFacts `json:"certificates,omitempty"`
+
 	// Forecast comes from a Stage job on a control-plane node, and has an entry for each hop.
 	Forecast []Forecast `json:"forecast,omitempty"`
 }

@@ -134,6 +134,14 @@ spec:
                   without a rollout. A key is a pool's name, or Kind/name. The template must be of the kind that the pool has.
                 maxProperties: 1000
                 type: object
+              only:
+                description: |-
+                  only limits the request to Certificates or to Software. It then changes no Kubernetes version, so its pools
+                  must have the version already.
+                enum:
+                - Certificates
+                - Software
+                type: string
               policyName:
                 description: |-
                   policyName names an UpgradePolicy in this namespace or the manager's. By default, the one that selects
@@ -191,6 +199,9 @@ spec:
               rule: '!has(oldSelf.abandon) || has(self.abandon)'
             - message: dryRun cannot be changed; create another ClusterUpgrade
               rule: (has(self.dryRun) && self.dryRun) == (has(oldSelf.dryRun) && oldSelf.dryRun)
+            - message: only cannot be changed; create another ClusterUpgrade
+              rule: '(has(self.only) ? self.only : ”) == (has(oldSelf.only) ? oldSelf.only
+                : ”)'
           status:
             description: ClusterUpgradeStatus is what was last observed.
             properties:
@@ -379,7 +390,7 @@ spec:
                 type: string
               nextWindowAt:
                 description: nextWindowAt is when the policy's next window opens.
-                  It is there while all are closed, and that matters.
+                  It is there while all are closed.
                 format: date-time
                 type: string
               observedGeneration:

@@ -184,6 +184,10 @@ spec:
                 maxItems: 50
                 type: array
                 x-kubernetes-list-type: set
+              keepsVersion:
+                description: keepsVersion is true if the node has that version already,
+                  so that only its maintenance is left.
+                type: boolean
               kubeadm:
                 description: kubeadm is how kubeadm is called.
                 properties:
@@ -252,6 +256,10 @@ spec:
                           pattern: ^v[1-9][0-9]*\.(0|[1-9][0-9]*)\.(0|[1-9][0-9]*)([-+][-+.0-9A-Za-z]+)?$
                           type: string
                       type: object
+                    containerdVersion:
+                      description: containerdVersion is the one that the catalog lists
+                        with it, if any.
+                      type: string
                     version:
                       description: version is a Kubernetes version.
                       type: string
@@ -264,6 +272,168 @@ spec:
               machineName:
                 description: machineName names the Machine.
                 type: string
+              maintenance:
+                description: maintenance is what the node is to have besides.
+                properties:
+                  certificates:
+                    description: certificates is for a control-plane node.
+                    properties:
+                      addSANs:
+                        description: addSANs are names that the API server's certificate
+                          must have.
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      removeSANs:
+                        description: removeSANs are names that it must not have.
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      renewBefore:
+                        description: renewBefore is how long each must still be valid.
+                        type: string
+                    required:
+                    - renewBefore
+                    type: object
+                  cniPlugins:
+                    description: cniPlugins are the reference network plugins.
+                    properties:
+                      checksums:
+                        description: checksums are those of its downloads. A node
+                          whose architecture has none is refused.
+                        minProperties: 1
+                        properties:
+                          amd64:
+                            description: amd64 is for x86-64 nodes.
+                            maxLength: 64
+                            pattern: ^[0-9a-fA-F]{64}$
+                            type: string
+                          arm64:
+                            description: arm64 is for AArch64 nodes.
+                            maxLength: 64
+                            pattern: ^[0-9a-fA-F]{64}$
+                            type: string
+                        type: object
+                      version:
+                        description: version is the program's own, such as 2.1.4.
+                        maxLength: 64
+                        pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+([-+][-+.0-9A-Za-z]+)?$
+                        type: string
+                    required:
+                    - checksums
+                    - version
+                    type: object
+                  containerd:
+                    description: containerd is the container runtime, with its shims
+                      and ctr.
+                    properties:
+                      checksums:
+                        description: checksums are those of its downloads. A node
+                          whose architecture has none is refused.
+                        minProperties: 1
+                        properties:
+                          amd64:
+                            description: amd64 is for x86-64 nodes.
+                            maxLength: 64
+                            pattern: ^[0-9a-fA-F]{64}$
+                            type: string
+                          arm64:
+                            description: arm64 is for AArch64 nodes.
+                            maxLength: 64
+                            pattern: ^[0-9a-fA-F]{64}$
+                            type: string
+                        type: object
+                      version:
+                        description: version is the program's own, such as 2.1.4.
+                        maxLength: 64
+                        pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+([-+][-+.0-9A-Za-z]+)?$
+                        type: string
+                    required:
+                    - checksums
+                    - version
+                    type: object
+                  crictl:
+                    description: crictl is the runtime's command line.
+                    properties:
+                      checksums:
+                        description: checksums are those of its downloads. A node
+                          whose architecture has none is refused.
+                        minProperties: 1
+                        properties:
+                          amd64:
+                            description: amd64 is for x86-64 nodes.
+                            maxLength: 64
+                            pattern: ^[0-9a-fA-F]{64}$
+                            type: string
+                          arm64:
+                            description: arm64 is for AArch64 nodes.
+                            maxLength: 64
+                            pattern: ^[0-9a-fA-F]{64}$
+                            type: string
+                        type: object
+                      version:
+                        description: version is the program's own, such as 2.1.4.
+                        maxLength: 64
+                        pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+([-+][-+.0-9A-Za-z]+)?$
+                        type: string
+                    required:
+                    - checksums
+                    - version
+                    type: object
+                  os:
+                    description: os is the kernel and other packages.
+                    properties:
+                      packages:
+                        description: packages are installed, or brought to their newest
+                          version.
+                        items:
+                          description: Package is a package's name, or name=version.
+                          maxLength: 256
+                          pattern: ^[A-Za-z0-9][-+._A-Za-z0-9]*[+A-Za-z0-9](=[0-9][-+.:~^_A-Za-z0-9]*)?$
+                          type: string
+                        maxItems: 200
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      reboot:
+                        description: reboot is IfNeeded, the default, Always or Never.
+                        enum:
+                        - IfNeeded
+                        - Always
+                        - Never
+                        type: string
+                    type: object
+                  runc:
+                    description: runc is the program with which containerd runs a
+                      container.
+                    properties:
+                      checksums:
+                        description: checksums are those of its downloads. A node
+                          whose architecture has none is refused.
+                        minProperties: 1
+                        properties:
+                          amd64:
+                            description: amd64 is for x86-64 nodes.
+                            maxLength: 64
+                            pattern: ^[0-9a-fA-F]{64}$
+                            type: string
+                          arm64:
+                            description: arm64 is for AArch64 nodes.
+                            maxLength: 64
+                            pattern: ^[0-9a-fA-F]{64}$
+                            type: string
+                        type: object
+                      version:
+                        description: version is the program's own, such as 2.1.4.
+                        maxLength: 64
+                        pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+([-+][-+.0-9A-Za-z]+)?$
+                        type: string
+                    required:
+                    - checksums
+                    - version
+                    type: object
+                type: object
               nodeName:
                 description: nodeName names the Machine's Node.
                 type: string
@@ -287,6 +457,33 @@ spec:
           status:
             description: MachineUpgradeStatus is what was last observed.
             properties:
+              chores:
+                description: chores are the changes that staging has found the maintenance
+                  to call for.
+                items:
+                  description: Chore is one change that maintenance makes on a node.
+                  properties:
+                    disruptive:
+                      description: disruptive is true if the node's pods may suffer,
+                        so that it is drained first.
+                      type: boolean
+                    from:
+                      description: 'from is how it is: a version or an expiry date.
+                        It is empty for what is missing.'
+                      type: string
+                    name:
+                      description: name is that of a program, a package or a certificate,
+                        or it is "reboot".
+                      type: string
+                    to:
+                      description: to is how it will be.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 50
+                type: array
+                x-kubernetes-list-type: atomic
               componentLog:
                 description: componentLog is the end of the log of the component that
                   made the upgrade fail.
@@ -452,6 +649,10 @@ spec:
               nodeChanged:
                 description: nodeChanged is true once the agent has touched anything
                   that runs.
+                type: boolean
+              nothingDue:
+                description: nothingDue is true if the node keeps its version and
+                  has no chore, so that it needs no turn.
                 type: boolean
               phase:
                 description: |-

@@ -52,6 +52,35 @@ spec:
           spec:
             description: PinnedPolicySpec has copies of an UpgradePolicy's fields.
             properties:
+              certificates:
+                description: certificates is its certificates.
+                properties:
+                  apiServerSANs:
+                    description: |-
+                      apiServerSANs are names that the API servers' certificates have, besides those that the KubeadmControlPlane
+                      had already. One that is taken out of this list is taken out of the certificates.
+                    items:
+                      description: SAN is a DNS name, which may begin with "*.", or
+                        an IP address.
+                      maxLength: 253
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be an IP address, or a DNS name in lower case
+                        rule: isIP(self) || (self.matches('^([*][.])?([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?[.])*[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$')
+                          && !self.matches('^[0-9.]+$'))
+                    maxItems: 100
+                    type: array
+                    x-kubernetes-list-type: set
+                  renewBefore:
+                    description: renewBefore is how long before its expiry a certificate
+                      is renewed. The default is 720h, which is 30 days.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration from 24h to 7200h, such as 720h
+                      rule: self.matches('^([0-9]{1,6}[hms])+$') && duration(self)
+                        >= duration('24h') && duration(self) <= duration('7200h')
+                type: object
               controlPlaneApproval:
                 description: controlPlaneApproval is its controlPlane.approval.
                 enum:

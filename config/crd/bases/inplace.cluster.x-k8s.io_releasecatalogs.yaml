@@ -120,12 +120,149 @@ spec:
                           or kubectl
                         rule: self.all(k, k in ['amd64/kubeadm', 'amd64/kubelet',
                           'amd64/kubectl', 'arm64/kubeadm', 'arm64/kubelet', 'arm64/kubectl'])
+                    cniPlugins:
+                      description: cniPlugins are the reference network plugins.
+                      properties:
+                        checksums:
+                          description: checksums are those of its downloads. A node
+                            whose architecture has none is refused.
+                          minProperties: 1
+                          properties:
+                            amd64:
+                              description: amd64 is for x86-64 nodes.
+                              maxLength: 64
+                              pattern: ^[0-9a-fA-F]{64}$
+                              type: string
+                            arm64:
+                              description: arm64 is for AArch64 nodes.
+                              maxLength: 64
+                              pattern: ^[0-9a-fA-F]{64}$
+                              type: string
+                          type: object
+                        version:
+                          description: version is the program's own, such as 2.1.4.
+                          maxLength: 64
+                          pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+([-+][-+.0-9A-Za-z]+)?$
+                          type: string
+                      required:
+                      - checksums
+                      - version
+                      type: object
+                    containerd:
+                      description: containerd is the container runtime, with its shims
+                        and ctr.
+                      properties:
+                        checksums:
+                          description: checksums are those of its downloads. A node
+                            whose architecture has none is refused.
+                          minProperties: 1
+                          properties:
+                            amd64:
+                              description: amd64 is for x86-64 nodes.
+                              maxLength: 64
+                              pattern: ^[0-9a-fA-F]{64}$
+                              type: string
+                            arm64:
+                              description: arm64 is for AArch64 nodes.
+                              maxLength: 64
+                              pattern: ^[0-9a-fA-F]{64}$
+                              type: string
+                          type: object
+                        version:
+                          description: version is the program's own, such as 2.1.4.
+                          maxLength: 64
+                          pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+([-+][-+.0-9A-Za-z]+)?$
+                          type: string
+                      required:
+                      - checksums
+                      - version
+                      type: object
+                    crictl:
+                      description: crictl is the runtime's command line.
+                      properties:
+                        checksums:
+                          description: checksums are those of its downloads. A node
+                            whose architecture has none is refused.
+                          minProperties: 1
+                          properties:
+                            amd64:
+                              description: amd64 is for x86-64 nodes.
+                              maxLength: 64
+                              pattern: ^[0-9a-fA-F]{64}$
+                              type: string
+                            arm64:
+                              description: arm64 is for AArch64 nodes.
+                              maxLength: 64
+                              pattern: ^[0-9a-fA-F]{64}$
+                              type: string
+                          type: object
+                        version:
+                          description: version is the program's own, such as 2.1.4.
+                          maxLength: 64
+                          pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+([-+][-+.0-9A-Za-z]+)?$
+                          type: string
+                      required:
+                      - checksums
+                      - version
+                      type: object
+                    os:
+                      description: os is the kernel and other packages.
+                      properties:
+                        packages:
+                          description: packages are installed, or brought to their
+                            newest version.
+                          items:
+                            description: Package is a package's name, or name=version.
+                            maxLength: 256
+                            pattern: ^[A-Za-z0-9][-+._A-Za-z0-9]*[+A-Za-z0-9](=[0-9][-+.:~^_A-Za-z0-9]*)?$
+                            type: string
+                          maxItems: 200
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        reboot:
+                          description: reboot is IfNeeded, the default, Always or
+                            Never.
+                          enum:
+                          - IfNeeded
+                          - Always
+                          - Never
+                          type: string
+                      type: object
                     reportedVersion:
                       description: reportedVersion is what the binaries say of themselves,
                         if that differs.
                       maxLength: 128
                       pattern: ^v[1-9][0-9]*\.(0|[1-9][0-9]*)\.(0|[1-9][0-9]*)([-+][-+.0-9A-Za-z]+)?$
                       type: string
+                    runc:
+                      description: runc is the program with which containerd runs
+                        a container.
+                      properties:
+                        checksums:
+                          description: checksums are those of its downloads. A node
+                            whose architecture has none is refused.
+                          minProperties: 1
+                          properties:
+                            amd64:
+                              description: amd64 is for x86-64 nodes.
+                              maxLength: 64
+                              pattern: ^[0-9a-fA-F]{64}$
+                              type: string
+                            arm64:
+                              description: arm64 is for AArch64 nodes.
+                              maxLength: 64
+                              pattern: ^[0-9a-fA-F]{64}$
+                              type: string
+                          type: object
+                        version:
+                          description: version is the program's own, such as 2.1.4.
+                          maxLength: 64
+                          pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+([-+][-+.0-9A-Za-z]+)?$
+                          type: string
+                      required:
+                      - checksums
+                      - version
+                      type: object
                     version:
                       description: version is what a request asks for, what kubeadm
                         is given and what Cluster API's objects declare.

@@ -1,0 +1,34 @@
+package job
+
+import "time"
+
+// Certificates is what a control-plane node's certificates are to be like.
+type Certificates struct {
+	// RenewBeforeSeconds is how long each must still be valid.
+	RenewBeforeSeconds int64 `json:"renewBeforeSeconds"`
+
+	// AddSANs are names that the API server's certificate must have, and RemoveSANs names that it must not.
+	AddSANs    []string `json:"addSANs,omitempty"`
+	RemoveSANs []string `json:"removeSANs,omitempty"`
+}
+
+// CertificateFacts are the certificates that kubeadm manages on a control-plane node.
+type CertificateFacts struct {
+	Certificates []Certificate `json:"certificates"`
+
+	// APIServerSANs are the DNS names and IP addresses of the API server's certificate, sorted.
+	APIServerSANs []string `json:"apiServerSANs,omitempty"`
+}
+
+// Certificate is one certificate, in a file of its own or in a kubeconfig.
+type Certificate struct {
+	// Name is kubeadm's, such as apiserver, etcd-peer, admin.conf or ca.
+	Name     string    `json:"name"`
+	NotAfter time.Time `json:"notAfter"`
+
+	// Authority names the CA that has signed it, and is empty for a CA.
+	Authority string `json:"authority,omitempty"`
+
+	// External is true if the key of that CA, or of this one, is not on the node, so that nothing can be renewed there.
+	External bool `json:"external,omitempty"`
+}
