@@ -87,7 +87,7 @@ func (s *scope) reportDryRun(status *inplacev1.ClusterUpgradeStatus) {
 	}
 	room := maxNamedMachines
 	for _, hop := range s.way {
-		described := summary.Hop(hop, !machineupgrades.SkipsKubeProxy(s.snapshot, s.state))
+		described := summary.Hop(hop, s.rules.Pinned.Drain.When, !machineupgrades.SkipsKubeProxy(s.snapshot, s.state))
 		if hop.Role == plan.ControlPlane {
 			described.Components = append(described.Components, s.machines.forecast(described.To)...)
 		}
@@ -95,8 +95,11 @@ func (s *scope) reportDryRun(status *inplacev1.ClusterUpgradeStatus) {
 		room -= len(described.Machines)
 		status.Hops = append(status.Hops, described)
 	}
-	expected := s.expectedTurns()
-	status.Estimate = &metav1.Duration{Duration: summary.Estimate(s.way, func(role plan.Role) time.Duration { return expected[s.likelyMethod(role)] })}
+	planned, expected := summary.Rollout{Snapshot: s.snapshot, Rules: s.rules, Hops: s.way}, s.expectedTurns()
+	status.Estimate = &metav1.Duration{Duration: planned.Estimate(func(role plan.Role) time.Duration { return expected[s.likelyMethod(role)] })}
+	if !s.cancelled {
+		status.Findings = summary.Findings(append(s.allFindings(), planned.Waits(s.upgrade.Spec, s.final, s.now)...), summary.MaxFindings)
+	}
 	if len(s.machines) > 0 {
 		status.Progress = fmt.Sprintf("%d/%d", len(s.machines.where(checked)), len(s.machines))
 	}

@@ -25,33 +25,58 @@ var (
 
 // timeLeft estimates how long the upgrade takes from now if nothing gets in its way. It is pure.
 func (s *situation) timeLeft(hops []inplacev1.Hop) time.Duration {
-	expected := s.expectedTurns()
-
-	// Machines are staged together, and upgraded one after another.
+	// Machines are staged together.
 	var staging, left time.Duration
 	for _, m := range s.machines {
-		if verified(m) || ended(m) {
-			continue
-		}
 		if m.Status.Phase == "" || slices.Contains(stagingPhases, m.Status.Phase) {
 			staging = max(staging, rest(summary.UsualStaging, s.timeIn(m, stagingPhases)))
 		}
-		left += rest(expected[s.methodOf(m)], s.timeIn(m, turnPhases))
-	}
-	for _, hop := range s.later {
-		for _, name := range hop.Machines {
-			if m := s.machines[name]; m == nil || m.Spec.Version != hop.To.String() {
-				left += expected[s.likelyMethod(hop.Role)]
-			}
-		}
 	}
 	staging += time.Duration(len(destinations(s.later))) * summary.UsualStaging
+	for _, work := range s.workLeft() {
+		left += work.Takes()
+	}
 	for _, hop := range hops {
 		if !hop.HandedBack {
 			left += summary.UsualHandBack
 		}
 	}
 	return staging + left
+}
+
+type hopKey struct{ pool, to string }
+
+// workLeft sorts the machines' turns into their hops.
+func (s *situation) workLeft() map[hopKey]*summary.Work {
+	expected, all := s.expectedTurns(), map[hopKey]*summary.Work{}
+	of := func(pool, to string) *summary.Work {
+		key := hopKey{pool, to}
+		if all[key] == nil {
+			all[key] = &summary.Work{Pace: s.pools[pool].pace}
+		}
+		return all[key]
+	}
+	for _, m := range s.earlier {
+		of(m.Spec.Pool, m.Spec.Version).Done++
+	}
+	for name, m := range s.machines {
+		switch work := of(m.Spec.Pool, m.Spec.Version); {
+		case verified(m):
+			work.Done++
+		case !ended(m):
+			left := rest(expected[s.methodOf(m)], s.timeIn(m, turnPhases))
+			work.Turns = append(work.Turns, summary.Turn{Left: left, FailureDomain: s.members[name].failureDomain, InFlight: inFlight(m)})
+		}
+	}
+	for _, hop := range s.later {
+		work := of(hop.Pool, hop.To.String())
+		for _, name := range hop.Machines {
+			if m := s.machines[name]; m == nil || m.Spec.Version != hop.To.String() {
+				work.Turns = append(work.Turns, summary.Turn{Left: expected[s.likelyMethod(hop.Role)], FailureDomain: s.members[name].failureDomain})
+			}
+		}
+	}
+	return all
 }
 
 // expectedTurns returns how long one machine takes by each method: as this upgrade's own have, or else as usual.

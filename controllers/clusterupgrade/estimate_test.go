@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/rollout"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/summary"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
@@ -67,6 +68,29 @@ func TestTimeLeft(t *testing.T) {
 				t.Errorf("%s are left, want %s", got, want)
 			}
 		})
+	}
+}
+
+func TestTimeLeftFollowsThePace(t *testing.T) {
+	const turn = 6 * time.Second
+	workers := []string{"w1", "w2", "w3", "w4", "w5", "w6"}
+	for _, test := range []struct {
+		pace rollout.Pace
+		want time.Duration
+	}{
+		{rollout.Pace{MaxUnavailable: 1}, 5 * turn},
+		{rollout.Pace{MaxUnavailable: 3}, 2 * turn},
+		{rollout.Pace{MaxUnavailable: 5, Canaries: 1, Soak: time.Hour}, turn},
+		{rollout.Pace{MaxUnavailable: 5, Canaries: 2, Soak: time.Hour}, 2*turn + time.Hour},
+	} {
+		s := given(staged, in(inplacev1.MachineUpgradeStaged, inplacev1.GoalStage, workers...), took("cp1", turn), took("cp2", turn), took("w1", turn),
+			editPool("md", func(p *pool) { p.pace = test.pace }))
+		for _, name := range workers {
+			s.machines[name].Spec.Pool = "md"
+		}
+		if got := s.timeLeft(nil); got != test.want {
+			t.Errorf("at %+v, %s are left, want %s", test.pace, got, test.want)
+		}
 	}
 }
 

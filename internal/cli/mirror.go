@@ -110,12 +110,12 @@ func (p *plugin) fitMirror(ctx context.Context, options *mirror.Options, files [
 	}
 
 	spec.AllowDowngrade = true // The files are the same either way.
-	planned, err := objects.Plan(namespace, spec)
+	planned, err := objects.Plan(namespace, spec, p.now())
 	if err == nil && slices.ContainsFunc(planned.Status.Findings, func(f inplacev1.Finding) bool { return f.Check == "NoVersionList" }) {
 		if spec, err = withStopsOfSource(ctx, *options, site.From, spec); err != nil {
 			return err
 		}
-		planned, err = objects.Plan(namespace, spec)
+		planned, err = objects.Plan(namespace, spec, p.now())
 	}
 	if err != nil {
 		return badInput(err)

@@ -91,7 +91,7 @@ func (p *plugin) planFromObjects(ctx context.Context, files []string, spec inpla
 		if err != nil {
 			return forecast{}, err
 		}
-		result, err := objects.Plan(namespace, spec)
+		result, err := objects.Plan(namespace, spec, p.now())
 		return forecast{namespace: result.Namespace, cluster: result.Cluster, ClusterUpgradeStatus: result.Status}, err
 	})
 }

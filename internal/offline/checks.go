@@ -1,25 +1,31 @@
 package offline
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/rollout"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/release"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
 // check runs those of the manager's checks that need only Cluster API's objects.
-func check(s *capi.Snapshot, r plan.Request, way plan.Plan) []plan.Finding {
+func (p *path) check(s *capi.Snapshot, r plan.Request, way plan.Plan) []plan.Finding {
 	nodes, etcdProblems := nodesOf(s)
 	skipped := map[string]bool{}
 	for _, name := range r.Skip {
-		skipped[machineKind+"/"+name] = true
+		skipped[name] = true
 	}
 	ofMachines := slices.Concat(preflight.Upgradable(s, nodes, r.Target), preflight.Healthy(s, nodes), preflight.Settled(s, rolloutsOf(s)))
-	ofMachines = slices.DeleteFunc(ofMachines, func(f plan.Finding) bool { return skipped[f.Object] })
+	ofMachines = slices.DeleteFunc(ofMachines, func(f plan.Finding) bool {
+		name, isMachine := strings.CutPrefix(f.Object, machineKind+"/")
+		return isMachine && skipped[name]
+	})
 
 	findings := slices.Concat(preflight.Unpaused(s), ofMachines, preflight.EtcdHealthy(s, etcdProblems), incomplete(s))
 	if !s.Cluster.DeletionTimestamp.IsZero() {
@@ -39,9 +45,36 @@ func check(s *capi.Snapshot, r plan.Request, way plan.Plan) []plan.Finding {
 	}
 	if s.Cluster.Spec.Topology.IsDefined() && len(way.Hops) > 0 {
 		leavesBehind := slices.ContainsFunc(way.Findings, func(f plan.Finding) bool { return f.Check == plan.LeftBehindCheck })
-		findings = slices.Concat(findings, preflight.WholeTopology(s, r.Target, stops, leavesBehind), checkTopology(s, r, last))
+		findings = slices.Concat(findings, preflight.WholeTopology(s, r.Target, stops, leavesBehind), p.checkStops(s, stops, skipped), checkTopology(s, r, last))
 	}
 	return slices.Concat(findings, preflight.Settings(s, stops), preflight.Afterwards(s, last, nil))
+}
+
+// checkStops finds what would keep a topology from going on to one of its stops.
+func (p *path) checkStops(s *capi.Snapshot, stops []version.Version, skipped map[string]bool) []plan.Finding {
+	if len(stops) == 0 {
+		return nil
+	}
+	findings := preflight.SkippedInTopology(s, skipped)
+	if p.catalog == nil {
+		return findings
+	}
+	for _, stop := range stops[:len(stops)-1] {
+		listed, _ := release.Find(p.catalog, stop)
+		findings = append(findings, preflight.StopInTopology(s, stop, listed.Artifacts)...)
+	}
+	return findings
+}
+
+func checkApprovals(s *capi.Snapshot, hops []plan.Hop, approvals rollout.Approvals) (findings []plan.Finding) {
+	pools, _ := poolsOf(s) // Its error has ended the plan already.
+	for _, entry := range approvals.Unknown(pools, hops) {
+		findings = append(findings, plan.Finding{
+			Severity: plan.Warning, Check: "InvalidApproval", Object: capi.ID(s.Cluster),
+			Message: fmt.Sprintf("has no Machine, pool or hop %q to approve. Correct or remove that entry.", entry),
+		})
+	}
+	return findings
 }
 
 func checkTopology(s *capi.Snapshot, r plan.Request, hops []plan.Hop) (findings []plan.Finding) {

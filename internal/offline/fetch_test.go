@@ -48,14 +48,14 @@ func TestFetchedObjectsGiveThePlanOfSavedOnes(t *testing.T) {
 	for name, objects := range map[string]sample{"v1beta2": edge(), "v1beta1": older(), "a class": withTopology(edge()), "the manager's policy": withPolicy} {
 		t.Run(name, func(t *testing.T) {
 			fetched, request := must(Fetch(t.Context(), server{objects: objects}, "edge-sites", "edge")), spec{Version: "1.32"}
-			NewWithT(t).Expect(fetched.Plan("", request)).To(And(Equal(mustPlan(t, objects.json(), request)), HaveField("Status.Hops", Not(BeEmpty()))))
+			NewWithT(t).Expect(fetched.Plan("", request, now)).To(And(Equal(mustPlan(t, objects.json(), request)), HaveField("Status.Hops", Not(BeEmpty()))))
 		})
 	}
 }
 
 func TestWhatAManagementClusterLacksIsAFinding(t *testing.T) {
 	fetched := must(Fetch(t.Context(), server{objects: edge().without("KubeadmControlPlane")}, "", ""))
-	NewWithT(t).Expect(unusual(must(fetched.Plan("", to34)))).To(Equal([]string{"Wait ControlPlaneNotFound KubeadmControlPlane/edge-cp"}))
+	NewWithT(t).Expect(unusual(must(fetched.Plan("", to34, now)))).To(Equal([]string{"Wait ControlPlaneNotFound KubeadmControlPlane/edge-cp"}))
 }
 
 func TestFetchSaysWhatItCouldNotRead(t *testing.T) {
@@ -64,7 +64,7 @@ func TestFetchSaysWhatItCouldNotRead(t *testing.T) {
 	g.Expect(Fetch(t.Context(), server{objects: edge()}, "default", "edge")).Error().To(MatchError(ContainSubstring("no Cluster/edge in namespace default")))
 	g.Expect(Fetch(t.Context(), server{objects: edge(), forbidden: "edge-sites"}, "edge-sites", "")).Error().To(MatchError(apierrors.IsForbidden, "IsForbidden"))
 
-	result := must(must(Fetch(t.Context(), server{objects: edge(), forbidden: managerNamespace}, "edge-sites", "")).Plan("", to34))
+	result := must(must(Fetch(t.Context(), server{objects: edge(), forbidden: managerNamespace}, "edge-sites", "")).Plan("", to34, now))
 	g.Expect(hops(result)).To(Equal(edgeHops))
 	g.Expect(result.Status.Findings).To(ContainElement(HaveField("Message", ContainSubstring("any UpgradePolicy in namespace "+managerNamespace))))
 }

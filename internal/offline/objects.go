@@ -118,7 +118,7 @@ func trim(object client.Object) {
 	case *clusterv1.Machine:
 		object.ManagedFields = nil
 		object.Labels, object.Annotations = onlyClusterAPIs(object.Labels), onlyClusterAPIs(object.Annotations)
-		object.Spec = clusterv1.MachineSpec{ClusterName: object.Spec.ClusterName, Version: object.Spec.Version}
+		object.Spec = clusterv1.MachineSpec{ClusterName: object.Spec.ClusterName, Version: object.Spec.Version, FailureDomain: object.Spec.FailureDomain}
 		object.Status = trimStatus(object.Status)
 	}
 }

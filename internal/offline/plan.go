@@ -26,9 +26,9 @@ type Result struct {
 	Status inplacev1.ClusterUpgradeStatus
 }
 
-// Plan plans the request. An empty namespace or cluster name stands for the only one. Every error is one of the
+// Plan plans the request, to start now. An empty namespace or cluster name stands for the only one. Every error is one of the
 // input: what blocks the upgrade is a finding.
-func (o *Objects) Plan(namespace string, request inplacev1.ClusterUpgradeSpec) (Result, error) {
+func (o *Objects) Plan(namespace string, request inplacev1.ClusterUpgradeSpec, now time.Time) (Result, error) {
 	cluster, err := o.chooseCluster(namespace, request.ClusterName)
 	if err != nil {
 		return Result{}, err
@@ -60,9 +60,11 @@ func (o *Objects) Plan(namespace string, request inplacev1.ClusterUpgradeSpec) (
 		if err != nil {
 			return Result{}, err
 		}
-		findings = slices.Concat(p.allFindings(), way.Findings, findings, check(s, asked, way), []plan.Finding{o.unchecked(s)})
+		findings = slices.Concat(p.allFindings(), way.Findings, findings, p.check(s, asked, way), []plan.Finding{o.unchecked(s)})
 		if len(refusals) == 0 && len(p.standIns) == 0 {
-			describe(status, s, way.Hops, rules.policy.Method())
+			planned := summary.Rollout{Snapshot: s, Rules: rules.rollout, Hops: way.Hops}
+			describe(status, planned, rules.policy.Method())
+			findings = slices.Concat(findings, planned.Waits(request, asked.Target, now), checkApprovals(s, way.Hops, request.Approved))
 		}
 	}
 	status.Findings = summary.Findings(preflight.Ignoring(append(refusals, findings...), request.IgnoreChecks), math.MaxInt)
@@ -124,12 +126,12 @@ func (p *path) plan(s *capi.Snapshot, r *plan.Request) (plan.Plan, error) {
 	return way, nil
 }
 
-func describe(status *inplacev1.ClusterUpgradeStatus, s *capi.Snapshot, hops []plan.Hop, method inplacev1.Method) {
-	withKubeProxy := !metav1.HasAnnotation(s.ControlPlane.ObjectMeta, controlplanev1.SkipKubeProxyAnnotation)
-	for _, hop := range hops {
-		status.Hops = append(status.Hops, summary.Hop(hop, withKubeProxy))
+func describe(status *inplacev1.ClusterUpgradeStatus, planned summary.Rollout, method inplacev1.Method) {
+	withKubeProxy := !metav1.HasAnnotation(planned.Snapshot.ControlPlane.ObjectMeta, controlplanev1.SkipKubeProxyAnnotation)
+	for _, hop := range planned.Hops {
+		status.Hops = append(status.Hops, summary.Hop(hop, planned.Rules.Pinned.Drain.When, withKubeProxy))
 	}
-	if len(hops) > 0 {
-		status.Estimate = &metav1.Duration{Duration: summary.Estimate(hops, func(role plan.Role) time.Duration { return summary.UsualTurn(role, method) })}
+	if len(planned.Hops) > 0 {
+		status.Estimate = &metav1.Duration{Duration: planned.Estimate(func(role plan.Role) time.Duration { return summary.UsualTurn(role, method) })}
 	}
 }

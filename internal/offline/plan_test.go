@@ -170,7 +170,7 @@ func TestStrippedObjectsGiveTheSamePlan(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			read := must(Read([]string{"-"}, strings.NewReader(objects.json())))
 			for range 2 { // The first plan must leave the objects as they were.
-				NewWithT(t).Expect(must(read.Plan("", to34)).Status).To(Equal(want))
+				NewWithT(t).Expect(must(read.Plan("", to34, now)).Status).To(Equal(want))
 			}
 		})
 	}
@@ -215,10 +215,10 @@ func TestOneOfSeveralClustersIsChosenByNameAndNamespace(t *testing.T) {
 	moved := edge().set("", "metadata.namespace", "lab").without("Machine/" + worker).json()
 	objects := must(Read([]string{"-"}, strings.NewReader(edge().json()+renamed+moved)))
 
-	g.Expect(hops(must(objects.Plan("edge-sites", spec{ClusterName: "edge", Version: "v1.34.3"})))).To(Equal(edgeHops))
-	g.Expect(hops(must(objects.Plan("", spec{ClusterName: "core", Version: "v1.31.4"})))).To(BeEmpty())
-	g.Expect(hops(must(objects.Plan("lab", to31)))).To(ContainElement("edge-md-0 v1.31.4 1"))
-	g.Expect(objects.Plan("", spec{ClusterName: "edge", Version: "v1.34.3"})).Error().To(MatchError(ContainSubstring("2 Clusters: edge-sites/edge, lab/edge")))
+	g.Expect(hops(must(objects.Plan("edge-sites", spec{ClusterName: "edge", Version: "v1.34.3"}, now)))).To(Equal(edgeHops))
+	g.Expect(hops(must(objects.Plan("", spec{ClusterName: "core", Version: "v1.31.4"}, now)))).To(BeEmpty())
+	g.Expect(hops(must(objects.Plan("lab", to31, now)))).To(ContainElement("edge-md-0 v1.31.4 1"))
+	g.Expect(objects.Plan("", spec{ClusterName: "edge", Version: "v1.34.3"}, now)).Error().To(MatchError(ContainSubstring("2 Clusters: edge-sites/edge, lab/edge")))
 }
 
 func TestTheManagersNamespaceIsTheShippedOne(t *testing.T) {

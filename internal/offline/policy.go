@@ -36,9 +36,11 @@ func (o *Objects) rulesFor(cluster *clusterv1.Cluster, policyName string) (r rul
 	cluster.Namespace = namespaceOf(cluster)
 	ctx, resolver := context.Background(), &policy.Resolver{Client: lister{objects: o}, Namespace: managerNamespace}
 	if r.policy, err = resolver.Choose(ctx, cluster, policyName); err == nil {
-		if r.rollout, err = r.policy.Rules(); err == nil {
-			r.catalog, err = r.policy.Catalog(ctx)
+		r.rollout, _ = r.policy.Rules() // The check has its error.
+		if finding, invalid := policy.AsFinding(r.policy.Check()); invalid {
+			findings = append(findings, finding)
 		}
+		r.catalog, err = r.policy.Catalog(ctx)
 	}
 	if finding, isProblem := policy.AsFinding(err); isProblem {
 		findings, err = append(findings, finding), nil

@@ -116,7 +116,7 @@ items: [1, a]
 func TestJSONMayArriveInAnyPieces(t *testing.T) {
 	text := strings.Repeat(" ", headSize-len(`{"apiVersion":"v1","items"`)) + string(edgeJSON)
 	objects := must(Read([]string{"-"}, iotest.OneByteReader(strings.NewReader(text))))
-	NewWithT(t).Expect(hops(must(objects.Plan("", to34)))).To(Equal(edgeHops))
+	NewWithT(t).Expect(hops(must(objects.Plan("", to34, now)))).To(Equal(edgeHops))
 }
 
 // older is the sample as Cluster API v1.8 would have it.
@@ -165,7 +165,7 @@ func TestADirectoryIsReadWithAllBelowIt(t *testing.T) {
 	write("pools/all.yml", objects[1:6].documents())
 	write("pools/machines/all.json", objects[6:len(objects)-1].json())
 	read := must(Read([]string{directory, "-"}, strings.NewReader(objects[len(objects)-1:].json())))
-	g.Expect(hops(must(read.Plan("", to34)))).To(Equal(edgeHops))
+	g.Expect(hops(must(read.Plan("", to34, now)))).To(Equal(edgeHops))
 }
 
 func machines(cluster string, n int) string {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -24,6 +25,8 @@ const (
 )
 
 var (
+	now = time.Date(2026, 3, 14, 9, 30, 0, 0, time.UTC)
+
 	to34 = inplacev1.ClusterUpgradeSpec{Version: "v1.34.3"}
 	to31 = inplacev1.ClusterUpgradeSpec{Version: "v1.31.4"}
 
@@ -113,7 +116,7 @@ func planOf(text string, request inplacev1.ClusterUpgradeSpec) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	return objects.Plan("", request)
+	return objects.Plan("", request, now)
 }
 
 func mustPlan(t *testing.T, text string, request inplacev1.ClusterUpgradeSpec) Result {

@@ -2,10 +2,8 @@
 package summary
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
@@ -15,9 +13,16 @@ import (
 const MaxFindings = 100
 
 // Hop describes a hop in full, with the components that carry the Kubernetes version.
-func Hop(hop plan.Hop, withKubeProxy bool) inplacev1.Hop {
+func Hop(hop plan.Hop, drain inplacev1.DrainWhen, withKubeProxy bool) inplacev1.Hop {
 	described := Outline(hop)
-	described.Machines, described.Drains = hop.Machines, count(hop.Drains)
+	described.Machines = hop.Machines
+	switch drain {
+	case inplacev1.DrainNever:
+	case inplacev1.DrainAlways:
+		described.Drains = count(len(hop.Machines))
+	default:
+		described.Drains = count(hop.Drains)
+	}
 	if len(hop.Machines) == 0 {
 		return described
 	}
@@ -61,34 +66,4 @@ func Findings(findings []plan.Finding, limit int) []inplacev1.Finding {
 		return distinct[:limit]
 	}
 	return distinct
-}
-
-// What is expected until an upgrade's own machines show better. docs/performance.md has the measurements.
-const (
-	UsualStaging  = 30 * time.Second
-	UsualHandBack = 5 * time.Second
-)
-
-// UsualTurn is how long one machine takes, from its drain to its verification.
-func UsualTurn(role plan.Role, method inplacev1.Method) time.Duration {
-	switch {
-	case role == plan.Worker:
-		return 15 * time.Second
-	case cmp.Or(method, inplacev1.MethodOneRestart) == inplacev1.MethodOneRestart:
-		return 35 * time.Second
-	default:
-		return 3 * time.Minute
-	}
-}
-
-// Estimate is how long the hops take if nothing gets in their way. turn says how long one machine does.
-func Estimate(hops []plan.Hop, turn func(plan.Role) time.Duration) (total time.Duration) {
-	for i, hop := range hops {
-		// Machines are staged together for each version, and upgraded one after another.
-		if i == 0 || !hop.To.Equal(hops[i-1].To) {
-			total += UsualStaging
-		}
-		total += time.Duration(len(hop.Machines))*turn(hop.Role) + UsualHandBack
-	}
-	return total
 }

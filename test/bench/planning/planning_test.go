@@ -86,7 +86,7 @@ func BenchmarkPlan(b *testing.B) {
 		runtime.GC()
 		before := ownTime(b)
 		for _, objects := range turns {
-			result, err := objects.Plan("", request)
+			result, err := objects.Plan("", request, time.Now())
 			NewWithT(b).Expect(err).NotTo(HaveOccurred())
 			expectWholePlan(b, result.Status, machines)
 		}
