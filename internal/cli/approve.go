@@ -26,7 +26,8 @@ func (p *plugin) approveCommand() *cobra.Command {
 		Long: `Let machines start that wait for approval.
 
 A Machine or a pool is approved for all of its hops, POOL@VERSION is one hop, and a version is every hop
-to it. An approval may be given ahead. Without any, this approves the whole hop that waits now.`,
+to it. The control plane starts a hop only once all of its Machines are approved. An approval may be
+given ahead. With only the Cluster's name, this approves the whole hop that waits now.`,
 		Example: `  PLUGIN approve prod
   PLUGIN approve prod prod-md-0-x7k2 prod-md-0-b4n9
   PLUGIN approve prod prod-cp@v1.34.3`,

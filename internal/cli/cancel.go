@@ -145,6 +145,9 @@ func (p *plugin) sayWhatFinishes(ctx context.Context, l listing, upgrade *inplac
 		p.out.Say(console.Plain, "A node whose upgrade has started finishes or rolls back, and a control plane that is inside its hop finishes that hop.")
 	case at.controlPlaneHop != "":
 		p.out.Say(console.Plain, "The control plane still finishes its hop to %s, since API servers must not stay on different versions. Then the upgrade stops.", at.controlPlaneHop)
+		if upgrade.Spec.Suspend && len(at.notUpgraded) > 0 {
+			p.out.Say(console.Yellow, "It is suspended, so the hop goes on only after %s, and the Cluster stays held until then.", p.command("resume", l.cluster))
+		}
 	case len(at.committed) > 0:
 		p.out.Say(console.Plain, "%s Then the upgrade stops, and upgraded Machines keep their version.", stillFinish(at.committed))
 	default:

@@ -24,6 +24,7 @@ func (p *plugin) follow(ctx context.Context, m *management, upgrade *inplacev1.C
 		cluster  = upgrade.Spec.ClusterName
 		upgrades = m.watchClusterUpgrades(ctx, named(upgrade.Name))
 		machines = m.watchMachineUpgrades(ctx, client.MatchingLabels{clusterv1.ClusterNameLabel: cluster})
+		hooks    = m.watchHookRuns(ctx, client.MatchingLabels{clusterv1.ClusterNameLabel: cluster})
 		shown    = p.newProgress(upgrade)
 		tick     = time.NewTicker(frameInterval)
 	)
@@ -48,14 +49,21 @@ func (p *plugin) follow(ctx context.Context, m *management, upgrade *inplacev1.C
 				shown.say(console.Yellow, "The machines cannot be shown as they change: "+n.trouble.Error())
 			}
 			shown.noteMachines(n)
+		case n := <-hooks:
+			shown.noteHooks(n)
 		}
 	}
 	if p.out.Err() != nil {
 		return p.out.Err()
 	}
-	// The two watches keep no order. The end is known, and is not put in doubt for want of the machines' last changes.
+	// The watches keep no order. The end is known, and is not put in doubt for want of the machines' last changes.
 	if all, err := m.machineUpgrades(ctx, cluster); err == nil {
 		shown.noteMachines(news[*inplacev1.MachineUpgrade]{objects: all, complete: true})
+	}
+	if len(shown.hooks) > 0 {
+		if all, err := m.hookRuns(ctx); err == nil {
+			shown.noteHooks(news[*inplacev1.HookRun]{objects: all})
+		}
 	}
 	shown.keep()
 	return p.conclude(shown.upgrade)

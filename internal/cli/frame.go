@@ -25,7 +25,7 @@ func (s *progress) keep() {
 	}
 }
 
-// frame fills the terminal's height in order of importance: the standing, the message, the machines, the hops.
+// frame fills the terminal's height in order of importance: the standing, the message, a few hooks, the machines, the hops.
 func (s *progress) frame(footer ...console.Line) []console.Line {
 	const (
 		// messageLines is what an ordinary message gets at most. A stall's is shown whole, since it ends with the remedy.
@@ -42,19 +42,21 @@ func (s *progress) frame(footer ...console.Line) []console.Line {
 	if bar := progressBar(status.Progress, width); bar != "" && room > 2*fewest {
 		lines = append(lines, console.Line{Text: bar, Style: style})
 	}
-	if message := s.out.Paragraph(console.Plain, "", s.message()); s.advice() != "" {
-		lines = slices.Concat(lines, message, s.out.Paragraph(console.Yellow, "", s.advice()))
+	if message := s.out.Paragraph(console.Plain, "", s.message()); s.advice(s.upgrade) != "" {
+		lines = slices.Concat(lines, message, s.out.Paragraph(console.Yellow, "", s.advice(s.upgrade)))
 	} else {
 		lines = append(lines, message[:min(len(message), messageLines)]...)
 	}
 
 	room -= len(lines) + len(footer)
+	hooks := s.hookLines(min(max(room/3, fewest), room-fewest))
+	room -= len(hooks)
 	machines := s.current()
 	hops := s.hopLines(max(room/3, room-len(machines)-2))
 	if room-len(hops) < min(fewest, len(machines)+2) {
 		hops = nil
 	}
-	return slices.Concat(lines, hops, s.machineLines(machines, room-len(hops)), footer)
+	return slices.Concat(lines, hops, s.machineLines(machines, room-len(hops)), hooks, footer)
 }
 
 func phaseStyle(phase inplacev1.ClusterUpgradePhase) console.Style {
@@ -63,7 +65,7 @@ func phaseStyle(phase inplacev1.ClusterUpgradePhase) console.Style {
 		return console.Green
 	case inplacev1.ClusterUpgradeStalled:
 		return console.Red
-	case inplacev1.ClusterUpgradeCancelled:
+	case inplacev1.ClusterUpgradeCancelled, inplacev1.ClusterUpgradeSuspended:
 		return console.Yellow
 	default:
 		return console.Plain

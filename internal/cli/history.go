@@ -66,6 +66,8 @@ func resultOf(u *inplacev1.ClusterUpgrade) string {
 		return result + " (dry run)"
 	case outcome.Of(u).Reason == "Abandoned":
 		return "Abandoned"
+	case len(failedHooks(u)) > 0:
+		return result + " (" + count(len(failedHooks(u)), "failed hook") + ")"
 	default:
 		return result
 	}

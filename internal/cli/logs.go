@@ -17,15 +17,20 @@ import (
 
 func (p *plugin) logsCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "logs MACHINE",
-		Short: "Print the end of the agent's log of a Machine's latest hop",
+		Use:   "logs (MACHINE | hookrun/NAME)",
+		Short: "Print the end of the agent's log of a Machine's latest hop, or of a hook's output",
 		Long: `Print the end of the agent's log of a Machine's latest hop, and after a failure that of the component
-which caused it. A Node's name will do as well. The whole log is on the node: inplace-agent logs.`,
-		Example:           "  PLUGIN logs prod-cp-x7k2 -f",
+which caused it. A Node's name will do as well. The whole log is on the node: inplace-agent logs.
+
+Given a HookRun, or a Machine or Cluster with --hook, print the end of that hook's output instead.`,
+		Example: `  PLUGIN logs prod-cp-x7k2 -f
+  PLUGIN logs prod --hook quiesce`,
 		Args:              arguments(1, 1),
 		ValidArgsFunction: p.completeArgument(machineKind),
 	}
-	follow, output := cmd.Flags().BoolP("follow", "f", false, "Keep printing new lines until the hop ends"), outputFlag(cmd)
+	follow, output := cmd.Flags().BoolP("follow", "f", false, "Keep printing new lines until the hop or the hook ends"), outputFlag(cmd)
+	hook := cmd.Flags().String("hook", "", "Print the output of the latest run of the hook with this `NAME`")
+	completeFlag(cmd, "hook", cobra.NoFileCompletions)
 	cmd.RunE = p.run(func(ctx context.Context, args []string) error {
 		if *follow && output.forPrograms() {
 			return badInputf("--follow prints lines, and cannot be combined with --output")
@@ -33,6 +38,9 @@ which caused it. A Node's name will do as well. The whole log is on the node: in
 		m, err := p.connect()
 		if err != nil {
 			return err
+		}
+		if _, isRun := withoutKind(args[0], "HookRun"); isRun || *hook != "" {
+			return p.hookLogs(ctx, m, args[0], *hook, *follow, output)
 		}
 		all, err := m.machineUpgrades(ctx, "")
 		if err != nil {

@@ -21,6 +21,7 @@ type progress struct {
 	*plugin
 	upgrade  *inplacev1.ClusterUpgrade
 	machines map[client.ObjectKey]*inplacev1.MachineUpgrade
+	hooks    map[client.ObjectKey]*inplacev1.HookRun
 
 	contact
 	// listed is true once the machines are known, and blind if they may not be watched.
@@ -30,7 +31,7 @@ type progress struct {
 }
 
 func (p *plugin) newProgress(upgrade *inplacev1.ClusterUpgrade) *progress {
-	s := &progress{plugin: p, machines: map[client.ObjectKey]*inplacev1.MachineUpgrade{}}
+	s := &progress{plugin: p, machines: map[client.ObjectKey]*inplacev1.MachineUpgrade{}, hooks: map[client.ObjectKey]*inplacev1.HookRun{}}
 	s.noteUpgrade(upgrade)
 	return s
 }
@@ -60,7 +61,7 @@ func (s *progress) noteUpgrade(upgrade *inplacev1.ClusterUpgrade) {
 	}
 	s.lastSaid = state
 	s.say(console.Plain, fmt.Sprintf("Cluster/%s %s: %s", upgrade.Spec.ClusterName, s.standing(), s.message()))
-	if advice := s.advice(); advice != "" {
+	if advice := s.advice(upgrade); advice != "" {
 		s.say(console.Plain, advice)
 	}
 }
@@ -93,23 +94,14 @@ func (s *progress) standing() string {
 	default:
 		parts = append(parts, "about "+left+" left")
 	}
+	if !status.NextWindowAt.IsZero() {
+		parts = append(parts, "next window in "+span(status.NextWindowAt.Sub(s.now())))
+	}
 	return strings.Join(parts, ", ")
 }
 
 func (s *progress) message() string {
 	return cmp.Or(s.upgrade.Status.Message, "Waiting for the manager.")
-}
-
-func (s *progress) advice() string {
-	if s.upgrade.Status.Phase != inplacev1.ClusterUpgradeStalled {
-		return ""
-	}
-	advice := "The upgrade is stalled until you act."
-	object, _, _ := strings.Cut(s.message(), ": ")
-	if machine, isMachine := withoutKind(object, "Machine"); isMachine && !strings.Contains(machine, " ") {
-		advice += fmt.Sprintf(" See %s. If it has failed, correct the cause and run %s.", s.command("logs", machine), s.command("retry", machine))
-	}
-	return advice
 }
 
 func machineLine(m *inplacev1.MachineUpgrade) string {

@@ -14,65 +14,91 @@ import (
 )
 
 func (p *plugin) retryCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "retry (CLUSTER | MACHINE)",
-		Short: "Try a Machine that has failed again, or all such of a Cluster",
-		Long: `Try a Machine that has failed again, or all such of a Cluster.
+		Short: "Try a Machine or a hook that has failed again, or all such of a Cluster",
+		Long: `Try a Machine or a hook that has failed again, or all such of a Cluster.
 
-This deletes the MachineUpgrade and with it the log, so read that first. The node is then staged, checked
-and backed up anew. Where a Cluster and a Machine share a name, write machine/NAME for the Machine.`,
+This deletes the MachineUpgrade or HookRun and with it the log, so read that first. A node is then staged,
+checked and backed up anew. Where a Cluster and a Machine share a name, write machine/NAME for the Machine.
+
+An upgrade keeps the hooks, the drain and the approval that its policy had at the start. After correcting
+those, add --reload-policy, which works with nothing failed too.`,
 		Example: `  PLUGIN retry prod
-  PLUGIN retry prod-cp-x7k2`,
+  PLUGIN retry prod-cp-x7k2
+  PLUGIN retry prod --reload-policy`,
 		Args:              arguments(1, 1),
 		ValidArgsFunction: p.completeArgument(clusterKind, machineKind),
-		RunE:              p.run(func(ctx context.Context, args []string) error { return p.retry(ctx, args[0]) }),
 	}
+	reload := cmd.Flags().Bool("reload-policy", false, "First have the whole upgrade take up its policy as it is now")
+	cmd.RunE = p.run(func(ctx context.Context, args []string) error { return p.retry(ctx, args[0], *reload) })
+	return cmd
 }
 
-func (p *plugin) retry(ctx context.Context, name string) error {
+func (p *plugin) retry(ctx context.Context, name string, reload bool) error {
 	l, err := p.list(ctx, "", false)
 	if err != nil {
 		return err
 	}
-	hops, err := l.chooseHops(ctx, name)
+	chosen, err := l.choose(ctx, name)
 	if err != nil {
 		return err
 	}
-	latest := newestOfEach(hops)
-	failed := where(hops, func(hop *inplacev1.MachineUpgrade) bool {
+	upgrade := atWork(ofCluster(l.upgrades, chosen.cluster))
+	if reload && upgrade == nil {
+		return errors.Errorf("no upgrade of Cluster %s is under way to reload its policy", chosen.cluster)
+	} else if reload {
+		if err := p.reloadPolicy(ctx, l.management, upgrade); err != nil {
+			return err
+		}
+	}
+
+	latest := newestOfEach(chosen.hops)
+	failed := where(chosen.hops, func(hop *inplacev1.MachineUpgrade) bool {
 		return awaitsRetry(hop, hop == latest[hop.Spec.MachineName], l.upgrades)
 	})
-	if len(failed) == 0 {
-		return errors.Errorf("there is no failure to retry for %s. An upgrade that waits for anything else goes on by itself; see %s", name, p.command("status"))
-	}
 	for _, hop := range failed {
 		if err := l.deleteExactly(ctx, hop); err != nil {
 			return errors.Wrapf(err, "deleting MachineUpgrade %s", hop.Name)
 		}
 		p.out.Printf("Deleted MachineUpgrade %s. Machine %s is tried again, to %s.", hop.Name, hop.Spec.MachineName, hop.Spec.Version)
 	}
-	if !machineupgrades.FromHook(failed[0]) {
-		p.out.Say(console.Plain, "Follow it with %s.", p.command("status", failed[0].Spec.ClusterName, "--watch"))
+	var hooks int
+	if upgrade != nil {
+		if hooks, err = p.retryHooks(ctx, l.management, upgrade, chosen.machine); err != nil {
+			return err
+		}
+	}
+	if len(failed)+hooks == 0 && !reload {
+		return errors.Errorf("there is no failure to retry for %s. For what else an upgrade may wait for, see %s", name, p.command("status"))
+	}
+	if upgrade != nil {
+		p.out.Say(console.Plain, "Follow it with %s.", p.command("status", chosen.cluster, "--watch"))
 	}
 	return nil
 }
 
-// chooseHops returns the MachineUpgrades of the Cluster or Machine with that name.
-func (l listing) chooseHops(ctx context.Context, name string) ([]*inplacev1.MachineUpgrade, error) {
+// choice is a Cluster or one of its Machines, with the MachineUpgrades.
+type choice struct {
+	cluster, machine string
+	hops             []*inplacev1.MachineUpgrade
+}
+
+func (l listing) choose(ctx context.Context, name string) (choice, error) {
 	all, err := l.machineUpgrades(ctx, "")
 	if err != nil {
-		return nil, err
+		return choice{}, err
 	}
 	machine, onlyMachine := withoutKind(name, "Machine")
 	cluster, onlyCluster := withoutKind(name, "Cluster")
 	own := where(all, func(m *inplacev1.MachineUpgrade) bool { return m.Spec.ClusterName == cluster })
 	if !onlyMachine && (len(own) > 0 || len(ofCluster(l.upgrades, cluster)) > 0) {
-		return slices.SortedStableFunc(slices.Values(own), inTurn), nil
+		return choice{cluster: cluster, hops: slices.SortedStableFunc(slices.Values(own), inTurn)}, nil
 	}
 	if own := where(all, func(m *inplacev1.MachineUpgrade) bool { return m.Spec.MachineName == machine }); len(own) > 0 && !onlyCluster {
-		return own, nil
+		return choice{cluster: own[0].Spec.ClusterName, machine: machine, hops: own}, nil
 	}
-	return nil, badInputf("no Cluster or Machine %s in namespace %s has an upgrade; check the name, -n and --context", name, l.namespace)
+	return choice{}, badInputf("no Cluster or Machine %s in namespace %s has an upgrade; check the name, -n and --context", name, l.namespace)
 }
 
 // awaitsRetry spares the records of upgrades that have ended, for which nobody would try again.

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -40,10 +41,26 @@ was cancelled. With --watch and no Cluster, or with -A or -o, show each change u
 		case *watch:
 			return p.watchList(ctx, l, output)
 		default:
+			defer p.advise(l, output)
 			return p.printList(l, output, "upgrades", p.statusRows)
 		}
 	})
 	return cmd
+}
+
+// advise follows the table, on the other stream. Across namespaces, the commands would not reach their Clusters.
+func (p *plugin) advise(l listing, output *output) {
+	if output.forPrograms() || l.namespace == "" {
+		return
+	}
+	for _, u := range where(l.upgrades, underWay) {
+		if advice := p.advice(u); advice != "" && advice != stalledAdvice { // The row says that much.
+			p.err.Say(console.Yellow, "%s: %s", u.Name, advice)
+		}
+		if ignored := where(failedHooks(u), func(f inplacev1.Finding) bool { return !blocks(f) }); len(ignored) > 0 {
+			p.err.Say(console.Yellow, "%s: It goes on without %s. See %s.", u.Name, count(len(ignored), "failed hook"), p.command("logs", strings.ToLower(ignored[0].Object)))
+		}
+	}
 }
 
 func everywhereFlag(cmd *cobra.Command) *bool {
@@ -112,8 +129,8 @@ func (p *plugin) printList(l listing, output *output, what string, rows func([]*
 func (l listing) table(rows [][]string) []console.Line {
 	lines := console.Table(l.columns(rows))
 	for i, u := range l.upgrades {
-		if u.Status.Phase == inplacev1.ClusterUpgradeStalled {
-			lines[i+1].Style = console.Red
+		if underWay(u) {
+			lines[i+1].Style = phaseStyle(u.Status.Phase)
 		}
 	}
 	return lines

@@ -81,9 +81,9 @@ func TestSuspendAndResume(t *testing.T) {
 	r := newRig(t)
 	r.run(1, "suspend prod", "resume prod")
 	r.midHop(running())
-	r.run(0, "resume prod", "suspend prod", "resume prod")
+	r.run(0, "resume prod", "suspend prod", "resume prod", "suspend prod", "cancel prod")
 
-	r.put(prod(), machine("cp-b", "Succeeded"), machine("worker", "Upgrading"), machine("worker-2", "Draining"), machine("worker-3", "Verifying"))
+	r.put(prod(), running(), machine("cp-b", "Succeeded"), machine("worker", "Upgrading"), machine("worker-2", "Draining"), machine("worker-3", "Verifying"))
 	r.run(0, "suspend prod", "cancel prod")
 
 	r.put(running())

@@ -148,3 +148,17 @@ func TestADumbTerminalGetsPlainLines(t *testing.T) {
 	s.end(0)
 	r.Expect(s.coloured).To(BeFalse())
 }
+
+func TestMachinesInFlightAndHooksShareATerminal(t *testing.T) {
+	r := newRig(t)
+	r.put(slow(), hookRun("quiesce", "w-0", "Succeeded"), hookRun("notify", "w-0", "Failed"))
+	for i := range 40 {
+		r.put(machine(fmt.Sprintf("w-%d", i), "Staged"))
+	}
+	r.put(timeless(machine("w-7", "Draining")), timeless(machine("w-8", "Upgrading")), timeless(machine("w-9", "Verifying")), hookRun("quiesce", "w-6", "Running"))
+	s := r.onTerminal(80, 24, "status prod --watch")
+	r.Eventually(s.visible).Should(MatchRegexp(`(?s)^prod to v1.34.3.*\nw-7 .*Draining.*\nw-8 .*Upgrading.*\nw-9 .*Verifying.*more: \d+ Staged\n` +
+		`\nHOOK .*\nquiesce +BeforeMachine +Running +\S+ +Machine/w-6\nnotify +BeforeMachine +Failed +60s +Machine/w-0\nCtrl-C`))
+	s.press(ctrlC)
+	s.end(130)
+}

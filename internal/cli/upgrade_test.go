@@ -76,7 +76,7 @@ func TestFollowingFailsWithACancel(t *testing.T) {
 	} {
 		r.put(running())
 		watch := r.start("status prod --watch")
-		r.awaitWatches(2 * (n + 1))
+		r.awaitWatches(3 * (n + 1))
 		cancel()
 		watch.end(1)
 	}
@@ -87,7 +87,7 @@ func TestFollowingOutlastsABrokenWatch(t *testing.T) {
 	r := newRig(t)
 	r.put(running())
 	watch := r.start("status prod --watch")
-	r.awaitWatches(2)
+	r.awaitWatches(3)
 	r.refuse("GET clusterupgrades", apierrors.NewServiceUnavailable("etcd has no leader"))
 	r.putUnseen(ended(running(), inplacev1.ClusterUpgradeSucceeded))
 	watch.await("etcd has no leader")

@@ -62,6 +62,10 @@ func (m *management) watchMachineUpgrades(ctx context.Context, options ...client
 	return watchKind(ctx, m, &inplacev1.MachineUpgrade{}, &inplacev1.MachineUpgradeList{}, options)
 }
 
+func (m *management) watchHookRuns(ctx context.Context, options ...client.ListOption) <-chan news[*inplacev1.HookRun] {
+	return watchKind(ctx, m, &inplacev1.HookRun{}, &inplacev1.HookRunList{}, options)
+}
+
 // watchKind tells the complete list and then each change, until the context ends. A watch that breaks is resumed, or
 // begun anew with another complete list.
 func watchKind[T client.Object](ctx context.Context, m *management, kind T, emptyList client.ObjectList, options []client.ListOption) <-chan news[T] {
