@@ -27,7 +27,7 @@ func (s site) awaitReason(reason string) {
 	s.Eventually(s.records, 3*time.Minute, time.Second).Should(ContainElement(WithTransform(reasonOf, Equal(reason))))
 }
 
-func TestSteeringThroughWindowsApprovalsAndASuspension(t *testing.T) {
+func TestSteeringThroughWindowsApprovalsASuspensionAndAFailedHook(t *testing.T) {
 	s := newSite(t, "steer", lab.OldVersion)
 	s.setPolicy(fmt.Sprintf(`{"workers": {"approval": "Manual"}, "drain": {"when": "Never"}, "windows": [{"schedule": "0 %d * * *", "duration": "1h"}]}`,
 		(time.Now().UTC().Hour()+12)%24))
@@ -45,10 +45,18 @@ func TestSteeringThroughWindowsApprovalsAndASuspension(t *testing.T) {
 	s.run(2, "", "approve c nobody")
 	s.run(0, "", "suspend c")
 	s.awaitReason("Suspended")
+	const hook = `{"hooks": [{"name": "quiesce", "point": "BeforeMachine", "script": %q}]}`
+	s.setPolicy(fmt.Sprintf(hook, "echo still busy\nexit 3"))
 	s.Expect(s.run(0, "", "retry c --reload-policy")).To(ContainSubstring("Deleted PinnedPolicy"))
 	s.run(0, "", "resume c")
 
 	s.awaitReason("AwaitingApproval")
 	s.run(0, "", "approve c")
+	s.awaitReason("HookFailed")
+	s.Expect(s.run(1, "", "status c --watch --timeout 2s")).To(And(ContainSubstring("Failed: the BeforeMachine hook quiesce"), ContainSubstring("logs hookrun/c-quiesce-")))
+	s.Expect(s.run(0, "", "logs c --hook quiesce")).To(ContainSubstring("still busy"))
+
+	s.setPolicy(fmt.Sprintf(hook, "echo quiet"))
+	s.Expect(s.run(0, "", "retry c --reload-policy")).To(ContainSubstring("runs again"))
 	s.Expect(s.run(0, "", "status c --watch")).To(ContainSubstring("succeeded in"))
 }
