@@ -73,9 +73,11 @@ func describeEnd(out io.Writer, journal job.Journal) {
 }
 
 func (a agent) describeBackup(out io.Writer) error {
-	b, err := backup.Open(a.host)
+	b, err := backup.Last(a.host)
 	switch {
 	case b == nil || !b.Used():
+	case b.Maintenance:
+		describeMaintenance(out, b)
 	case b.Unfinished:
 		fmt.Fprintf(out, "\nThe node is between %s and %s. \"inplace-agent rollback\" returns it to %[1]s.\n", b.Kubelet, b.Target)
 	case b.RolledBack:
@@ -84,6 +86,17 @@ func (a agent) describeBackup(out io.Writer) error {
 		fmt.Fprintf(out, "\nThe node was upgraded to %s. \"inplace-agent rollback\" returns it to %s.\n", b.Target, b.Kubelet)
 	}
 	return err
+}
+
+func describeMaintenance(out io.Writer, b *backup.Backup) {
+	switch {
+	case b.Unfinished:
+		fmt.Fprintf(out, "\nThe maintenance of job %s is unfinished. \"inplace-agent rollback\" undoes it.\n", b.JobID)
+	case b.RolledBack:
+		fmt.Fprintf(out, "\nThe maintenance of job %s was rolled back.\n", b.JobID)
+	default:
+		fmt.Fprintf(out, "\nThe node has had maintenance in job %s. \"inplace-agent rollback\" undoes it.\n", b.JobID)
+	}
 }
 
 func took(step job.Step) string {

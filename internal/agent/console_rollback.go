@@ -79,7 +79,7 @@ func (a agent) startRollback(ctx context.Context) (string, error) {
 		}
 	}
 
-	b, err := backup.Open(a.host)
+	b, err := backup.Last(a.host)
 	switch {
 	case err != nil:
 		return "", err
@@ -99,7 +99,7 @@ func (a agent) startRollback(ctx context.Context) (string, error) {
 	if b.RolledBack {
 		return "", nil
 	}
-	j.ID, j.Kind = "rollback-"+strings.ToLower(rand.Text()[:6]), job.Rollback
+	j.ID, j.Kind, j.KeepsVersion = "rollback-"+strings.ToLower(rand.Text()[:6]), job.Rollback, b.Maintenance
 	return j.ID, a.create(ctx, j)
 }
 

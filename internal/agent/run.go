@@ -36,7 +36,7 @@ func (a agent) work(ctx context.Context, id string) error {
 
 	record, err := a.store.Get(id)
 	if err != nil && store.ChangesNode(record.Job.Kind) {
-		record.Journal, err = a.replaceDamaged(id, err)
+		record.Journal, err = a.replaceDamaged(record.Job, err)
 	}
 	if err != nil {
 		return err
@@ -53,11 +53,12 @@ func (a agent) work(ctx context.Context, id string) error {
 }
 
 // replaceDamaged gives a job whose progress is lost a journal that leads back, which the backup can tell the way of.
-func (a agent) replaceDamaged(id string, damage error) (job.Journal, error) {
+func (a agent) replaceDamaged(j job.Job, damage error) (job.Journal, error) {
+	id := j.ID
 	if _, err := a.store.Journal(id); err == nil || errors.Is(err, fs.ErrNotExist) {
 		return job.Journal{}, damage
 	}
-	b, err := backup.Open(a.host)
+	b, err := backup.OpenFor(a.host, j)
 	journal := job.Journal{
 		Format: job.Format, JobID: id, State: job.Running,
 		Changed: err != nil || (b != nil && (b.Unfinished || (b.JobID == id && b.Used()))),

@@ -30,7 +30,7 @@ type runner struct {
 
 func newRunner(a agent, record store.Record) *runner {
 	log := a.store.OpenLog(record.Journal, a.host)
-	return &runner{agent: a, job: record.Job, journal: record.Journal, log: log, work: steps.New(a.host, record.Job, record.Journal.Method, a.store, log)}
+	return &runner{agent: a, job: record.Job, journal: record.Journal, log: log, work: steps.New(a.host, record.Job, record.Journal, a.store, log)}
 }
 
 // finish takes the job forward until it succeeds or fails, and back if it fails with the node changed.
@@ -74,12 +74,12 @@ func (r *runner) goForward(ctx context.Context) error {
 	case r.journal.Resumed > maxResumed:
 		return errors.Errorf("the job was interrupted %d times: see journalctl -u %s", r.journal.Resumed, systemd.JobUnit(r.job.ID))
 	}
-	if r.job.Kind == job.Upgrade && !r.journal.Changed {
+	if store.ChangesNode(r.job.Kind) && !r.journal.Changed {
 		if err := r.store.Reserve(); err != nil {
 			return err
 		}
 	}
-	if r.job.Kind == job.Upgrade {
+	if store.ChangesNode(r.job.Kind) {
 		if err := r.joinBoot(ctx); err != nil {
 			return errors.Wrap(err, "failed to arrange for the job to go on after a reboot")
 		}
@@ -146,6 +146,7 @@ func (r *runner) runSteps(ctx context.Context, all iter.Seq[steps.Step], timeout
 		}
 
 		r.journal.Steps[i].FinishedAt, r.journal.Method, r.journal.Facts = r.host.Now().UTC(), r.work.Method(), r.work.Facts()
+		r.journal.Chores = r.work.Chores()
 		if err := save(); err != nil {
 			return err
 		}

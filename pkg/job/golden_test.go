@@ -9,7 +9,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 )
 
-// The files in testdata/format-1 are as an agent without rollback left them on a node. Nodes keep such files
+// The files in testdata/format-1 are as agents have them on a node. Nodes keep such files
 // across releases, so they are never to be edited or written again.
 
 func TestJobsOfEarlierAgentsOpenWhole(t *testing.T) { opensWhole(t, "job.json", job.Parse) }

@@ -84,7 +84,8 @@ type Job struct {
 	// Maintenance is staged and checked by a Stage job, and carried out by an Upgrade or a Maintain job.
 	Maintenance Maintenance `json:"maintenance,omitzero"`
 
-	// KeepsVersion has a Stage job prepare for a Maintain job, and so leave Kubernetes out.
+	// KeepsVersion has a Stage job prepare for a Maintain job, and so leave Kubernetes out. It has a Rollback job
+	// undo the last Maintain job rather than the last upgrade.
 	KeepsVersion bool `json:"keepsVersion,omitempty"`
 
 	// Later are the node's hops after this one, in order. A Stage job stages and checks them too.

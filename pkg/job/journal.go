@@ -24,6 +24,9 @@ type Journal struct {
 	// Method is the one that an Upgrade job has chosen for a control-plane node, before it changes anything.
 	Method Method `json:"method,omitempty"`
 
+	// Chores are what an Upgrade or a Maintain job has found due before it changed anything, by kind of maintenance.
+	Chores map[string][]Chore `json:"chores,omitempty"`
+
 	// Resumed counts how often the agent died, or the node rebooted, and the job was taken up again.
 	Resumed int `json:"resumed,omitempty"`
 
@@ -160,7 +163,7 @@ type Facts struct {
 	// LeadsEtcd is true if the node's member is the leader of several.
 	LeadsEtcd bool `json:"leadsEtcd,omitempty"`
 
-	// RolledBackFrom is the version of the node's last upgrade, if that was rolled back.
+	// RolledBackFrom is the version of the node's last upgrade or maintenance, if that was rolled back.
 	RolledBackFrom string `json:"rolledBackFrom,omitempty"`
 
 	// Warnings are what a person should know of the node, though it stops no job.

@@ -1,5 +1,18 @@
 package job
 
+import (
+	"net/netip"
+	"regexp"
+	"slices"
+
+	"github.com/pkg/errors"
+)
+
+var (
+	packagePattern = regexp.MustCompile(`^[A-Za-z0-9][-+._A-Za-z0-9]*[+A-Za-z0-9](=[0-9][-+.:~^_A-Za-z0-9]*)?$`)
+	dnsNamePattern = regexp.MustCompile(`^(\*\.)?[A-Za-z0-9][-.A-Za-z0-9]{0,252}$`)
+)
+
 // Maintenance is what a node is to have besides its Kubernetes version. A job changes only what differs from it.
 type Maintenance struct {
 	Programs     []Program        `json:"programs,omitempty"`
@@ -22,3 +35,38 @@ type Chore struct {
 
 // MaxChores bounds Facts.Chores. Those that are disruptive come first.
 const MaxChores = 50
+
+func (m Maintenance) isZero() bool {
+	return len(m.Programs) == 0 && m.OS == nil && m.Certificates == nil
+}
+
+func (m Maintenance) validate(role Role) error {
+	if err := validatePrograms(m.Programs); err != nil {
+		return err
+	}
+	if os := m.OS; os != nil {
+		if !slices.Contains([]Reboot{"", RebootIfNeeded, RebootAlways, RebootNever}, os.Reboot) {
+			return errors.Errorf("os.reboot %q is not %s, %s or %s", os.Reboot, RebootIfNeeded, RebootAlways, RebootNever)
+		}
+		for _, name := range os.Packages {
+			if !packagePattern.MatchString(name) {
+				return errors.Errorf("os.packages holds %q, which is not a package's name or name=version", name)
+			}
+		}
+	}
+	if c := m.Certificates; c != nil {
+		const tenYears = 10 * 365 * 24 * 60 * 60
+		switch {
+		case role != ControlPlane:
+			return errors.New("certificates is set for a node that is not part of the control plane")
+		case c.RenewBeforeSeconds < 0 || c.RenewBeforeSeconds > tenYears:
+			return errors.Errorf("certificates.renewBeforeSeconds %d is not between 0 and %d", c.RenewBeforeSeconds, tenYears)
+		}
+		for _, name := range slices.Concat(c.AddSANs, c.RemoveSANs) {
+			if address, err := netip.ParseAddr(name); (err != nil || address.Zone() != "") && !dnsNamePattern.MatchString(name) {
+				return errors.Errorf("certificates has the SAN %q, which is not a DNS name or an IP address", name)
+			}
+		}
+	}
+	return nil
+}

@@ -109,8 +109,8 @@ func (j Job) Validate() error {
 	switch {
 	case !idPattern.MatchString(j.ID):
 		return errors.Errorf("id %q is not 1 to 63 lower-case letters, digits and dashes", j.ID)
-	case !slices.Contains([]Kind{Inspect, Stage, Upgrade, Rollback, CleanUp, Hook}, j.Kind):
-		return errors.Errorf("kind %q is not %s, %s, %s, %s, %s or %s", j.Kind, Inspect, Stage, Upgrade, Rollback, CleanUp, Hook)
+	case !slices.Contains([]Kind{Inspect, Stage, Upgrade, Maintain, Rollback, CleanUp, Hook}, j.Kind):
+		return errors.Errorf("kind %q is not %s, %s, %s, %s, %s, %s or %s", j.Kind, Inspect, Stage, Upgrade, Maintain, Rollback, CleanUp, Hook)
 	case !nodeNamePattern.MatchString(j.NodeName):
 		return errors.Errorf("nodeName %q is not the name of a Node", j.NodeName)
 	case j.Role != ControlPlane && j.Role != Worker:
@@ -127,6 +127,10 @@ func (j Job) Validate() error {
 		return errors.Errorf("method %q is not %s or %s", j.Method, Stock, OneRestart)
 	case j.Kind != Stage && (j.DryRun || len(j.Later) > 0):
 		return errors.Errorf("dryRun and later are for a %s job, and kind is %s", Stage, j.Kind)
+	case j.KeepsVersion && j.Kind != Stage && j.Kind != Rollback:
+		return errors.Errorf("keepsVersion is for a %s or a %s job, and kind is %s", Stage, Rollback, j.Kind)
+	case !j.Maintenance.isZero() && !slices.Contains([]Kind{Stage, Upgrade, Maintain}, j.Kind):
+		return errors.Errorf("maintenance is for a %s, %s or %s job, and kind is %s", Stage, Upgrade, Maintain, j.Kind)
 	case len(j.Later) > MaxLater:
 		return errors.Errorf("later has %d hops, which is more than %d", len(j.Later), MaxLater)
 	case (j.Kind == Hook) != (j.Script != nil):
@@ -142,7 +146,13 @@ func (j Job) Validate() error {
 			return err
 		}
 	}
+	if err := j.Maintenance.validate(j.Role); err != nil {
+		return errors.Wrap(err, "maintenance")
+	}
 	for i, hop := range j.Later {
+		if v := hop.ContainerdVersion; v != "" && !programVersionPattern.MatchString(v) {
+			return errors.Errorf("later[%d]: containerdVersion %q is not a version such as 2.1.4", i, v)
+		}
 		if err := j.At(hop).Validate(); err != nil {
 			return errors.Wrapf(err, "later[%d]", i)
 		}

@@ -2,6 +2,7 @@ package job_test
 
 import (
 	"encoding/json"
+	"os"
 	"strings"
 	"testing"
 
@@ -111,5 +112,26 @@ func TestLaterHopsAreValidatedLikeTheFirst(t *testing.T) {
 		NewWithT(t).Expect(j.Validate()).To(Succeed())
 		edit(&j)
 		NewWithT(t).Expect(j.Validate()).To(MatchError(ContainSubstring(want)))
+	}
+}
+
+func TestBadMaintenanceIsRefusedByField(t *testing.T) {
+	stored, err := os.ReadFile("testdata/format-1/maintain/job.json")
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	for _, c := range []struct{ old, new, complaint string }{
+		{`"Maintain"`, `"CleanUp"`, "maintenance is for"},
+		{`"Maintain"`, `"Upgrade", "keepsVersion": true`, "keepsVersion is for"},
+		{`"ControlPlane"`, `"Worker"`, "certificates is set"},
+		{`"containerd"`, `"docker"`, "programs[0].name"},
+		{`"programs": [`, `"programs": [{"name": "containerd", "version": "1.7.0"}, `, "containerd twice"},
+		{`2.1.4`, `2.1.4/../..`, "programs[0].version"},
+		{`abab`, ``, "programs[0].checksums"},
+		{`linux-image-amd64`, `--purge`, "os.packages"},
+		{`IfNeeded`, `Soon`, "os.reboot"},
+		{`2592000`, `-1`, "renewBeforeSeconds"},
+		{`fd00::1`, `a b`, "the SAN"},
+	} {
+		_, err := job.Parse([]byte(strings.Replace(string(stored), c.old, c.new, 1)))
+		NewWithT(t).Expect(err).To(MatchError(ContainSubstring(c.complaint)), c.new)
 	}
 }

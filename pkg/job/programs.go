@@ -1,5 +1,15 @@
 package job
 
+import (
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/pkg/errors"
+)
+
+var programVersionPattern = regexp.MustCompile(`^[0-9]{1,9}\.[0-9]{1,9}\.[0-9]{1,9}([-+][-+.0-9A-Za-z]{1,64})?$`)
+
 // ProgramName names a program that the agent can install.
 type ProgramName string
 
@@ -20,4 +30,23 @@ type Program struct {
 
 	// Checksums are the SHA-256 sums of its downloads in hexadecimal, by architecture.
 	Checksums map[string]string `json:"checksums"`
+}
+
+func validatePrograms(programs []Program) error {
+	for i, p := range programs {
+		switch {
+		case !slices.Contains([]ProgramName{Containerd, Runc, Crictl, CNIPlugins}, p.Name):
+			return errors.Errorf("programs[%d].name %q is not %s, %s, %s or %s", i, p.Name, Containerd, Runc, Crictl, CNIPlugins)
+		case slices.ContainsFunc(programs[:i], func(other Program) bool { return other.Name == p.Name }):
+			return errors.Errorf("programs lists %s twice", p.Name)
+		case !programVersionPattern.MatchString(p.Version):
+			return errors.Errorf("programs[%d].version %q is not a version such as 2.1.4", i, p.Version)
+		}
+		for _, architecture := range slices.Sorted(maps.Keys(p.Checksums)) {
+			if !checksumPattern.MatchString(p.Checksums[architecture]) {
+				return errors.Errorf("programs[%d].checksums[%q] is not a SHA-256 checksum", i, architecture)
+			}
+		}
+	}
+	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"io/fs"
 	"path"
+	"slices"
 	"time"
 
 	"github.com/pkg/errors"
@@ -18,10 +19,12 @@ import (
 )
 
 const (
-	// Dir holds the node's one backup.
-	Dir = wire.StateDir + "/backup"
+	// upgradeDir holds the backup from before the node's last upgrade.
+	upgradeDir = wire.StateDir + "/backup"
+	// maintenanceDir holds the one from before its last Maintain job, if that came later.
+	maintenanceDir = wire.StateDir + "/maintenance-backup"
 	// pendingDir holds the next one until it is whole.
-	pendingDir = Dir + ".new"
+	pendingDir = upgradeDir + ".new"
 	indexFile  = "index.json"
 
 	// format is the version of the index that this release writes, and the newest that it reads.
@@ -37,6 +40,11 @@ type Backup struct {
 	Target   string   `json:"target"`
 	NodeName string   `json:"nodeName"`
 	Role     job.Role `json:"role"`
+
+	// Maintenance is true for the backup of a Maintain job, whose Target is the version that the node keeps.
+	Maintenance bool `json:"maintenance,omitempty"`
+	// Chores are those that a rollback has to undo, by kind of maintenance.
+	Chores map[string][]job.Chore `json:"chores,omitempty"`
 
 	// Unfinished is set from the first change until the node is seen to be wholly new or wholly old.
 	Unfinished bool `json:"unfinished,omitempty"`
@@ -83,9 +91,27 @@ type Etcd struct {
 	NoReturn bool `json:"noReturn,omitempty"`
 }
 
-// Open returns the node's backup, or nil if there is none.
-func Open(files host.Files) (*Backup, error) {
-	name := path.Join(Dir, indexFile)
+// Open returns the backup of the node's last upgrade, or nil if there is none.
+func Open(files host.Files) (*Backup, error) { return open(files, upgradeDir) }
+
+// OpenFor returns the backup of the sort that a job takes or goes back to, or nil if there is none.
+func OpenFor(files host.Files, j job.Job) (*Backup, error) {
+	if j.Kind == job.Maintain || j.KeepsVersion {
+		return open(files, maintenanceDir)
+	}
+	return Open(files)
+}
+
+// Last returns the backup from before whatever changed the node last, or nil if there is none.
+func Last(files host.Files) (*Backup, error) {
+	if b, err := open(files, maintenanceDir); err != nil || (b != nil && b.Used()) {
+		return b, err
+	}
+	return Open(files)
+}
+
+func open(files host.Files, dir string) (*Backup, error) {
+	name := path.Join(dir, indexFile)
 	data, err := host.ReadFile(files, name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -100,10 +126,21 @@ func Open(files host.Files) (*Backup, error) {
 	if err != nil {
 		return nil, errors.Wrapf(err, "the backup's index %s cannot be read", name)
 	}
+	for i := range b.Files {
+		b.Files[i].dir = dir
+	}
 	return b, nil
 }
 
-// Create copies the Files, and only then replaces the node's previous backup.
+// Dir is where the backup is kept.
+func (b *Backup) Dir() string {
+	if b.Maintenance {
+		return maintenanceDir
+	}
+	return upgradeDir
+}
+
+// Create copies the Files, and only then replaces the node's previous backup of the same sort.
 func (b *Backup) Create(s store.Store) (err error) {
 	defer func() {
 		if err != nil {
@@ -120,25 +157,52 @@ func (b *Backup) Create(s store.Store) (err error) {
 		if err := b.Files[i].save(s.Files, pendingDir); err != nil {
 			return errors.Wrapf(err, "failed to back up %s", b.Files[i].Path)
 		}
+		b.Files[i].dir = b.Dir()
 	}
 	b.Format = format
 	if err := s.WriteJSON(path.Join(pendingDir, indexFile), b); err != nil {
 		return err
 	}
-	// The index goes first, so that a crash leaves no backup rather than part of one.
-	for _, name := range []string{path.Join(Dir, indexFile), Dir} {
-		if err := host.Remove(s.Files, name); err != nil {
-			return err
-		}
+	if err := remove(s.Files, b.Dir()); err != nil {
+		return err
 	}
-	return host.Move(s.Files, pendingDir, Dir)
+	return host.Move(s.Files, pendingDir, b.Dir())
 }
+
+// remove begins with the index, so that a crash leaves no backup rather than part of one.
+func remove(files host.Files, dir string) error {
+	if err := host.Remove(files, path.Join(dir, indexFile)); err != nil {
+		return err
+	}
+	return host.Remove(files, dir)
+}
+
+// Extend copies those of the files that the backup lacks. They belong to it once it has been saved.
+func (b *Backup) Extend(files host.Files, more []File) error {
+	for _, file := range more {
+		if resolved, err := files.Resolve(file.Path); err == nil {
+			file.Path = resolved
+		}
+		if slices.ContainsFunc(b.Files, func(kept File) bool { return kept.Path == file.Path }) {
+			continue
+		}
+		file.dir = b.Dir()
+		if err := file.save(files, file.dir); err != nil {
+			return errors.Wrapf(err, "failed to back up %s", file.Path)
+		}
+		b.Files = append(b.Files, file)
+	}
+	return files.Sync(b.Dir())
+}
+
+// DropMaintenance removes the backup of a Maintain job, which is of a node that an upgrade or its rollback ends.
+func DropMaintenance(files host.Files) error { return remove(files, maintenanceDir) }
 
 // Discard removes what an interrupted Create has left.
 func Discard(files host.Files) error { return host.Remove(files, pendingDir) }
 
 // Save records what has become of the upgrade.
-func (b *Backup) Save(s store.Store) error { return s.WriteJSON(path.Join(Dir, indexFile), b) }
+func (b *Backup) Save(s store.Store) error { return s.WriteJSON(path.Join(b.Dir(), indexFile), b) }
 
 // Used reports whether the node was changed after the backup was taken.
 func (b *Backup) Used() bool { return b.Unfinished || b.Upgraded || b.RolledBack }

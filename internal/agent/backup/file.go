@@ -31,6 +31,9 @@ type File struct {
 	Path string `json:"path"`
 	// Checksum is empty if the node had no such file.
 	Checksum string `json:"checksum,omitempty"`
+
+	// dir is that of its backup.
+	dir string
 }
 
 // Find returns the File of a binary or component, and the zero File if there is none.
@@ -68,9 +71,9 @@ func (f File) Verify(files host.Files) error {
 	if f.Checksum == "" {
 		return nil
 	}
-	checksum, err := host.Checksum(files, f.copyIn(Dir))
+	checksum, err := host.Checksum(files, f.copyIn(f.dir))
 	if err == nil && checksum != f.Checksum {
-		err = errors.Errorf("%s has changed since it was written", f.copyIn(Dir))
+		err = errors.Errorf("%s has changed since it was written", f.copyIn(f.dir))
 	}
 	return errors.Wrapf(err, "the backup of %s is damaged", f.Path)
 }
@@ -80,9 +83,9 @@ func (f File) Restore(files host.Files) error {
 	if f.Checksum == "" {
 		return host.Remove(files, f.Path)
 	}
-	checksum, err := host.Copy(files, f.copyIn(Dir), host.Beside(f.Path))
+	checksum, err := host.Copy(files, f.copyIn(f.dir), host.Beside(f.Path))
 	if err == nil && checksum != f.Checksum {
-		err = errors.Errorf("%s has changed since it was written", f.copyIn(Dir))
+		err = errors.Errorf("%s has changed since it was written", f.copyIn(f.dir))
 	}
 	if err == nil {
 		err = host.Commit(files, host.Beside(f.Path), f.Path)

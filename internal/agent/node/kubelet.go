@@ -52,8 +52,10 @@ func (n Node) kubelet(ctx context.Context) (kubelet, error) {
 	if err != nil {
 		return kubelet{}, errors.Wrap(err, "failed to read the kubelet's arguments")
 	}
-	flags := flags(strings.Split(string(commandLine), "\x00"))
+	return n.kubeletWith(service.PID, strings.Split(string(commandLine), "\x00"))
+}
 
+func (n Node) kubeletWith(pid int, flags flags) (kubelet, error) {
 	// A flag overrides the file. Of the ports, only the one for health can be switched off by a 0.
 	config := struct {
 		ContainerRuntimeEndpoint    string
@@ -66,7 +68,7 @@ func (n Node) kubelet(ctx context.Context) (kubelet, error) {
 		}
 	}
 
-	k := kubelet{pid: service.PID}
+	k := kubelet{pid: pid}
 	k.runtimeEndpoint = cmp.Or(flags.get("container-runtime-endpoint"), config.ContainerRuntimeEndpoint, defaultRuntimeEndpoint)
 	k.address = localAddress(cmp.Or(flags.get("address"), config.Address), cmp.Or(flags.get("port"), strconv.Itoa(cmp.Or(config.Port, defaultPort))))
 	if port := cmp.Or(flags.get("healthz-port"), strconv.Itoa(config.HealthzPort)); port != "0" {
@@ -75,9 +77,18 @@ func (n Node) kubelet(ctx context.Context) (kubelet, error) {
 	return k, nil
 }
 
-// Runtime connects to the container runtime that the kubelet uses.
+// Runtime connects to the container runtime that the kubelet uses, or would use if it ran.
 func (n Node) Runtime(ctx context.Context) (runtime host.Runtime, endpoint string, err error) {
 	kubelet, err := n.kubelet(ctx)
+	if err != nil {
+		if args, unknown := systemd.Arguments(ctx, n.Host, KubeletUnit); unknown == nil {
+			var configured flags
+			for _, arg := range args {
+				configured = append(configured, arg.Text)
+			}
+			kubelet, err = n.kubeletWith(0, configured)
+		}
+	}
 	if err != nil {
 		return nil, "", err
 	}

@@ -33,15 +33,20 @@ func (w *Work) requireSpace(dir string, bytes int64, purpose string) error {
 // takeBackup keeps the one that it finds if the node is between two versions.
 func (w *Work) takeBackup(ctx context.Context) (err error) {
 	b := w.unfinishedBackup()
+	if b == nil && w.keepsVersion() && len(w.chores) == 0 {
+		return nil // The last one is of more use.
+	}
 	if b == nil {
 		b, err = w.createBackup(ctx)
 	} else {
-		w.log.Printf("Keeping the backup of job %s, which left the node between two versions", b.JobID)
+		w.log.Printf("Keeping the backup of job %s, which left the node half-way", b.JobID)
 		b.JobID, b.Target = w.job.ID, w.job.Version
 		if onTrial(b) {
 			b.Etcd.NoReturn = w.checkNewEtcd(ctx, b.Etcd) == nil // Somebody may have started it by hand.
 		}
-		err = b.Save(w.store)
+		if err = w.extendBackup(ctx, b); err == nil {
+			err = b.Save(w.store)
+		}
 	}
 	if err != nil || b.Etcd == nil {
 		return err
@@ -60,7 +65,7 @@ func (w *Work) takeBackup(ctx context.Context) (err error) {
 // unfinishedBackup returns the backup of an upgrade to this minor that was neither finished nor undone. A damaged
 // one is no use to anyone.
 func (w *Work) unfinishedBackup() *backup.Backup {
-	if b, _ := backup.Open(w.host); b != nil && b.Unfinished {
+	if b, _ := backup.OpenFor(w.host, w.job); b != nil && b.Unfinished {
 		if target, err := version.Parse(b.Target); err == nil && target.SameMinor(w.target) {
 			return b
 		}
@@ -69,8 +74,12 @@ func (w *Work) unfinishedBackup() *backup.Backup {
 }
 
 func (w *Work) createBackup(ctx context.Context) (*backup.Backup, error) {
-	b := &backup.Backup{JobID: w.job.ID, Target: w.job.Version, NodeName: w.job.NodeName, Role: w.job.Role}
-	for _, describe := range []func(context.Context, *backup.Backup) error{w.describeFiles, w.describeRuntime, w.describeCluster, w.describeEtcd} {
+	b := &backup.Backup{JobID: w.job.ID, Target: w.job.Version, NodeName: w.job.NodeName, Role: w.job.Role, Maintenance: w.keepsVersion()}
+	parts := []func(context.Context, *backup.Backup) error{w.describeNode, w.describeFiles, w.describeRuntime, w.describeCluster, w.describeEtcd, w.describeChores}
+	if b.Maintenance {
+		parts = []func(context.Context, *backup.Backup) error{w.describeNode, w.describeRuntime, w.describeChores}
+	}
+	for _, describe := range parts {
 		if err := w.retry(ctx, clusterRetries, func() error { return describe(ctx, b) }); err != nil {
 			return nil, err
 		}
@@ -84,8 +93,30 @@ func (w *Work) createBackup(ctx context.Context) (*backup.Backup, error) {
 	if err := w.requireSpace(wire.StateDir, bytes, "the backup"); err != nil {
 		return nil, err
 	}
-	w.log.Printf("Backing up %d MiB to %s", bytes>>20, backup.Dir)
+	w.log.Printf("Backing up %d MiB to %s", bytes>>20, b.Dir())
 	return b, b.Create(w.store)
+}
+
+// describeNode notes what tells later whether the backup still fits the node.
+func (w *Work) describeNode(ctx context.Context, b *backup.Backup) error {
+	kubelet, err := w.installedKubelet(ctx)
+	if err != nil {
+		return err
+	}
+	credentials, authority, err := w.node.Credentials()
+	if err != nil {
+		return err
+	}
+	b.Kubelet, b.Authority = kubelet.String(), backup.File{Kind: backup.Credential, Path: authority}
+	if b.Authority.Checksum, err = host.Checksum(w.host, authority); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for _, file := range credentials {
+		if certificate := w.certificateIn(file); certificate != nil && (b.CredentialsExpire.IsZero() || certificate.NotAfter.Before(b.CredentialsExpire)) {
+			b.CredentialsExpire = certificate.NotAfter
+		}
+	}
+	return nil
 }
 
 // describeFiles lists the files in the order in which they go back. Manifests are last, since a kubelet that a
@@ -95,19 +126,11 @@ func (w *Work) describeFiles(ctx context.Context, b *backup.Backup) error {
 	if err != nil {
 		return err
 	}
-	kubelet, err := w.node.Version(ctx, node.Kubelet, installed[node.Kubelet])
+	credentials, _, err := w.node.Credentials()
 	if err != nil {
 		return err
 	}
-	credentials, authority, err := w.node.Credentials()
-	if err != nil {
-		return err
-	}
-	b.Kubelet, b.Files, b.Authority = kubelet.String(), nil, backup.File{Kind: backup.Credential, Path: authority}
-	if b.Authority.Checksum, err = host.Checksum(w.host, authority); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-
+	b.Files = nil
 	for _, binary := range binaries {
 		if file, ok := installed[binary]; ok {
 			b.Files = append(b.Files, backup.File{Kind: backup.Binary, Name: string(binary), Path: file})
@@ -118,9 +141,6 @@ func (w *Work) describeFiles(ctx context.Context, b *backup.Backup) error {
 	}
 	for _, file := range credentials {
 		b.Files = append(b.Files, backup.File{Kind: backup.Credential, Path: file})
-		if certificate := w.certificateIn(file); certificate != nil && (b.CredentialsExpire.IsZero() || certificate.NotAfter.Before(b.CredentialsExpire)) {
-			b.CredentialsExpire = certificate.NotAfter
-		}
 	}
 	if w.job.Role == job.ControlPlane {
 		for _, component := range node.Components {
@@ -162,8 +182,9 @@ func (w *Work) describeRuntime(ctx context.Context, b *backup.Backup) error {
 
 // backup returns the one that goes with this job. An upgrade that a release without backups has begun has none.
 func (w *Work) backup() (*backup.Backup, error) {
-	b, err := backup.Open(w.host)
-	if b != nil && b.Target != w.job.Version {
+	b, err := backup.OpenFor(w.host, w.job)
+	// A node has many Maintain jobs at one version.
+	if b != nil && (b.Target != w.job.Version || (w.job.Kind == job.Maintain && b.JobID != w.job.ID)) {
 		return nil, nil
 	}
 	return b, err
@@ -201,7 +222,10 @@ func (w *Work) installKubeadm(ctx context.Context) error {
 
 func (w *Work) markUnfinished(_ context.Context, b *backup.Backup) error {
 	b.Unfinished, b.RolledBack = true, false
-	return b.Save(w.store)
+	if b.Maintenance {
+		return b.Save(w.store)
+	}
+	return cmp.Or(backup.DropMaintenance(w.host), b.Save(w.store))
 }
 
 // mendFiles puts back what an interrupted kubeadm has left missing or empty. It moves a manifest away before it

@@ -36,7 +36,7 @@ func (w *Work) checkAccess(ctx context.Context) error {
 		// kubeadm makes the control plane's own certificates on the same day.
 		return failure.Finding(job.CertificateExpired, fmt.Sprintf("%s, and a new one does not help (%v)", admin, err),
 			"Run \"kubeadm certs check-expiration\" and \"kubeadm certs renew all\" on the node, and restart the control plane's static pods.")
-	case w.job.Kind == job.Upgrade:
+	case w.job.Kind != job.Stage:
 		return w.renewAdmin()
 	default:
 		w.warn(failure.Errorf(job.CertificateExpired, "%s. The upgrade renews it when the node's turn comes", admin))

@@ -32,11 +32,16 @@ func (w *Work) observe(ctx context.Context) error {
 	return err
 }
 
+func (w *Work) checkIdentity(context.Context) error {
+	err := w.node.CheckIdentity()
+	w.survey.stranger = err != nil
+	return err
+}
+
 // checkHost finds what would stop an upgrade half-way. It runs when staging, so that every node is checked
 // before the first is changed, and again just before the change.
 func (w *Work) checkHost(ctx context.Context) error {
-	if err := w.node.CheckIdentity(); err != nil {
-		w.survey.stranger = true
+	if err := w.checkIdentity(ctx); err != nil {
 		return err
 	}
 	destinations := w.checkDestinations(ctx)

@@ -43,7 +43,11 @@ func (w *Work) rollbackFiles(ctx context.Context, b *backup.Backup) error {
 	}
 	// The step must not depend on a disk that may be what has failed the upgrade.
 	w.despite(w.markUnfinished(ctx, b))
+	// The chores go first, since the rest needs a container runtime.
+	return cmp.Or(w.undoChores(ctx, b), w.rollbackKubernetes(ctx, b))
+}
 
+func (w *Work) rollbackKubernetes(ctx context.Context, b *backup.Backup) error {
 	// What would restart etcd waits for its quorum. The rest does not, since it may be what has broken the node.
 	risk := w.awaitFor(ctx, clusterPatience, func() error { return w.chooseEtcd(ctx, b) })
 	files := w.filesToRestore(b)
@@ -67,6 +71,9 @@ func (w *Work) rollbackFiles(ctx context.Context, b *backup.Backup) error {
 
 // checkWayBack keeps a node that works from being taken half-way, or somewhere that it has long left behind.
 func (w *Work) checkWayBack(ctx context.Context, b *backup.Backup) error {
+	if v, err := w.installedKubelet(ctx); b.Maintenance && err == nil && v.String() != b.Kubelet {
+		return errors.Errorf("the kubelet is %s, so the node has moved on since its maintenance at %s, and the backup is too old", v, b.Kubelet)
+	}
 	for _, file := range b.Files {
 		if !file.Changed(w.host) {
 			continue

@@ -47,6 +47,9 @@ type Work struct {
 	method   job.Method
 	fallback []job.Warning
 
+	// chores are those found due, by the name of their upkeep.
+	chores map[string][]job.Chore
+
 	survey survey
 	output []string
 
@@ -65,10 +68,10 @@ type Work struct {
 	suspect *node.Trouble
 }
 
-// New prepares a run of a valid job, which may have chosen its method in an earlier one.
-func New(h host.Host, j job.Job, chosen job.Method, jobs store.Store, log *store.Log) *Work {
+// New prepares a run of a valid job, which may have chosen its method and its chores in an earlier one.
+func New(h host.Host, j job.Job, earlier job.Journal, jobs store.Store, log *store.Log) *Work {
 	w := &Work{
-		host: h, job: j, method: chosen, store: jobs, log: log,
+		host: h, job: j, method: earlier.Method, chores: earlier.Chores, store: jobs, log: log,
 		node:     node.Node{Host: h, Name: j.NodeName, Role: j.Role, Versions: &node.Versions{}},
 		prepared: map[node.Binary]fs.FileInfo{},
 		images:   map[string][]string{},
@@ -132,10 +135,17 @@ func (w *Work) harmlessSteps() []Step {
 				{Name: "Preflight", Run: w.preflight},
 				{Name: "CheckLocalChanges", Run: w.recheckLocalChanges},
 			},
+			w.ifMaintained(Step{Name: "PrepareChores", Run: w.prepareChores}),
 			w.onControlPlane(Step{Name: "SnapshotEtcd", Run: w.snapshotEtcd}),
 			[]Step{{Name: "Backup", Run: w.takeBackup}},
 			w.onControlPlane(Step{Name: "ChooseMethod", Run: w.chooseMethod}),
 		)
+	case job.Maintain:
+		return []Step{
+			{Name: "CheckHost", Run: w.checkIdentity},
+			{Name: "PrepareChores", Run: w.prepareChores},
+			{Name: "Backup", Run: w.takeBackup},
+		}
 	case job.CleanUp:
 		return w.cleanUp()
 	case job.Hook:
@@ -149,12 +159,14 @@ func (w *Work) harmlessSteps() []Step {
 
 func (w *Work) changingSteps() []Step {
 	switch {
+	case w.job.Kind == job.Maintain:
+		return w.maintenance()
 	case w.job.Kind != job.Upgrade:
 		return nil
 	case w.method == job.OneRestart:
-		return w.oneRestart()
+		return w.amidChores(w.oneRestart())
 	default:
-		return w.stock()
+		return w.amidChores(w.stock())
 	}
 }
 
@@ -208,8 +220,8 @@ func (w *Work) Tidy(ctx context.Context, succeeded bool) {
 		if !w.job.DryRun {
 			err = w.pruneAfterStage()
 		}
-	case job.Upgrade, job.Rollback:
-		err = cmp.Or(w.discardPrepared(ctx), backup.Discard(w.host), w.pruneKubeadmBackups(true))
+	case job.Upgrade, job.Maintain, job.Rollback:
+		err = cmp.Or(w.discardPrepared(ctx), backup.Discard(w.host), w.pruneKubeadmBackups(true), w.tidyChores(ctx, succeeded))
 		if err == nil && succeeded && w.job.Kind == job.Upgrade {
 			err = w.pruneAfterUpgrade()
 		}

@@ -31,8 +31,11 @@ func (w *Work) staging() []Step {
 		{Name: "Download", Run: w.downloadAll},
 		{Name: "CheckSettings", Run: w.checkSettings},
 		{Name: "PullImages", Run: w.pullAllImages},
-		{Name: "Observe", Run: w.observe},
 	}
+	if w.keepsVersion() {
+		parts = []Step{{Name: "CheckHost", Run: w.checkIdentity}}
+	}
+	parts = slices.Concat(parts, w.ifMaintained(Step{Name: "StageChores", Run: w.stageChores}), []Step{{Name: "Observe", Run: w.observe}})
 	if w.job.DryRun {
 		parts = slices.DeleteFunc(parts, func(part Step) bool { return part.Name == "PullImages" })
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
+	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
 // steadyFor is how long the same processes must stay healthy. It catches one that dies right after starting.
@@ -18,21 +19,45 @@ const steadyFor = 3 * time.Second
 
 // verify waits until the node is seen running the new version, and gathers the facts.
 func (w *Work) verify(ctx context.Context) error {
+	if err := w.awaitHealth(ctx); err != nil {
+		return err
+	}
 	b, err := w.backup()
 	if err != nil {
 		return err
-	}
-	if err := w.checkInstalled(ctx); err != nil {
-		return err
-	}
-	if err := w.await(ctx, w.unlessCrashing(ctx, w.steadilyHealthy(ctx, w.wanted(b)))); err != nil {
-		return failure.Classify(job.Unhealthy, err)
 	}
 	if err := w.await(ctx, func() error { return w.gatherFacts(ctx) }); err != nil || b == nil {
 		return err
 	}
 	b.Unfinished, b.Upgraded = false, true
 	return b.Save(w.store)
+}
+
+// awaitHealth waits until the node is steadily healthy at the job's version, or at the one that it keeps.
+func (w *Work) awaitHealth(ctx context.Context) error {
+	b, err := w.backup()
+	if err != nil {
+		return err
+	}
+	want := w.wanted(b)
+	if w.keepsVersion() {
+		want.Images = version.Version{}
+		want.Kubelet, err = w.installedKubelet(ctx)
+	} else {
+		err = w.checkInstalled(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return failure.Classify(job.Unhealthy, w.await(ctx, w.unlessCrashing(ctx, w.steadilyHealthy(ctx, want))))
+}
+
+func (w *Work) installedKubelet(ctx context.Context) (version.Version, error) {
+	installed, err := w.node.Binaries(ctx)
+	if err != nil {
+		return version.Version{}, err
+	}
+	return w.node.Version(ctx, node.Kubelet, installed[node.Kubelet])
 }
 
 func (w *Work) wanted(b *backup.Backup) node.Wanted {

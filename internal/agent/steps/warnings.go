@@ -16,10 +16,15 @@ import (
 // gatherFacts observes the node, with the warnings that are due at the end of this kind of job.
 func (w *Work) gatherFacts(ctx context.Context) error {
 	facts, err := w.node.Facts(ctx)
+	if err != nil && w.job.Kind == job.Stage && w.keepsVersion() && ctx.Err() == nil {
+		// The chores may be what the node needs to run again.
+		w.warn(failure.Classify(job.Unhealthy, err))
+		facts, err = &job.Facts{Architecture: w.host.Architecture(), Versions: map[string]string{}}, nil
+	}
 	if err != nil {
 		return err
 	}
-	if b, _ := backup.Open(w.host); b != nil && b.RolledBack {
+	if b, _ := backup.Last(w.host); b != nil && b.RolledBack {
 		facts.RolledBackFrom = b.Target
 	}
 	facts.Warnings = slices.Concat(w.fallback, w.survey.warnings)
@@ -31,6 +36,10 @@ func (w *Work) gatherFacts(ctx context.Context) error {
 		checks = append(checks, w.aboutPackages(w.databaseBehind))
 	}
 	if w.job.Kind == job.Stage {
+		facts.Chores = w.listChores()
+	}
+	checks = append(checks, w.choreWarnings)
+	if w.job.Kind == job.Stage && !w.keepsVersion() {
 		if !w.survey.cutOff {
 			checks = append(checks, w.checkLocalChanges)
 		}

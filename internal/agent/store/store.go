@@ -151,7 +151,9 @@ func read[T any](files host.Files, name string, parse func([]byte) (T, error)) (
 }
 
 // ChangesNode reports whether jobs of a kind may change what runs.
-func ChangesNode(kind job.Kind) bool { return kind == job.Upgrade || kind == job.Rollback }
+func ChangesNode(kind job.Kind) bool {
+	return kind == job.Upgrade || kind == job.Maintain || kind == job.Rollback
+}
 
 // Damaged is a record that cannot be read, of a job that may have changed the node.
 type Damaged struct {
