@@ -40,10 +40,12 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/clusterupgrade"
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/credentials"
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/hookrun"
+	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/inspection"
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/latejoiner"
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/machineupgrade"
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/request"
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/upgradepolicy"
+	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/upkeep"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/build"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
@@ -194,6 +196,8 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, o *options) error {
 		&machineupgrade.Reconciler{Client: live, Workloads: workloads, Policies: policies, WatchFilter: o.watchFilter},
 		&hookrun.Reconciler{Client: live, Workloads: workloads, Policies: policies, WatchFilter: o.watchFilter},
 		&latejoiner.Reconciler{Client: live, WatchFilter: o.watchFilter},
+		&inspection.Reconciler{Client: live, Workloads: workloads, Policies: policies, WatchFilter: o.watchFilter},
+		&upkeep.Reconciler{Client: live, Policies: policies, WatchFilter: o.watchFilter},
 		&credentials.Reconciler{Client: live, Policies: policies, WatchFilter: o.watchFilter},
 		&upgradepolicy.Reconciler{Client: mgr.GetClient()},
 	} {

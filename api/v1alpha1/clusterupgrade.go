@@ -35,6 +35,8 @@ type ClusterUpgrade struct {
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.abandon) || has(self.abandon)",message="abandon cannot be taken back"
 // +kubebuilder:validation:XValidation:rule="(has(self.dryRun) && self.dryRun) == (has(oldSelf.dryRun) && oldSelf.dryRun)",message="dryRun cannot be changed; create another ClusterUpgrade"
 // +kubebuilder:validation:XValidation:rule="(has(self.only) ? self.only : ”) == (has(oldSelf.only) ? oldSelf.only : ”)",message="only cannot be changed; create another ClusterUpgrade"
+// +kubebuilder:validation:XValidation:rule="!has(self.only) || !(has(self.via) || has(self.infrastructureTemplates))",message="only takes neither via nor infrastructureTemplates"
+// +kubebuilder:validation:XValidation:rule="!has(self.only) || self.only != 'Certificates' || !has(self.pools)",message="certificates are those of the control plane, so only: Certificates takes no pools"
 type ClusterUpgradeSpec struct {
 	// clusterName names a Cluster in the same namespace.
 	// +kubebuilder:validation:MinLength=1

@@ -74,6 +74,11 @@ type MachineUpgradeSpec struct {
 	// +optional
 	KeepsVersion bool `json:"keepsVersion,omitempty"`
 
+	// recovery is true while the control plane has expired certificates. The workload cluster is then neither
+	// written nor asked, and the agent's word counts.
+	// +optional
+	Recovery bool `json:"recovery,omitempty"`
+
 	// maintenance is what the node is to have besides.
 	// +optional
 	Maintenance Maintenance `json:"maintenance,omitempty,omitzero"`

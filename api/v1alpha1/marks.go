@@ -49,6 +49,22 @@ const (
 	// Without it, the next request asks the node again.
 	SoftwareAnnotation = "inplace.cluster.x-k8s.io/software"
 
+	// CertificatesAnnotation, on a control-plane Machine, is what its certificates were when they were last read, as
+	// JSON. Removing it has them read again, if the Cluster's policy has certificates.
+	CertificatesAnnotation = "inplace.cluster.x-k8s.io/certificates"
+
+	// SANsAnnotation, on a KubeadmControlPlane, lists the certSANs that a policy has added, with commas. While it is
+	// there, a write that would change the certSANs is refused.
+	SANsAnnotation = "inplace.cluster.x-k8s.io/api-server-sans"
+
+	// UpkeepLabel is on a ClusterUpgrade that the manager has made for certificates, or for a Machine that has joined.
+	// Its value is a digest of what was due.
+	UpkeepLabel = "inplace.cluster.x-k8s.io/upkeep"
+
+	// UpkeepPostponedAnnotation, on a Cluster, is the time before which no such ClusterUpgrade is made. Cancelling one
+	// sets it a day ahead.
+	UpkeepPostponedAnnotation = "inplace.cluster.x-k8s.io/upkeep-postponed-until"
+
 	// FromAnnotationLabel is "true" on a ClusterUpgrade that was made from the VersionAnnotation.
 	FromAnnotationLabel = "inplace.cluster.x-k8s.io/from-annotation"
 )

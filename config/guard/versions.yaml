@@ -22,6 +22,7 @@ spec:
       expression: >-
         oldObject.metadata.?labels[?'inplace.cluster.x-k8s.io/reserved'].hasValue()
         || oldObject.metadata.?labels[?'inplace.cluster.x-k8s.io/handed-back'].hasValue()
+        || oldObject.metadata.?annotations[?'inplace.cluster.x-k8s.io/api-server-sans'].hasValue()
         || object.metadata.?annotations[?'inplace.cluster.x-k8s.io/version'].hasValue()
     # This prevents accidents and is no security boundary: whoever may write the object may also override it.
     - name: is-not-the-hand-back
@@ -65,6 +66,9 @@ spec:
       expression: >-
         variables.infrastructure[1] != variables.infrastructure[0]
         && oldObject.metadata.?annotations[?'inplace.cluster.x-k8s.io/previous-template'] == optional.of(variables.infrastructure[1])
+    - name: sans
+      expression: >-
+        [oldObject, object].map(o, o.?spec.?kubeadmConfigSpec.?clusterConfiguration.?apiServer.?certSANs.orValue([]).map(name, string(name)).join(', '))
     - name: subject
       expression: variables.kind + ' ' + request.name
     - name: override
@@ -85,6 +89,12 @@ spec:
       messageExpression: >-
         variables.subject + ' awaits the hand-back of an in-place upgrade, and keeps its version and templates until then.'
         + ' Merge this change once "kubectl get clusterupgrades" shows that the upgrade has ended' + variables.override
+    - expression: >-
+        !oldObject.metadata.?annotations[?'inplace.cluster.x-k8s.io/api-server-sans'].hasValue() || variables.sans[0] == variables.sans[1]
+      reason: Forbidden
+      messageExpression: >-
+        variables.subject + ' has certSANs from its UpgradePolicy. Change them there, and commit apiServer.certSANs: ['
+        + variables.sans[0] + ']' + variables.override
     - expression: >-
         variables.kind != 'Cluster' || variables.version[0] == '' || variables.version[1] == variables.version[0]
         || object.metadata.?annotations[?'inplace.cluster.x-k8s.io/version'].orValue('')

@@ -121,6 +121,7 @@ func (r *Reconciler) underGuard(ctx context.Context, s *scope, next decision, ch
 func (r *Reconciler) startMachines(ctx context.Context, s *scope, names []string) error {
 	for _, name := range names {
 		spec := s.machineSpec(s.snapshot.Machine(name), inplacev1.GoalDrain)
+		spec.Recovery = s.recovering
 		if err := r.updateMachineUpgrade(ctx, s.machines[name], spec); err != nil {
 			return err
 		}
@@ -136,7 +137,7 @@ func (r *Reconciler) startMachines(ctx context.Context, s *scope, names []string
 }
 
 func (r *Reconciler) upgradeMachines(ctx context.Context, s *scope, names []string) error {
-	if s.machines[names[0]].Spec.ControlPlane {
+	if spec := s.machines[names[0]].Spec; spec.ControlPlane && !spec.KeepsVersion {
 		if err := s.prepareKubeadm(ctx); err != nil {
 			return err
 		}
@@ -167,6 +168,11 @@ func (r *Reconciler) record(ctx context.Context, s *scope, next decision) (decis
 		}
 		if err := s.workload.SetConfiguredVersion(ctx, s.target, s.upgrade); err != nil {
 			return next, err
+		}
+		if s.certificates != nil {
+			if err := s.workload.ChangeSANs(ctx, s.certificates.Work.AddSANs, s.certificates.Work.RemoveSANs, s.upgrade); err != nil {
+				return next, err
+			}
 		}
 	}
 	// Cluster API's time to answer counts from these writes, not from the start of the hop.
@@ -271,8 +277,17 @@ func (r *Reconciler) finish(ctx context.Context, s *scope, succeeded bool) error
 	if err := r.dropHooks(ctx, s); err != nil {
 		return err
 	}
+	if succeeded && s.planned {
+		if err := r.noteSoftware(ctx, s); err != nil {
+			return err
+		}
+	} else if s.upgrade.Labels[inplacev1.UpkeepLabel] != "" && s.cluster != nil && !s.clusterDeleted {
+		if err := capi.PostponeUpkeep(ctx, r.Client, s.cluster, s.now.Add(upkeepPause)); err != nil {
+			return err
+		}
+	}
 	for _, request := range s.requests {
-		if (succeeded || s.abandoned) && !s.dryRun && s.asksForUs(request) {
+		if (succeeded || s.abandoned) && !s.dryRun && s.only == "" && s.asksForUs(request) {
 			if err := request.Fulfil(ctx, r.Client); err != nil {
 				return err
 			}

@@ -18,7 +18,7 @@ func (s *scope) check(way plan.Plan, rollouts map[string]string) {
 		// What Cluster API has to do in other pools cannot end before the hold does.
 		busy = slices.DeleteFunc(busy, func(f plan.Finding) bool { return !s.snapshot.Pool(s.hold.Pool).Has(f.Object) })
 	}
-	s.health = s.unlessSkipped(preflight.Healthy(s.snapshot, s.state))
+	s.health = s.unlessRecovering(s.unlessSkipped(preflight.Healthy(s.snapshot, s.state)))
 	for _, node := range s.state.Nodes {
 		s.starting = append(s.starting, node.Starting...)
 	}
@@ -26,14 +26,16 @@ func (s *scope) check(way plan.Plan, rollouts map[string]string) {
 	approvals := s.observeMembers()
 	s.findings = s.withinPace(slices.Concat(
 		preflight.Unpaused(s.snapshot), busy, s.checkTopology(), s.health, unsupported, preflight.AddOns(s.state),
-		way.Findings, s.checkWay(way), approvals, s.templateFindings, s.deferrals,
+		way.Findings, s.checkWay(way), approvals, s.checkCertificates(), s.templateFindings, s.deferrals,
 	))
 	// Inside the hop, nothing is asked of the rules that were not pinned.
 	if !s.pinned || !s.insideControlPlaneHop() {
 		s.findings = append(s.findings, s.invalidRules...)
 	}
 	if !s.started || s.target.Equal(s.final) {
-		last := slices.DeleteFunc(slices.Clone(way.Hops), func(hop plan.Hop) bool { return !hop.To.Equal(s.final) })
+		last := slices.DeleteFunc(slices.Clone(way.Hops), func(hop plan.Hop) bool {
+			return !hop.To.Equal(s.final) || (hop.From.Equal(hop.To) && !s.changesVersion(hop))
+		})
 		s.findings = append(s.findings, preflight.Afterwards(s.snapshot, last, s.finalTemplates)...)
 	}
 
@@ -49,8 +51,13 @@ func (s *scope) check(way plan.Plan, rollouts map[string]string) {
 	}
 }
 
+// changesVersion tells a hop that has more to it than maintenance.
+func (s *scope) changesVersion(hop plan.Hop) bool {
+	return s.finalTemplates[hop.Pool].Name != "" || slices.ContainsFunc(hop.Machines, func(name string) bool { return !s.members[name].planned.Runs(hop.To) })
+}
+
 func (s *scope) checkTopology() []plan.Finding {
-	if !s.cluster.Spec.Topology.IsDefined() || len(s.way) == 0 || s.hold.State == capi.Paused {
+	if !s.cluster.Spec.Topology.IsDefined() || len(s.way) == 0 || s.hold.State == capi.Paused || s.only != "" {
 		return nil
 	}
 	stops := s.controlPlaneStops()
@@ -82,7 +89,7 @@ func (s *scope) unlessSkipped(findings []plan.Finding) []plan.Finding {
 
 // observeEtcd adds what is wrong with etcd to the situation. An external etcd is not ours to ask.
 func (r *Reconciler) observeEtcd(ctx context.Context, s *scope) error {
-	if !s.planned || s.snapshot.ControlPlane.Spec.KubeadmConfigSpec.ClusterConfiguration.Etcd.External.IsDefined() {
+	if !s.planned || s.recovering || s.unobserved || s.snapshot.ControlPlane.Spec.KubeadmConfigSpec.ClusterConfiguration.Etcd.External.IsDefined() {
 		return nil
 	}
 	problems, err := s.workload.EtcdProblems(ctx, slices.Sorted(maps.Keys(s.snapshot.ControlPlaneNodes())))

@@ -130,7 +130,7 @@ func (r *Reconciler) step(ctx context.Context, s *scope) (decision, error) {
 		s.observeSettings(ctx)
 		next = decide(&s.situation)
 	}
-	if s.planned && s.rules.MaxUnreadyPods != nil && (next.starts || next.action == conclude) {
+	if s.planned && !s.recovering && s.rules.MaxUnreadyPods != nil && (next.starts || next.action == conclude) {
 		s.observePods(ctx)
 		next = decide(&s.situation)
 	}

@@ -180,11 +180,12 @@ func (s *situation) outdated(m *inplacev1.MachineUpgrade, needed []string) bool 
 		return false
 	case m.Status.Phase == inplacev1.MachineUpgradeCancelled:
 		return slices.Contains(needed, m.Spec.MachineName)
-	case verified(m) || m.Status.NodeChanged:
+	case verified(m) || m.Status.NodeChanged || (m.Status.NothingDue && !slices.Contains(needed, m.Spec.MachineName)):
 		return false
 	}
 	wanted := s.wanted(m.Spec.MachineName)
 	return m.Spec.Version != wanted.Version.String() || m.Spec.Policy != wanted.Policy || !slices.Equal(m.Spec.IgnoreChecks, wanted.IgnoreChecks) ||
+		(m.Spec.KeepsVersion && !wanted.KeepsVersion) || !equality.Semantic.DeepEqual(m.Spec.Maintenance, wanted.Maintenance) ||
 		!equality.Semantic.DeepEqual(m.Spec.Artifacts, wanted.Artifacts) || (!s.started && !equality.Semantic.DeepEqual(m.Spec.Later, wanted.Later))
 }
 

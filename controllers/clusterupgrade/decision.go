@@ -116,7 +116,7 @@ func holdPhase(held pool) inplacev1.ClusterUpgradePhase {
 
 // giveBack ends a hold that was in vain.
 func giveBack(how action) decision {
-	return do(how, inplacev1.ClusterUpgradeWaiting, "Releasing", "Releasing the Cluster, in which no machine has changed.")
+	return do(how, inplacev1.ClusterUpgradeWaiting, "Releasing", "Releasing the Cluster, in which no machine has changed its version.")
 }
 
 func startOver(outdated []string) decision {
@@ -143,6 +143,12 @@ func success(s *situation) decision {
 	message := fmt.Sprintf("%s runs %s, and Cluster API has accepted that.", which, s.final)
 	if !s.started {
 		message = fmt.Sprintf("%s already runs %s.", which, s.final)
+	}
+	switch s.only {
+	case inplacev1.ScopeCertificates:
+		message = "Nothing is left to do on the control plane's certificates."
+	case inplacev1.ScopeSoftware:
+		message = fmt.Sprintf("Every Machine that the request includes has the software of %s.", s.final)
 	}
 	next := do(succeed, inplacev1.ClusterUpgradeSucceeded, "Succeeded", message)
 	next.Succeeded = true

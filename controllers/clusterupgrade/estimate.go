@@ -63,7 +63,7 @@ func (s *situation) workLeft() map[hopKey]*summary.Work {
 		switch work := of(m.Spec.Pool, m.Spec.Version); {
 		case verified(m):
 			work.Done++
-		case !ended(m):
+		case !ended(m) && !m.Status.NothingDue:
 			left := rest(expected[s.methodOf(m)], s.timeIn(m, turnPhases))
 			work.Turns = append(work.Turns, summary.Turn{Left: left, FailureDomain: s.members[name].failureDomain, InFlight: inFlight(m)})
 		}

@@ -76,17 +76,17 @@ func nextInControlPlane(s *situation, held pool) decision {
 	}
 }
 
-// retreatOnceRecovered keeps from Cluster API what a rollback has upset, as a hand-back does for an upgrade.
+// retreatOnceRecovered keeps from Cluster API what a rollback or maintenance has upset, as a hand-back does for an upgrade.
 // What lasts longer is a real fault, which Cluster API should see.
 func retreatOnceRecovered(s *situation) decision {
 	recent := s.machines.where(func(m *inplacev1.MachineUpgrade) bool {
-		return m.Status.RolledBack && s.now.Sub(m.Status.PhaseSince.Time) <= holdPatience
+		return (m.Status.RolledBack || (m.Spec.KeepsVersion && verified(m))) && s.now.Sub(m.Status.PhaseSince.Time) <= holdPatience
 	})
 	if len(recent) == 0 || len(s.health) == 0 {
 		return giveBack(retreat)
 	}
 	return wait(inplacev1.ClusterUpgradeWaiting, "Releasing",
-		fmt.Sprintf("Releasing the Cluster once it has recovered from the rollback of %s. Waiting for %s.", describe(recent), s.health[0].Object))
+		fmt.Sprintf("Releasing the Cluster once it has recovered from the restart of %s. Waiting for %s.", describe(recent), s.health[0].Object))
 }
 
 // handBack writes the version to the held pool, and then releases it. Regardless skips the precautions in between.

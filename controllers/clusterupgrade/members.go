@@ -14,6 +14,9 @@ import (
 
 // member is what the rules of the rollout ask about one Machine.
 type member struct {
+	planned   plan.Machine
+	equipment equipment
+
 	failureDomain string
 	service       rollout.Service
 	readySince    time.Time
@@ -41,10 +44,12 @@ func (s *scope) observeMembers() (findings []plan.Finding) {
 		for _, machine := range objects.Machines {
 			node, joined := s.state.Nodes[machine.Status.NodeRef.Name]
 			label, labelled := machine.Labels[inplacev1.ApprovedLabel]
+			planned := s.plannedMachine(machine)
 			m := member{
+				planned: planned, equipment: equipmentOf(machine),
 				failureDomain: machine.Spec.FailureDomain, readySince: node.ReadySince,
 				unapproved: manual && !named[machine.Name] && !rollout.LabelApproves(label, s.way[next].To, s.final),
-				unfinished: s.plannedMachine(machine).Unfinished, leaving: !machine.DeletionTimestamp.IsZero(),
+				unfinished: planned.Unfinished || planned.First, leaving: !machine.DeletionTimestamp.IsZero(),
 			}
 			switch down := !joined || m.leaving || capi.Flagged(machine) || (node.Problem != "" && !capi.Unfinished(machine)); {
 			case s.skipped[machine.Name] && (down || m.unfinished), !down && node.CordonedByOthers:

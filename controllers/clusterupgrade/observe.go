@@ -36,6 +36,9 @@ type scope struct {
 	records      []*inplacev1.MachineUpgrade
 	othersAtWork bool
 
+	// through are the Machines that have had their turn at the final version.
+	through map[string]bool
+
 	// via are the control plane's stops, and ahead the versions to which any hop has yet to lead.
 	via, ahead []version.Version
 
@@ -50,6 +53,9 @@ type scope struct {
 	pinned       bool
 	invalidRules []plan.Finding
 
+	// unobserved is true if the state is only what the Machines remember.
+	unobserved bool
+
 	// catalogUnknown is true if there may be a catalog, though none was read.
 	catalogUnknown bool
 
@@ -59,7 +65,7 @@ type scope struct {
 
 // observe fills in the situation.
 func (r *Reconciler) observe(ctx context.Context, s *scope) error {
-	s.now, s.suspended = r.Clock.Now(), s.upgrade.Spec.Suspend
+	s.now, s.suspended, s.only = r.Clock.Now(), s.upgrade.Spec.Suspend, s.upgrade.Spec.Only
 	s.abandoned = s.upgrade.Spec.Abandon != ""
 	s.cancelled = s.abandoned || !s.upgrade.DeletionTimestamp.IsZero()
 	s.howToAbandon = fmt.Sprintf("If that cannot be done, abandon the upgrade: set spec.abandon of ClusterUpgrade/%s to %q.", s.upgrade.Name, s.upgrade.Spec.ClusterName)
@@ -126,6 +132,9 @@ func (s *scope) observeHold() {
 		s.awaitedAcceptance = cmp.Or(s.snapshot.AwaitedTopology(true), s.awaitedAcceptance)
 	}
 	s.awaitedTopology = s.snapshot.AwaitedTopology(s.leavesBehind)
+	if s.only != "" {
+		s.awaitedTopology = "" // It has been given nothing to reconcile.
+	}
 }
 
 // observeCluster reads Cluster API's objects and the workload cluster, plans, and runs the checks.
@@ -137,11 +146,17 @@ func (r *Reconciler) observeCluster(ctx context.Context, s *scope) (err error) {
 		return nil
 	}
 
-	if s.workload, err = r.Workloads.Connect(ctx, s.cluster); err == nil {
+	s.observeCertificates()
+	if connection, away := r.Workloads.Connect(ctx, s.cluster); away != nil {
+		err = away
+	} else {
+		s.workload = connection
 		s.state, err = s.workload.Observe(ctx, s.snapshot.ControlPlaneNodes(), s.machines.vouched(s.now))
 	}
-	if err != nil {
-		s.refuse(plan.Wait, clusterUnreachable, capi.ID(s.cluster), fmt.Sprintf("cannot be observed: %v. The upgrade goes on once its API server answers.", err))
+	if s.unobserved = err != nil && s.mayBeExpired(); s.unobserved {
+		s.state = lastKnown(s.snapshot)
+	} else if err != nil {
+		s.refuse(plan.Wait, clusterUnreachable, capi.ID(s.cluster), fmt.Sprintf("cannot be observed: %v. %s", err, s.unreachableRemedy()))
 		if !s.abandoned {
 			return nil
 		}
@@ -159,7 +174,11 @@ func (r *Reconciler) observeCluster(ctx context.Context, s *scope) (err error) {
 	if err := r.observeTemplates(ctx, s); err != nil {
 		return err
 	}
-	rollouts, err := s.snapshot.Rollouts(ctx, r.Client, s.handBackTo())
+	to := s.handBackTo()
+	if s.only != "" {
+		to.Version = declared(s.snapshot.ControlPlane.Spec.Version) // The request's may be that of older workers.
+	}
+	rollouts, err := s.snapshot.Rollouts(ctx, r.Client, to)
 	if err != nil {
 		return err
 	}

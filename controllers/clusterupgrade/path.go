@@ -64,7 +64,11 @@ func (s *scope) resumeTarget() {
 // one only when its last has succeeded, so it has at most one that has not.
 func (s *scope) aimAt(target version.Version) {
 	s.target, s.machines, s.earlier = target, machineUpgrades{}, nil
+	s.through = map[string]bool{}
 	for _, m := range s.records {
+		if verified(m) && m.Spec.Version == s.final.String() {
+			s.through[m.Spec.MachineName] = true
+		}
 		if m.Status.Phase != inplacev1.MachineUpgradeSucceeded {
 			s.machines[m.Spec.MachineName] = m
 		}
@@ -125,7 +129,7 @@ func (r *Reconciler) newest(ctx context.Context, s *scope, minor version.Version
 
 // checkListed finds a version that the catalog, if there is one, lacks.
 func (s *scope) checkListed(v version.Version) {
-	if s.catalog == nil {
+	if s.catalog == nil || s.only == inplacev1.ScopeCertificates {
 		return
 	}
 	if _, found := releases.Find(s.catalog, v); found {
@@ -147,10 +151,13 @@ func (s *scope) checkListed(v version.Version) {
 // request is what the planner is asked.
 func (s *scope) request() plan.Request {
 	spec := s.upgrade.Spec
+	if s.only == inplacev1.ScopeCertificates {
+		spec.Pools = []string{s.snapshot.Pools[0].ID}
+	}
 	return plan.Request{
 		Target: s.final, Via: s.via, Pools: spec.Pools, Skip: slices.DeleteFunc(slices.Clone(spec.Skip), s.skipsNothing()),
 		EveryMinor: s.rules.EveryMinor(), Lockstep: s.cluster.Spec.Topology.IsDefined(),
-		AllowDowngrade: spec.AllowDowngrade, DeclareBefore: s.declaresBefore(),
+		AllowDowngrade: spec.AllowDowngrade, DeclareBefore: s.declaresBefore(), KeepsVersions: s.only != "",
 	}
 }
 
@@ -210,7 +217,7 @@ func (s *scope) checkWay(way plan.Plan) (found []plan.Finding) {
 
 // controlPlaneStops returns the versions that the control plane has ahead of it.
 func (s *situation) controlPlaneStops() []version.Version {
-	return destinations(slices.DeleteFunc(slices.Clone(s.way), func(hop plan.Hop) bool { return hop.Role != plan.ControlPlane }))
+	return destinations(slices.DeleteFunc(slices.Clone(s.way), func(hop plan.Hop) bool { return hop.Role != plan.ControlPlane || hop.From.Equal(hop.To) }))
 }
 
 // destinations returns the versions to which the hops lead, in order.

@@ -7,6 +7,7 @@ import (
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
@@ -20,7 +21,7 @@ func (s *scope) plannedPools() []plan.Pool {
 	for _, objects := range s.snapshot.Pools {
 		pool := plan.Pool{ID: objects.ID, Role: plan.Worker, Declared: declared(objects.Version())}
 		if objects.IsControlPlane() {
-			pool.Role = plan.ControlPlane
+			pool.Role, pool.Due = plan.ControlPlane, s.certificates != nil && s.certificates.Undeclared
 		}
 		if template := s.finalTemplates[objects.ID]; template.Name != "" {
 			pool.SwapsTemplate = template.Name != objects.TemplateRef().Name
@@ -40,9 +41,10 @@ func (s *scope) plannedPools() []plan.Pool {
 }
 
 func (s *scope) plannedMachine(object *clusterv1.Machine) plan.Machine {
-	machine := plan.Machine{Name: object.Name, Declared: declared(object.Spec.Version), Running: s.running(object), Unfinished: capi.Unfinished(object)}
+	machine := plan.Machine{Name: object.Name, Declared: declared(object.Spec.Version), Running: s.running(object), Unfinished: capi.BetweenVersions(object)}
+	machine.Due, machine.First = s.due(object), (capi.Unfinished(object) && !machine.Unfinished) || s.expired(object)
 	if m := s.machines[object.Name]; m != nil {
-		machine.Unfinished = machine.Unfinished || leftChanged(m) || restarts(m)
+		machine.Unfinished = machine.Unfinished || (!m.Spec.KeepsVersion && (leftChanged(m) || restarts(m)))
 		// Both stand still from staging until the machine's turn, so the order does too.
 		machine.Last, machine.LeadsEtcd = m.Status.HoldsVirtualIP, m.Status.LeadsEtcd
 	}
@@ -63,11 +65,16 @@ func (s *scope) observePools(rollouts map[string]string) {
 			standing.touched = standing.touched || machine.Touched(s.target) || (s.verifiedAtTarget(machine.Name) && len(machine.Running) == 0)
 		}
 		standing.remaining = standing.behind
-		if !standing.controlPlane && s.planned && len(s.refusals) == 0 {
-			standing.remaining = nil
+		if s.planned && len(s.refusals) == 0 {
+			if !standing.controlPlane {
+				standing.remaining = nil
+			}
 			if i := slices.IndexFunc(s.way, func(hop plan.Hop) bool { return hop.Pool == objects.ID && hop.To.Equal(s.target) }); i >= 0 {
 				standing.remaining = s.way[i].Machines
 			}
+		}
+		if len(standing.behind) == 0 && len(standing.remaining) > 0 && objects.Version() == s.target.String() {
+			standing.touched = false
 		}
 
 		if objects.ID == s.hold.Pool {
@@ -129,11 +136,12 @@ func (s *scope) declaresBefore() bool {
 
 func (s *scope) declaresNow(workers *capi.Pool) bool {
 	selected := plan.Request{Pools: s.upgrade.Spec.Pools}.Selects(plan.Pool{ID: workers.ID})
-	return s.declaresBefore() && (selected || s.snapshot.InTopology(workers)) && s.snapshot.DeferredBy(workers) == ""
+	return s.only == "" && s.declaresBefore() && (selected || s.snapshot.InTopology(workers)) && s.snapshot.DeferredBy(workers) == ""
 }
 
 func (s *scope) handBackTo() capi.HandBackTo {
 	to := capi.HandBackTo{Version: s.target, Downgrade: s.upgrade.Spec.AllowDowngrade, Templates: s.templates}
+	to.Certificates, to.Renewing = s.certificates, s.only == inplacev1.ScopeCertificates
 	// A topology would put the tag of its class back.
 	if !s.cluster.Spec.Topology.IsDefined() {
 		to.CoreDNSTag = workload.ImageTag(s.state.CoreDNSImage)

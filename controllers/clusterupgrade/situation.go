@@ -6,6 +6,7 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/certificates"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/hookruns"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
@@ -25,6 +26,7 @@ type situation struct {
 	final, target version.Version
 
 	dryRun bool
+	only   inplacev1.Scope
 
 	// suspended keeps all from starting, and closed is true outside the windows, until nextWindow.
 	suspended, closed bool
@@ -73,6 +75,11 @@ type situation struct {
 	drain    inplacev1.DrainPolicy
 	hooks    []inplacev1.Hook
 	hookRuns map[hookruns.Occasion]*inplacev1.HookRun
+
+	// certificates is nil unless they are part of the request. recovering is true while they are all of it, and
+	// some have expired.
+	certificates *certificates.Wanted
+	recovering   bool
 
 	// refusals are the findings that leave no plan to make.
 	refusals []plan.Finding
@@ -133,7 +140,8 @@ type pool struct {
 	// behind are the Machines that do not run the target, and remaining those of them that are to.
 	behind, remaining []string
 
-	// touched is true if any part of any of its machines may be at the target.
+	// touched is true if any part of any of its machines may be at the target. A hop that changes no version can be
+	// left between any two machines, and so counts as untouched until the last.
 	touched bool
 
 	// unrecorded is true if it runs something that Cluster API's objects do not say yet.
@@ -225,8 +233,17 @@ func (s *situation) wanted(machine string) machineupgrades.Target {
 	wanted := machineupgrades.Target{
 		Version: stops[0], Artifacts: s.artifactsOf(stops[0]), Policy: s.policyRef, Drain: s.drain, IgnoreChecks: s.ignoreChecks, DryRun: s.dryRun,
 	}
+	member := s.members[machine]
+	wanted.Maintenance, wanted.KeepsVersion = s.maintenance(machine, member.equipment, stops[0]), member.planned.Runs(stops[0])
+	if m := s.machines[machine]; m != nil {
+		wanted.Chores = m.Status.Chores
+	}
 	for _, stop := range stops[1:] {
-		wanted.Later = append(wanted.Later, inplacev1.Stop{Version: stop.String(), Artifacts: s.artifactsOf(stop)})
+		later := inplacev1.Stop{Version: stop.String(), Artifacts: s.artifactsOf(stop)}
+		if containerd := s.softwareAt(stop).Containerd; containerd != nil {
+			later.ContainerdVersion = containerd.Version
+		}
+		wanted.Later = append(wanted.Later, later)
 	}
 	return wanted
 }

@@ -20,7 +20,7 @@ import (
 // class and from the request, and what stands in the way of that.
 func (r *Reconciler) observeTemplates(ctx context.Context, s *scope) error {
 	s.templates, s.finalTemplates = map[string]capi.Template{}, map[string]capi.Template{}
-	if s.cluster.Spec.Topology.IsDefined() {
+	if s.cluster.Spec.Topology.IsDefined() && s.only == "" {
 		// Before the start the whole way is checked, and from then on one version at a time.
 		stops := []version.Version{s.target}
 		if !s.started && len(s.ahead) > 0 {

@@ -26,6 +26,9 @@ func (r *Reconciler) drain(ctx context.Context, s *scope) (outcome.Outcome, erro
 	if capi.Flagged(s.machine) {
 		return s.enter(inplacev1.MachineUpgradeStaged), nil
 	}
+	if s.upgrade.Spec.Recovery {
+		return s.enter(inplacev1.MachineUpgradeDrained), nil
+	}
 	now := time.Now()
 	progress, err := r.drainNode(ctx, s, now.Sub(s.drainDeadline()))
 	switch {

@@ -32,6 +32,9 @@ func (r *Reconciler) follow(ctx context.Context, s *scope, kind job.Kind, next i
 	current := r.runner.Status(key)
 	if current.JobID == id && current.Journal != nil {
 		s.record(*current.Journal)
+		if err := r.noteCertificates(ctx, s, current.Journal.Facts); err != nil {
+			return outcome.Outcome{}, err
+		}
 	}
 	switch {
 	case current.JobID == id && current.Succeeded():

@@ -6,6 +6,7 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/certificates"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/summary"
@@ -90,4 +91,12 @@ func maintaining(status inplacev1.MachineUpgradeStatus) string {
 		inplacev1.MachineUpgradeVerifying: "waiting for its Node to be healthy",
 		inplacev1.MachineUpgradeSucceeded: "has had " + chores + " and is healthy",
 	}[status.Phase]
+}
+
+// noteCertificates follows every job, since an upgrade renews them too.
+func (r *Reconciler) noteCertificates(ctx context.Context, s *scope, facts *job.Facts) error {
+	if facts == nil || facts.Certificates == nil || !s.upgrade.Spec.ControlPlane || s.upgrade.Spec.DryRun {
+		return nil
+	}
+	return capi.NoteCertificates(ctx, r.Client, s.machine, certificates.NewRecord(*facts.Certificates))
 }

@@ -68,7 +68,7 @@ func (r *Reconciler) removeMarks(ctx context.Context, s *scope) error {
 
 func (r *Reconciler) unmarkNode(ctx context.Context, s *scope) error {
 	// A node that is leaving stays cordoned, and its API server may be gone already.
-	if s.leaving() {
+	if s.leaving() || s.upgrade.Spec.Recovery {
 		return nil
 	}
 	cluster, err := r.Workloads.Connect(ctx, s.cluster)

@@ -97,7 +97,11 @@ func (r *Reconciler) shield(ctx context.Context, s *scope) (outcome.Outcome, err
 func (r *Reconciler) verify(ctx context.Context, s *scope) (outcome.Outcome, error) {
 	const remedy = "Check the kubelet's log. To upgrade the node again, delete its MachineUpgrade."
 	spec := s.upgrade.Spec
-	node, err := r.observeNode(ctx, s)
+	var node workload.Node
+	var err error
+	if !spec.Recovery {
+		node, err = r.observeNode(ctx, s)
+	}
 	switch {
 	case err != nil:
 		return s.await(fmt.Sprintf("cannot be observed: %v.", err), remedy), nil

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/certificates"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
@@ -37,6 +38,12 @@ type HandBackTo struct {
 
 	// CoreDNSTag is the image tag that CoreDNS runs, if known.
 	CoreDNSTag string
+
+	// Certificates has the API servers' names, unless it is nil.
+	Certificates *certificates.Wanted
+
+	// Renewing is true if the certificates are renewed before the release, so that their expiry asks for no rollout.
+	Renewing bool
 }
 
 // HandBack is the writes that make Cluster API's objects say what a pool runs. It is worked out from the
@@ -115,9 +122,12 @@ func (h *HandBack) controlPlane(pool *Pool, to HandBackTo) {
 	gates := FeatureGates(pool.controlPlane, to.Version)
 	template := h.template(pool, to)
 	for _, machine := range pool.Machines {
-		if config := pool.configs[machine.Name]; config != nil && maps.Equal(config.Spec.ClusterConfiguration.FeatureGates, currentFeatureGates(pool.controlPlane)) {
+		if config := pool.configs[machine.Name]; config != nil {
 			h.result.configs[machine.Name] = edit(h, config, func(c *bootstrapv1.KubeadmConfig) {
-				c.Spec.ClusterConfiguration.FeatureGates = gates
+				if maps.Equal(c.Spec.ClusterConfiguration.FeatureGates, currentFeatureGates(pool.controlPlane)) {
+					c.Spec.ClusterConfiguration.FeatureGates = gates
+				}
+				to.copySANs(c, pool.controlPlane)
 			})
 		}
 		if infra := pool.infraMachines[machine.Name]; infra != nil && template.Name != "" {
@@ -130,6 +140,7 @@ func (h *HandBack) controlPlane(pool *Pool, to HandBackTo) {
 		if dns := &kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.DNS; olderTag(dns.ImageTag, to.CoreDNSTag) {
 			dns.ImageTag = to.CoreDNSTag
 		}
+		to.declareSANs(kcp)
 		return &kcp.Spec.Version, &kcp.Spec.MachineTemplate.Spec.InfrastructureRef.Name
 	})
 }

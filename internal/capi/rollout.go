@@ -30,7 +30,7 @@ func (s *Snapshot) Rollouts(ctx context.Context, c client.Client, to HandBackTo)
 			views = views[1:]
 		}
 		for _, view := range views {
-			reason, err := s.rollout(ctx, c, view)
+			reason, err := s.rollout(ctx, c, view, to.Renewing)
 			if err != nil {
 				return nil, errors.Wrapf(err, "asking whether Cluster API would roll out %s", pool.ID)
 			}
@@ -43,10 +43,10 @@ func (s *Snapshot) Rollouts(ctx context.Context, c client.Client, to HandBackTo)
 	return rollouts, nil
 }
 
-func (s *Snapshot) rollout(ctx context.Context, c client.Client, pool *Pool) (string, error) {
+func (s *Snapshot) rollout(ctx context.Context, c client.Client, pool *Pool, renewing bool) (string, error) {
 	switch {
 	case pool.controlPlane != nil:
-		return s.controlPlaneRollout(ctx, c, pool)
+		return s.controlPlaneRollout(ctx, c, pool, renewing)
 	case pool.deployment != nil:
 		return deploymentRollout(pool), nil
 	default:
@@ -54,9 +54,10 @@ func (s *Snapshot) rollout(ctx context.Context, c client.Client, pool *Pool) (st
 	}
 }
 
-func (s *Snapshot) controlPlaneRollout(ctx context.Context, c client.Client, pool *Pool) (string, error) {
+func (s *Snapshot) controlPlaneRollout(ctx context.Context, c client.Client, pool *Pool, renewing bool) (string, error) {
 	now := metav1.Now()
 	for _, machine := range pool.Machines {
+		machine = withRenewal(machine, pool.configs[machine.Name], renewing)
 		upToDate, result, err := kcppkg.UpToDate(ctx, c, s.Cluster, machine, pool.controlPlane, &now, pool.infraMachines, pool.configs)
 		if err != nil {
 			return "", err

@@ -58,9 +58,9 @@ func (t Target) Spec(snapshot *capi.Snapshot, state *workload.State, machine *cl
 		spec.From = slices.MinFunc(node.Running, version.Version.Compare).String()
 	}
 	// "upgrade node" goes to the version in kubeadm's ConfigMap, which "upgrade apply" has to raise first.
-	spec.Kubeadm.Apply = spec.ControlPlane && !state.ConfiguredVersion.Equal(t.Version)
+	spec.Kubeadm.Apply = spec.ControlPlane && !t.KeepsVersion && !state.ConfiguredVersion.Equal(t.Version)
 
-	if !spec.ControlPlane && !spec.Kubeadm.SkipKubeProxy {
+	if !spec.ControlPlane && !t.KeepsVersion && !spec.Kubeadm.SkipKubeProxy {
 		// An image that has no tag to change is not the one that kubeadm will install.
 		if image, err := container.ModifyImageTag(state.KubeProxyImage, spec.Version); err == nil {
 			spec.Kubeadm.Images = []string{image}

@@ -14,6 +14,10 @@ const LeftBehindCheck = "LeftBehind"
 func (r Request) check(c cluster, pools []Pool) []Finding {
 	var found findings
 	r.checkNames(&found, c, pools)
+	if r.KeepsVersions {
+		r.checkKept(&found, c)
+		return found
+	}
 	if c.upgradesControlPlane && r.checkDirection(&found, c.controlPlane) {
 		r.checkStops(&found, c.controlPlane, pools)
 	}
@@ -46,6 +50,22 @@ func (r Request) checkNames(found *findings, c cluster, pools []Pool) {
 			found.add(Error, "InvalidSkip", "Machine/"+name, "cannot be skipped, since %s would replace it. Take it out of the request's skip, and repair or delete it.", c.controlPlane.ID)
 		default:
 			found.add(Error, "InvalidSkip", "Machine/"+name, "is no Machine of the Cluster. Correct the request's skip.")
+		}
+	}
+}
+
+// checkKept finds the selected pools that are not at the target throughout.
+func (r Request) checkKept(found *findings, c cluster) {
+	selected := c.workers
+	if c.upgradesControlPlane {
+		selected = append([]Pool{c.controlPlane}, selected...)
+	}
+	for _, pool := range selected {
+		versions := pool.versions()
+		if i := slices.IndexFunc(versions, func(v version.Version) bool { return !v.Equal(r.Target) }); i >= 0 {
+			found.add(Error, "VersionDiffers", pool.ID, "runs or declares %s, and this request for %s changes no version. Request the version that it has, or upgrade it first.", versions[i], r.Target)
+		} else if i := slices.IndexFunc(pool.Machines, func(m Machine) bool { return !m.Runs(r.Target) }); i >= 0 {
+			found.add(Wait, "NodeUnhealthy", "Machine/"+pool.Machines[i].Name, "is not known to run %s. The upgrade goes on once it does, or has been deleted.", r.Target)
 		}
 	}
 }

@@ -58,6 +58,9 @@ type Request struct {
 	// AllowDowngrade lets the target be an earlier patch of a minor that machines run.
 	AllowDowngrade bool
 
+	// KeepsVersions refuses to change a version. The pools that it selects must have the target, and the others do not matter.
+	KeepsVersions bool
+
 	// DeclareBefore has worker pools declare each version as soon as the control plane does.
 	DeclareBefore bool
 }
@@ -113,35 +116,36 @@ func (r Request) catchUp(p *Plan, pool *Pool, to, stop version.Version) {
 	awaitsHandBack := func(m Machine) bool { return m.Runs(to) && (behind(m.Declared) || tooOld(pool.Declared)) }
 	holdsUpTopology := r.Lockstep && len(pool.Machines) > 0 && behind(pool.Declared)
 	if slices.ContainsFunc(pool.Machines, lags) || slices.ContainsFunc(pool.Machines, awaitsHandBack) || holdsUpTopology {
-		p.add(pool, to, lags)
+		p.add(pool, to, false, lags)
 	}
 }
 
 // finish adds the hop that takes all of a pool to a version, and reports whether it needs one.
 func (p *Plan) finish(pool *Pool, to version.Version, isTarget bool) bool {
-	needed := (isTarget && pool.SwapsTemplate) || !allEqual(pool.versions(), to) ||
-		slices.ContainsFunc(pool.Machines, func(m Machine) bool { return !m.Runs(to) })
+	needed := (isTarget && (pool.SwapsTemplate || pool.Due)) || !allEqual(pool.versions(), to) ||
+		slices.ContainsFunc(pool.Machines, func(m Machine) bool { return !m.Runs(to) || (isTarget && m.Due) })
 	if needed {
-		p.add(pool, to, func(Machine) bool { return true })
+		p.add(pool, to, isTarget, func(Machine) bool { return true })
 	}
 	return needed
 }
 
 // add adds a hop, and leaves the pool as it will be after that.
-func (p *Plan) add(pool *Pool, to version.Version, takesPart func(Machine) bool) {
+func (p *Plan) add(pool *Pool, to version.Version, isTarget bool, takesPart func(Machine) bool) {
 	hop := Hop{Pool: pool.ID, Role: pool.Role, From: oldest(pool.versions()), To: to}
 
 	// A half-upgraded machine goes first, so that there is never a second one.
 	slices.SortFunc(pool.Machines, func(a, b Machine) int {
 		return cmp.Or(
-			trueFirst(a.Touched(to), b.Touched(to)), trueFirst(b.Last, a.Last), trueFirst(b.LeadsEtcd, a.LeadsEtcd), cmp.Compare(a.Name, b.Name))
+			trueFirst(a.First, b.First), trueFirst(a.Touched(to) && !a.Runs(to), b.Touched(to) && !b.Runs(to)),
+			trueFirst(b.Last, a.Last), trueFirst(b.LeadsEtcd, a.LeadsEtcd), cmp.Compare(a.Name, b.Name))
 	})
 	after := []version.Version{to}
 	for i, machine := range pool.Machines {
 		if !takesPart(machine) && !machine.Runs(to) {
 			continue
 		}
-		if !machine.Runs(to) {
+		if !machine.Runs(to) || (isTarget && machine.Due) {
 			hop.Machines = append(hop.Machines, machine.Name)
 			if slices.ContainsFunc(machine.present(), func(v version.Version) bool { return !v.SameMinor(to) }) {
 				hop.Drains++

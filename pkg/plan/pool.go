@@ -28,6 +28,9 @@ type Pool struct {
 	// SwapsTemplate is true if the pool has yet to be given another infrastructure template, which takes a hop too.
 	SwapsTemplate bool
 
+	// Due is true if the pool has something else to be given at the target, which likewise takes a hop.
+	Due bool
+
 	Machines []Machine
 }
 
@@ -43,6 +46,12 @@ type Machine struct {
 
 	// Unfinished is true if an upgrade of the machine has begun and was not seen to succeed.
 	Unfinished bool
+
+	// Due is true if the machine needs a turn at the target even if it runs that already.
+	Due bool
+
+	// First is true for a machine that is out of order until it has had its turn.
+	First bool
 
 	// Last is true for a machine whose restart disturbs the others, such as the holder of a virtual IP.
 	Last bool

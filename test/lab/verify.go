@@ -112,7 +112,10 @@ func (c *Cluster) CheckNoMarks(ctx context.Context) error {
 const ScaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 
 // lasting are the marks that are meant to stay: a pinned host key, and what keeps a hand-back from being undone.
-var lasting = []string{inplacev1.HostKeyAnnotation, inplacev1.HandedBackLabel, inplacev1.PreviousVersionAnnotation, inplacev1.PreviousTemplateAnnotation}
+var lasting = []string{
+	inplacev1.HostKeyAnnotation, inplacev1.HandedBackLabel, inplacev1.PreviousVersionAnnotation, inplacev1.PreviousTemplateAnnotation,
+	inplacev1.CertificatesAnnotation, inplacev1.SANsAnnotation, inplacev1.SoftwareAnnotation, inplacev1.UpkeepPostponedAnnotation,
+}
 
 // marksOn goes by the API group and not by a list of names, so that it also catches marks added in future.
 func marksOn(object client.Object) []string {

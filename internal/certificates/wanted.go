@@ -1,0 +1,86 @@
+package certificates
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
+)
+
+const (
+	defaultRenewBefore = 30 * day
+
+	// headStart is how long before KCP would replace a Machine for its certificates they are renewed at the latest.
+	// It has room for a weekly window.
+	headStart = 14 * day
+
+	// maxRenewBefore keeps a certificate of one year from being due as soon as it is renewed.
+	maxRenewBefore = 358 * day
+)
+
+// Wanted is what a policy asks of a control plane.
+type Wanted struct {
+	Work inplacev1.CertificateWork
+
+	// SANs is KCP's list as it is to be, and Ours those in it that only the policy has put there.
+	SANs, Ours []string
+
+	// Undeclared is true if KCP does not say so yet.
+	Undeclared bool
+
+	// Findings say what of the policy is left out.
+	Findings []plan.Finding
+}
+
+// Want works that out.
+func Want(policy inplacev1.CertificatePolicy, kcp *controlplanev1.KubeadmControlPlane) Wanted {
+	renewBefore := defaultRenewBefore
+	if policy.RenewBefore != nil {
+		renewBefore = policy.RenewBefore.Duration
+	}
+	if days := kcp.Spec.Rollout.Before.CertificatesExpiryDays; days > 0 {
+		renewBefore = max(renewBefore, min(time.Duration(min(days, 365))*day+headStart, maxRenewBefore))
+	}
+	declared, ours := kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.APIServer.CertSANs, OurSANs(kcp)
+	w := Wanted{Work: inplacev1.CertificateWork{RenewBefore: metav1.Duration{Duration: renewBefore}}, SANs: declared, Ours: ours}
+
+	var listed []string
+	for _, name := range policy.APIServerSANs {
+		listed = append(listed, string(name))
+	}
+	foreign := without(declared, ours)
+	if _, inTopology := kcp.Labels[clusterv1.ClusterTopologyOwnedLabel]; inTopology && len(foreign) > 0 && len(without(listed, foreign)) > 0 {
+		w.Findings = append(w.Findings, plan.Finding{
+			Severity: plan.Warning, Check: "SANsOfClass", Object: "KubeadmControlPlane/" + kcp.Name,
+			Message: "gets its certSANs from the Cluster's class, which would take the policy's apiServerSANs out again and replace its Machines. They are left out.",
+		})
+		return w
+	}
+
+	w.Work.AddSANs, w.Work.RemoveSANs = listed, without(ours, listed)
+	w.SANs = append(without(declared, w.Work.RemoveSANs), without(listed, declared)...)
+	w.Ours = without(listed, foreign)
+	slices.Sort(w.Ours)
+	w.Undeclared = !slices.Equal(w.SANs, declared) || !slices.Equal(w.Ours, ours)
+	return w
+}
+
+// OurSANs returns the names that a policy has added to KCP, sorted.
+func OurSANs(kcp *controlplanev1.KubeadmControlPlane) []string {
+	return strings.FieldsFunc(kcp.Annotations[inplacev1.SANsAnnotation], func(r rune) bool { return r == ',' })
+}
+
+func without(names, unwanted []string) (kept []string) {
+	for _, name := range names {
+		if !slices.Contains(unwanted, name) {
+			kept = append(kept, name)
+		}
+	}
+	return kept
+}
