@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
@@ -125,11 +126,19 @@ func (c statusClient) Update(_ context.Context, object client.Object, _ ...clien
 	return c.api.write(what, object, func(sent client.Object) error { return c.api.store.update(sent, true) })
 }
 
+// underBudget is the label of a pod that cannot be evicted.
+const underBudget = "under-budget"
+
 type evictionClient struct {
 	client.SubResourceClient
 	api apiClient
 }
 
 func (c evictionClient) Create(_ context.Context, pod, _ client.Object, _ ...client.SubResourceCreateOption) error {
-	return c.api.wire("evict "+capi.ID(pod), func() error { return c.api.store.delete(keyOf(pod), nil) })
+	return c.api.wire("evict "+capi.ID(pod), func() error {
+		if stored := c.api.store.objects[keyOf(pod)]; stored != nil && stored.GetLabels()[underBudget] != "" {
+			return apierrors.NewTooManyRequests("Cannot evict pod as it would violate the pod's disruption budget.", 0)
+		}
+		return c.api.store.delete(keyOf(pod), nil)
+	})
 }

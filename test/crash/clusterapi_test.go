@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 )
 
 // The model of Cluster API is as unhelpful as the real one may be. It shows what it has seen only when asked to,
@@ -51,18 +52,18 @@ func (w *world) runClusterAPI() {
 	}
 
 	outdated, lowest := w.outdated(w.management), newVersion
-	rollingOut := map[bool]bool{} // By whether the pool is the control plane.
+	rollingOut := map[string]bool{}
 	for _, machine := range all[*clusterv1.Machine](w.management) {
 		due := slices.Contains(outdated, machine.Name)
 		show(machine, clusterv1.MachineUpToDateCondition, !due)
-		rollingOut[util.IsControlPlaneMachine(machine)] = rollingOut[util.IsControlPlaneMachine(machine)] || due
+		rollingOut[poolOf(machine)] = rollingOut[poolOf(machine)] || due
 		if util.IsControlPlaneMachine(machine) {
 			lowest = min(lowest, machine.Spec.Version)
 		}
 	}
-	for isControlPlane, pool := range []client.Object{w.deployment(), w.controlPlane()} {
-		show(pool, clusterv1.MachinesUpToDateCondition, !rollingOut[isControlPlane == 1])
-		show(pool, clusterv1.RollingOutCondition, rollingOut[isControlPlane == 1])
+	for _, pool := range append(w.management.list("MachineDeployment"), w.controlPlane()) {
+		show(pool, clusterv1.MachinesUpToDateCondition, !rollingOut[capi.ID(pool)])
+		show(pool, clusterv1.RollingOutCondition, rollingOut[capi.ID(pool)])
 	}
 	edit(w.management, w.controlPlane(), func(kcp *controlplanev1.KubeadmControlPlane) {
 		kcp.Status.Version = lowest //nolint:staticcheck // The manager reads it.
@@ -104,11 +105,15 @@ func (w *world) outdated(cache *store) []string {
 		configs[config.Name] = config
 	}
 	now := metav1.Now()
-	current, _, _, _ := mdutil.FindNewAndOldMachineSets(w.deployment(), all[*clusterv1.MachineSet](cache), now)
+	current := map[string]*clusterv1.MachineSet{}
+	for _, deployment := range all[*clusterv1.MachineDeployment](w.management) {
+		sets := []*clusterv1.MachineSet{named[*clusterv1.MachineSet](cache, deployment.Name)}
+		current[capi.ID(deployment)], _, _, _ = mdutil.FindNewAndOldMachineSets(deployment, sets, now)
+	}
 
 	var names []string
 	for _, machine := range all[*clusterv1.Machine](cache) {
-		upToDate := current != nil && metav1.IsControlledBy(machine, current)
+		upToDate := current[poolOf(machine)] != nil && metav1.IsControlledBy(machine, current[poolOf(machine)])
 		if util.IsControlPlaneMachine(machine) {
 			var err error
 			upToDate, _, err = kcppkg.UpToDate(context.Background(), nil, w.cluster(), machine, w.controlPlane(), &now, nil, configs)

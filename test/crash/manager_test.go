@@ -28,6 +28,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/clusterupgrade"
+	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/hookrun"
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/machineupgrade"
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/request"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
@@ -46,7 +47,10 @@ type manager struct {
 	world *world
 	wire  wire
 
-	requests, clusterUpgrades, machineUpgrades reconcile.Reconciler
+	requests, clusterUpgrades, machineUpgrades, hookRuns reconcile.Reconciler
+
+	// comesTo, if set, is asked before each object whether to reconcile it this time.
+	comesTo func(client.Object) bool
 
 	// dialled has the calls that the manager has just begun, and calls those that it is still in.
 	dialled chan *call
@@ -77,8 +81,9 @@ func startManager(ctx context.Context, w *world, over wire) *manager {
 		return r
 	}
 	m.requests = setUp(&request.Reconciler{Client: live})
-	m.clusterUpgrades = setUp(&clusterupgrade.Reconciler{Client: live, Workloads: workloads, Policies: policies})
+	m.clusterUpgrades = setUp(&clusterupgrade.Reconciler{Clock: w, Client: live, Workloads: workloads, Policies: policies})
 	m.machineUpgrades = setUp(&machineupgrade.Reconciler{Client: live, Workloads: workloads, Policies: policies})
+	m.hookRuns = setUp(&hookrun.Reconciler{Client: live, Workloads: workloads, Policies: policies})
 	return m
 }
 
@@ -86,7 +91,7 @@ func startManager(ctx context.Context, w *world, over wire) *manager {
 func (m *manager) work() (last error) {
 	reconcileEach := func(kind string, r reconcile.Reconciler) {
 		for _, object := range m.world.management.list(kind) {
-			for again := true; again; {
+			for again := m.comesTo == nil || m.comesTo(object); again; {
 				result, err := r.Reconcile(m.ctx, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(object)})
 				if again = kind == "MachineUpgrade" && result.RequeueAfter == outcome.AtOnce; err != nil {
 					last = err
@@ -100,6 +105,7 @@ func (m *manager) work() (last error) {
 	m.answerCalls()
 	reconcileEach("Cluster", m.requests)
 	reconcileEach("MachineUpgrade", m.machineUpgrades)
+	reconcileEach("HookRun", m.hookRuns)
 	m.answerCalls()
 	reconcileEach("ClusterUpgrade", m.clusterUpgrades)
 	return last

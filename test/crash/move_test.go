@@ -24,11 +24,13 @@ func TestMoveMayBeginAtAnyMoment(t *testing.T) {
 	t.Parallel()
 	s := scenario{
 		controlPlanes: 1, workers: 2,
+		policy: inplacev1.UpgradePolicySpec{Hooks: []inplacev1.Hook{script("hop", inplacev1.BeforeHop, demo)}},
 		// clusterctl refuses a paused Cluster.
 		departs: func(w *world) bool { return !ptr.Deref(w.cluster().Spec.Paused, false) && capi.BlocksMove(w.upgrade()) },
 
 		phase: inplacev1.ClusterUpgradeSucceeded, reason: "Succeeded",
 		kubeadmRuns:  map[string]int{"cp1": 1, "w1": 1, "w2": 1},
+		scripts:      map[string]string{"cp1": "hop"},
 		upgraded:     []string{"cp1", "w1", "w2"},
 		controlPlane: newVersion, workersAt: newVersion,
 	}
@@ -150,7 +152,7 @@ func (w *world) listForMove(infrastructureFirst bool) (listed []client.Object) {
 		slices.Reverse(peers)
 	}
 	for _, kind := range slices.Concat([]string{"Cluster", "UpgradePolicy", "Secret"}, peers,
-		[]string{"KubeadmControlPlane", "MachineDeployment", "MachineUpgrade", "MachineSet", "Machine", "KubeadmConfig"}) {
+		[]string{"KubeadmControlPlane", "MachineDeployment", "MachineUpgrade", "PinnedPolicy", "HookRun", "MachineSet", "Machine", "KubeadmConfig"}) {
 		listed = append(listed, w.management.list(kind)...)
 	}
 	return listed

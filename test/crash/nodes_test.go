@@ -26,6 +26,12 @@ type node struct {
 	// kubeadmRuns counts the upgrade jobs that were started.
 	kubeadmRuns int
 
+	// scripts are those of the hooks that were started, each after a space.
+	scripts string
+
+	// halfway is true if the last upgrade has failed without a rollback.
+	halfway bool
+
 	// rolledBackFrom is the version of the last upgrade, if that was rolled back.
 	rolledBackFrom string
 
@@ -39,13 +45,15 @@ type node struct {
 	dead bool
 }
 
-// flaw is what goes wrong when a node is upgraded.
+// flaw is what goes wrong when a node is upgraded, or runs a hook.
 type flaw int
 
 const (
 	sound flaw = iota
 	kubeletFails
 	diesForGood
+	rollbackFails
+	hookFails
 )
 
 func (w *world) join(machine *clusterv1.Machine) {
@@ -105,6 +113,8 @@ func (w *world) deliver(j job.Job) {
 		n.record(job.Journal{JobID: j.ID, State: job.Running, Changed: j.Kind == job.Upgrade})
 		if j.Kind == job.Upgrade {
 			n.kubeadmRuns++
+		} else if j.Kind == job.Hook {
+			n.scripts += " " + string(j.Script.Text)
 		}
 	})
 }
@@ -112,8 +122,12 @@ func (w *world) deliver(j job.Job) {
 // checkUpgradeMayStart notes each preparation that a crash has made the manager skip.
 func (w *world) checkUpgradeMayStart(j job.Job) {
 	name := j.NodeName
+	together := 1
 	for other, n := range w.nodes {
-		w.forbid(n.running != nil && n.running.Kind == job.Upgrade, "%s was upgraded at the same time as %s", name, other)
+		if n.running != nil && n.running.Kind == job.Upgrade {
+			together++
+			w.forbid(together > w.atOnce || j.Role == job.ControlPlane || n.running.Role == job.ControlPlane, "%s was upgraded at the same time as %s", name, other)
+		}
 	}
 	w.forbid(!w.nodes[name].staged, "%s was upgraded with nothing staged", name)
 	w.forbid(!annotations.HasSkipRemediation(named[*clusterv1.Machine](w.management, name)), "%s was upgraded without a shield", name)
@@ -156,7 +170,12 @@ func (w *world) finishJob(n *node) {
 	switch {
 	case j.Kind == job.Stage, j.Kind == job.CleanUp:
 		n.staged = j.Kind == job.Stage
+	case j.Kind == job.Hook && n.flaw == hookFails:
+		journal.State, journal.Failure = job.Failed, &job.Failure{Reason: job.HookFailed, Message: "exit status 1"}
 	case j.Kind != job.Upgrade:
+	case n.flaw == rollbackFails || (n.flaw == kubeletFails && n.halfway):
+		n.halfway, journal.State = true, job.Failed
+		journal.Failure = &job.Failure{Reason: job.Unhealthy, Message: "neither kubelet starts"}
 	case n.flaw == diesForGood:
 		n.dead = true
 		edit(w.workload, named[*corev1.Node](w.workload, j.NodeName), func(o *corev1.Node) { o.Status.Conditions[0].Status = corev1.ConditionUnknown })
@@ -165,7 +184,7 @@ func (w *world) finishJob(n *node) {
 		n.rolledBackFrom, journal.State, journal.RolledBack = j.Version, job.Failed, true
 		journal.Failure = &job.Failure{Reason: job.Unhealthy, Message: "the kubelet does not start", Log: []string{"unknown flag"}}
 	default:
-		n.version, n.rolledBackFrom = j.Version, ""
+		n.version, n.rolledBackFrom, n.halfway = j.Version, "", false
 		w.showUpgraded(j)
 	}
 	journal.Facts = &job.Facts{Architecture: "amd64", Versions: map[string]string{"kubelet": n.version}, RolledBackFrom: n.rolledBackFrom, LeadsEtcd: n.leadsEtcd}

@@ -26,7 +26,7 @@ const (
 	// maxWait is less than the manager's patience with Cluster API, so that no run is saved by giving up.
 	maxWait = 2 * time.Minute
 
-	maxWrites = 2000
+	maxWrites = 5000
 
 	scaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 )
@@ -36,7 +36,7 @@ type scenario struct {
 	controlPlanes, workers int32
 	flaws                  map[string]flaw
 	etcdLeader             string
-	declare                inplacev1.Declare
+	policy                 inplacev1.UpgradePolicySpec
 
 	// controlPlaneFrom and workersFrom are the versions at the start, if those are older than oldVersion.
 	controlPlaneFrom, workersFrom string
@@ -51,6 +51,7 @@ type scenario struct {
 	phase                   inplacev1.ClusterUpgradePhase
 	reason                  string
 	kubeadmRuns             map[string]int
+	scripts                 map[string]string
 	upgraded, replaced      []string
 	controlPlane, workersAt string
 }
@@ -85,7 +86,10 @@ type run struct {
 
 func begin(t *testing.T, s scenario) *run {
 	w := newWorldAt(s.controlPlanes, s.workers, cmp.Or(s.controlPlaneFrom, oldVersion), cmp.Or(s.workersFrom, oldVersion))
-	edit(w.management, named[*inplacev1.UpgradePolicy](w.management, demo), func(p *inplacev1.UpgradePolicy) { p.Spec.Workers.Declare = s.declare })
+	w.editPolicy(func(p *inplacev1.UpgradePolicySpec) { p.Workers, p.Hooks = s.policy.Workers, s.policy.Hooks })
+	if limit := s.policy.Workers.MaxUnavailable; limit != nil {
+		w.atOnce = limit.IntValue()
+	}
 	for name, flaw := range s.flaws {
 		w.changeNode(name, func(n *node) { n.flaw = flaw })
 	}
@@ -195,10 +199,11 @@ func (r *run) expectEnd() {
 		}
 		w.forbid(n.version != version || machine.Spec.Version != version, "%s runs %s and declares %s, want %s", name, n.version, machine.Spec.Version, version)
 		w.forbid(n.kubeadmRuns != want.kubeadmRuns[name], "%s ran kubeadm %d times, want %d", name, n.kubeadmRuns, want.kubeadmRuns[name])
+		w.forbid(strings.TrimSpace(n.scripts) != want.scripts[name], "%s ran the hooks %q, want %q", name, n.scripts, want.scripts[name])
 	}
-	for _, upgrade := range slices.Concat(w.management.list("ClusterUpgrade"), w.management.list("MachineUpgrade")) {
+	for _, upgrade := range slices.Concat(w.management.list("ClusterUpgrade"), w.management.list("MachineUpgrade"), w.management.list("HookRun")) {
 		w.forbid(!savedstatus.On(upgrade), "a move would lose the status of %s", capi.ID(upgrade))
-		w.forbid(kindOf(upgrade) == "MachineUpgrade" && capi.BlocksMove(upgrade), "%s still blocks a move", capi.ID(upgrade))
+		w.forbid(kindOf(upgrade) != "ClusterUpgrade" && capi.BlocksMove(upgrade), "%s still blocks a move", capi.ID(upgrade))
 	}
 	w.forbid(len(w.marks()) > 0, "marks are left: %q", w.marks())
 	if len(w.harm) > 0 {
@@ -210,13 +215,13 @@ func (r *run) expectEnd() {
 func (w *world) marks() []string {
 	lasting := []string{
 		inplacev1.HostKeyAnnotation, inplacev1.CredentialsLabel, inplacev1.FromAnnotationLabel,
-		inplacev1.HandedBackLabel, inplacev1.PreviousVersionAnnotation,
+		inplacev1.HandedBackLabel, inplacev1.PreviousVersionAnnotation, inplacev1.ApprovedLabel,
 	}
 	var marks []string
 	for _, s := range []*store{w.management, w.workload} {
 		for k, object := range s.objects {
 			keys := slices.AppendSeq(slices.Clone(object.GetFinalizers()), maps.Keys(object.GetLabels()))
-			if !strings.HasSuffix(k.kind, "Upgrade") { // Those are the record, and their annotations part of it.
+			if !strings.HasSuffix(k.kind, "Upgrade") && k.kind != "HookRun" { // Those are the record, and their annotations part of it.
 				keys = slices.AppendSeq(keys, maps.Keys(object.GetAnnotations()))
 			}
 			for _, mark := range keys {

@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 )
@@ -19,7 +21,7 @@ var scenarios = map[string]scenario{
 	},
 
 	"workers that declare before": {
-		controlPlanes: 1, workers: 1, declare: inplacev1.DeclareBefore,
+		controlPlanes: 1, workers: 1, policy: inplacev1.UpgradePolicySpec{Workers: inplacev1.WorkersPolicy{Declare: inplacev1.DeclareBefore}},
 		departs: func(w *world) bool { return w.controlPlane().Spec.Version == newVersion },
 		user: []reaction{{
 			when: cordoned("w1"),
@@ -41,6 +43,23 @@ var scenarios = map[string]scenario{
 		phase: inplacev1.ClusterUpgradeSucceeded, reason: "Succeeded",
 		kubeadmRuns:  map[string]int{"cp1": 2, "w1": 2},
 		upgraded:     []string{"cp1", "w1"},
+		controlPlane: newVersion, workersAt: newVersion,
+	},
+
+	"two workers at once, with hooks": {
+		controlPlanes: 1, workers: 2,
+		policy: inplacev1.UpgradePolicySpec{
+			Workers: inplacev1.WorkersPolicy{Pace: inplacev1.Pace{MaxUnavailable: new(intstr.FromInt32(2))}},
+			Hooks:   []inplacev1.Hook{script("before", inplacev1.BeforeMachine, demo), script("after", inplacev1.AfterMachine, demo)},
+		},
+		departs: func(w *world) bool {
+			return w.controlPlane().Spec.Version == newVersion && !w.guarded() && w.deployment().Spec.Template.Spec.Version != newVersion
+		},
+
+		phase: inplacev1.ClusterUpgradeSucceeded, reason: "Succeeded",
+		kubeadmRuns:  map[string]int{"cp1": 1, "w1": 1, "w2": 1},
+		scripts:      map[string]string{"w1": "before after", "w2": "before after"},
+		upgraded:     []string{"cp1", "w1", "w2"},
 		controlPlane: newVersion, workersAt: newVersion,
 	},
 
@@ -105,6 +124,15 @@ var scenarios = map[string]scenario{
 		upgraded:    []string{"cp1"}, replaced: []string{"cp2", "cp3"},
 		controlPlane: newVersion, workersAt: oldVersion,
 	},
+}
+
+// script returns a hook whose script is its name, for one MachineDeployment or, with "", for every pool.
+func script(name string, at inplacev1.HookPoint, pool string) inplacev1.Hook {
+	hook := inplacev1.Hook{Name: name, Point: at, Script: name}
+	if pool != "" {
+		hook.PoolSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"pool": pool}}
+	}
+	return hook
 }
 
 func stalled(w *world) bool { return w.upgrade().Status.Phase == inplacev1.ClusterUpgradeStalled }

@@ -179,9 +179,9 @@ func all[T client.Object](s *store) []T {
 
 // named returns the object of a kind with that name, or nil.
 func named[T client.Object](s *store, name string) (none T) {
-	for _, object := range all[T](s) {
-		if object.GetName() == name {
-			return object
+	for _, namespace := range []string{"", metav1.NamespaceDefault, metav1.NamespaceSystem} {
+		if object, found := s.objects[key{reflect.TypeFor[T]().Elem().Name(), client.ObjectKey{Namespace: namespace, Name: name}}]; found {
+			return object.(T)
 		}
 	}
 	return none

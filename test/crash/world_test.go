@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -49,6 +51,12 @@ type world struct {
 	management, workload *store
 	nodes                map[string]node
 
+	// atOnce is how many workers may be upgraded at the same time, if more than one.
+	atOnce int
+
+	// skew is what the ClusterUpgrade controller's clock is off by.
+	skew time.Duration
+
 	// cached is the management cluster as Cluster API's controllers last saw it unpaused.
 	cached *store
 
@@ -72,13 +80,11 @@ func newWorldAt(controlPlanes, workers int32, controlPlaneAt, workersAt string) 
 		InfrastructureRef: reference(infrastructure, "MetalCluster", demo),
 	}}
 	cluster.Status.Initialization.InfrastructureProvisioned = new(true)
-	template := clusterv1.MachineTemplateSpec{Spec: clusterv1.MachineSpec{ClusterName: demo, Version: workersAt}}
-	deployment := &clusterv1.MachineDeployment{ObjectMeta: inCluster(demo), Spec: clusterv1.MachineDeploymentSpec{Replicas: &workers, Template: template}}
 	secret := &corev1.Secret{ObjectMeta: inCluster(demo), Data: map[string][]byte{corev1.BasicAuthPasswordKey: []byte("sesame")}}
 	secret.Labels[inplacev1.CredentialsLabel] = "true"
 
 	w := &world{
-		management: newStore(cluster, kcp, deployment, secret,
+		management: newStore(cluster, kcp, secret,
 			&metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: infrastructure.String(), Kind: "MetalCluster"}, ObjectMeta: inCluster(demo)},
 			&metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{Kind: "CustomResourceDefinition"}, ObjectMeta: metav1.ObjectMeta{
 				Name: "metalmachines." + infrastructure.Group, Labels: map[string]string{clusterv1.GroupVersion.String(): infrastructure.Version},
@@ -96,9 +102,7 @@ func newWorldAt(controlPlanes, workers int32, controlPlaneAt, workersAt string) 
 		}),
 		nodes: map[string]node{},
 	}
-	set := &clusterv1.MachineSet{ObjectMeta: inCluster(demo), Spec: clusterv1.MachineSetSpec{Replicas: &workers, Template: template}}
-	set.OwnerReferences = ownedBy(deployment)
-	w.management.add(set)
+	set := w.addPool(demo, workers, workersAt)
 
 	for i := range controlPlanes {
 		machine := newMachine(fmt.Sprint("cp", i+1), kcp, controlPlaneAt)
@@ -112,6 +116,24 @@ func newWorldAt(controlPlanes, workers int32, controlPlaneAt, workersAt string) 
 	}
 	w.runClusterAPI()
 	return w
+}
+
+// addPool adds a MachineDeployment, labelled with its name, and returns its MachineSet of the same name.
+func (w *world) addPool(name string, replicas int32, version string) *clusterv1.MachineSet {
+	template := clusterv1.MachineTemplateSpec{Spec: clusterv1.MachineSpec{ClusterName: demo, Version: version}}
+	deployment := &clusterv1.MachineDeployment{ObjectMeta: inCluster(name), Spec: clusterv1.MachineDeploymentSpec{Replicas: &replicas, Template: template}}
+	deployment.Labels["pool"] = name
+	w.management.add(deployment)
+	set := &clusterv1.MachineSet{ObjectMeta: inCluster(name), Spec: clusterv1.MachineSetSpec{Replicas: &replicas, Template: template}}
+	set.OwnerReferences = ownedBy(deployment)
+	w.management.add(set)
+	return set
+}
+
+// poolOf returns the Machine's pool as Kind/name.
+func poolOf(machine *clusterv1.Machine) string {
+	owner := machine.OwnerReferences[0]
+	return strings.Replace(owner.Kind, "MachineSet", "MachineDeployment", 1) + "/" + owner.Name
 }
 
 func newMachine(name string, owner client.Object, version string) *clusterv1.Machine {
@@ -145,7 +167,7 @@ func ownedBy(owner client.Object) []metav1.OwnerReference {
 func (w *world) clone() *world {
 	return &world{
 		management: w.management.clone(), workload: w.workload.clone(), nodes: maps.Clone(w.nodes), cached: w.cached,
-		replaced: slices.Clone(w.replaced), harm: slices.Clone(w.harm),
+		atOnce: w.atOnce, skew: w.skew, replaced: slices.Clone(w.replaced), harm: slices.Clone(w.harm),
 	}
 }
 
@@ -164,6 +186,14 @@ func (w *world) controlPlane() *controlplanev1.KubeadmControlPlane {
 func (w *world) deployment() *clusterv1.MachineDeployment {
 	return named[*clusterv1.MachineDeployment](w.management, demo)
 }
+
+func (w *world) editPolicy(change func(*inplacev1.UpgradePolicySpec)) {
+	edit(w.management, named[*inplacev1.UpgradePolicy](w.management, demo), func(p *inplacev1.UpgradePolicy) { change(&p.Spec) })
+}
+
+// Now and Since make the world the ClusterUpgrade controller's clock.
+func (w *world) Now() time.Time                  { return time.Now().Add(w.skew) }
+func (w *world) Since(t time.Time) time.Duration { return w.Now().Sub(t) }
 
 // upgrade returns the ClusterUpgrade, or an empty one.
 func (w *world) upgrade() *inplacev1.ClusterUpgrade {
