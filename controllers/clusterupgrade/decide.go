@@ -117,13 +117,25 @@ func advance(s *situation, hop plan.Hop) decision {
 	}
 	next := beginTurns(s, hop, names)
 	if controlPlane && next.action == drainMachine {
-		return holdFor(s, hop.Pool).starting() // The first machine's hooks do not lengthen the hold.
+		hold := holdFor(s, hop.Pool) // The first machine's hooks do not lengthen the hold.
+		hold.starts = next.starts
+		return hold
 	}
 	return next
 }
 
-// beginTurns starts those of the machines whose hooks have run, and otherwise their hooks.
+// beginTurns takes the turns that are under way further, and otherwise begins new ones. Only those wait for pods: a
+// machine's own hooks, or its failed upgrade, may be why some are not Ready until it is through.
 func beginTurns(s *situation, hop plan.Hop, names []string) decision {
+	underWay := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !s.midTurn(hop, name) && !s.members[name].unfinished })
+	if len(underWay) > 0 {
+		return drainAfterHooks(s, hop, underWay)
+	}
+	return drainAfterHooks(s, hop, names).starting()
+}
+
+// drainAfterHooks starts those of the machines whose hooks have run, and otherwise their hooks.
+func drainAfterHooks(s *situation, hop plan.Hop, names []string) decision {
 	var ready []string
 	var points []point
 	for _, name := range names {
@@ -134,10 +146,10 @@ func beginTurns(s *situation, hop plan.Hop, names []string) decision {
 		}
 	}
 	if len(ready) > 0 {
-		return start(ready...).starting()
+		return start(ready...)
 	}
 	next, _ := s.together(points...)
-	return next.starting()
+	return next
 }
 
 // prepare returns what has to happen before a machine or a hold may start, if anything.

@@ -37,15 +37,18 @@ func (s *situation) admit(hop plan.Hop) ([]string, decision) {
 			bareName(hop.Pool), hop.To, inplacev1.ApprovedLabel, labelValue(hop.To))
 	case len(names) == 0 || !s.closed:
 	default:
-		names = slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-			return !s.hooksAt(s.beforeMachine(hop, name)).activeSince(s.now.Add(-turnGrace))
-		})
+		names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !s.midTurn(hop, name) })
 		why = s.outsideWindows()
 	}
 	if len(names) > 0 {
 		return names, decision{}
 	}
 	return nil, s.waitOut(why)
+}
+
+// midTurn reports whether the machine's turn has begun with a hook, and has not been held up since.
+func (s *situation) midTurn(hop plan.Hop, name string) bool {
+	return s.hooksAt(s.beforeMachine(hop, name)).activeSince(s.now.Add(-turnGrace))
 }
 
 // admitFirst is admit for the first hop. It has no wait if no machine is next.
@@ -85,10 +88,13 @@ func (s *situation) standing(hop plan.Hop) rollout.Pool {
 		case pending[name]:
 			machine.Turn, machine.Begun = rollout.Pending, member.unfinished || before.begun
 		case !s.verifiedAtTarget(name):
-		case s.hooksAt(afterMachine(m)).unsettled():
+		case s.takesPart(name) && s.hooksAt(afterMachine(m)).unsettled():
 			machine.Turn = rollout.InFlight
 		default:
 			machine.Turn, machine.HealthySince = rollout.Done, m.Status.PhaseSince.Time
+			if ended := s.hooksAt(afterMachine(m)).lastEnded; ended.After(machine.HealthySince) {
+				machine.HealthySince = ended
+			}
 			// A node whose clock is ahead must not hold up the rest.
 			if member.readySince.After(machine.HealthySince) && !member.readySince.After(s.now) {
 				machine.HealthySince = member.readySince

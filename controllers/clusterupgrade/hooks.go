@@ -73,6 +73,11 @@ func (s *situation) takesPart(machine string) bool {
 	return exists && !member.leaving && !s.skipped[machine]
 }
 
+// counts is false for the hook of a machine that takes no part any more.
+func (s *situation) counts(run *inplacev1.HookRun) bool {
+	return run.Spec.MachineName == "" || s.takesPart(run.Spec.MachineName)
+}
+
 // afterHops returns the points after the hops that have upgraded a machine and are handed back, and after the
 // last of them that of the whole upgrade.
 func (s *situation) afterHops() (points []point) {
@@ -196,7 +201,7 @@ func awaitHook(run *inplacev1.HookRun) decision {
 
 // orHook says which hook is running, in the place of a wait that may be for no more than that.
 func (s *situation) orHook(why decision) decision {
-	running := s.hookRunsWhere(func(run *inplacev1.HookRun) bool { return !hookruns.Ended(run) })
+	running := s.hookRunsWhere(func(run *inplacev1.HookRun) bool { return !hookruns.Ended(run) && s.counts(run) })
 	if len(running) == 0 {
 		return why
 	}
@@ -206,7 +211,7 @@ func (s *situation) orHook(why decision) decision {
 // hookFindings reports the hooks that have failed. That is an error while the policy and the machine still count.
 func (s *situation) hookFindings() (findings []plan.Finding) {
 	for _, run := range s.hookRunsWhere(func(run *inplacev1.HookRun) bool { return run.Status.Phase == inplacev1.HookRunFailed }) {
-		if machine := run.Spec.MachineName; s.hooksAt(run.Spec).failed == run && (machine == "" || s.takesPart(machine)) {
+		if s.hooksAt(run.Spec).failed == run && s.counts(run) {
 			findings = append(findings, hookFailure(run))
 		} else if run.DeletionTimestamp.IsZero() {
 			findings = append(findings, plan.Finding{

@@ -134,7 +134,8 @@ func TestDecisionsOfARollout(t *testing.T) {
 		{"a canary goes alone", given(soaked, upgrading("w1")), "wait UpgradingMachine"},
 		{"is watched", given(soaked, upgraded("md", "w1"), justNow, after(59*time.Minute)), "wait Soaking"},
 		{"and then the rest follow", given(soaked, upgraded("md", "w1"), justNow, after(time.Hour)), "drain w2 w3 w4"},
-		{"unless it was not Ready in between", given(soaked, upgraded("md", "w1"), justNow, after(time.Hour), func(s *situation) {
+		{"the soak begins after the canary's hooks", given(soaked, upgraded("md", "w1"), justNow, withAfterMachine, after(time.Hour), passed(turnEnds, "md", "w1")), "wait Soaking"},
+		{"and again if it was not Ready in between", given(soaked, upgraded("md", "w1"), justNow, after(time.Hour), func(s *situation) {
 			s.members["w1"] = member{readySince: s.now.Add(-time.Minute)}
 		}), "wait Soaking"},
 
@@ -182,6 +183,8 @@ func TestDecisionsOfARollout(t *testing.T) {
 		{"workers' hooks keep to the pace", given(double, hook(turnStarts)), "run hooks BeforeMachine md w1 BeforeMachine md w2"},
 		{"before the drain", given(double, hook(turnStarts), running(turnStarts, "md", "w1", "w2")), "wait RunningHook"},
 		{"and after the upgrade", given(double, upgraded("md", "w1"), withAfterMachine, running(turnEnds, "md", "w1")), "drain w2"},
+		{"a skipped machine keeps no place for hooks that it will not get", given(single, upgraded("md", "w1"), withAfterMachine, skipped("w1")), "drain w2"},
+		{"and its stuck hook hides no other wait", given(single, upgraded("md", "w1"), withAfterMachine, running(turnEnds, "md", "w1"), unreachable, skipped("w1"), closed), "wait OutsideWindow"},
 		{"a turn that has begun outlasts its window", given(double, hook(turnStarts), passed(turnStarts, "md", "w2"), closed), "drain w2"},
 		{"but not by long", given(double, hook(turnStarts), passed(turnStarts, "md", "w2"), closed, after(2*time.Minute)), "wait OutsideWindow"},
 		{"the hand-back waits for the last machine's hook", given(workersRun, withAfterMachine, running(turnEnds, "md", "w1")), "wait RunningHook"},
@@ -213,12 +216,20 @@ func TestAWaitEndsWhenItsTimeComes(t *testing.T) {
 }
 
 func TestPodsAreCountedBeforeAnyTurn(t *testing.T) {
-	for _, s := range []*situation{given(staged), given(begun), given(midControlPlane), given(double, upgrading("w1")), given(single, hook(turnStarts))} {
+	for _, s := range []*situation{
+		given(staged), given(begun), given(midControlPlane), given(double, upgrading("w1")), given(single, hook(turnStarts)),
+		given(single, hook(turnStarts), passed(turnStarts, "md", "w1"), after(2*time.Minute)),
+	} {
 		if next := decide(s); !next.starts {
 			t.Errorf("%q does not count them", inShort(next))
 		}
 	}
-	for _, s := range []*situation{given(single, drained("w1")), given(workersRun), given(midControlPlane, hook(turnEnds))} {
+	for _, s := range []*situation{
+		given(single, drained("w1")), given(workersRun), given(midControlPlane, hook(turnEnds)),
+		// The turn itself may be why they are not Ready.
+		given(double, hook(turnStarts), passed(turnStarts, "md", "w2")), given(begun, hook(turnStarts), passed(turnStarts, "cp", "cp1")),
+		given(single, editMember(func(m *member) { m.unfinished = true }, "w1")),
+	} {
 		if next := decide(s); next.starts {
 			t.Errorf("%q would wait for them", inShort(next))
 		}
