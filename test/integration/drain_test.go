@@ -14,15 +14,31 @@ import (
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 )
 
-func (c *cluster) runPod(name, node string, nodeSelector map[string]string) {
+func (c *cluster) runPod(name, node string, nodeSelector map[string]string, edits ...func(*corev1.Pod)) {
 	c.t.Helper()
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: name, Labels: map[string]string{"app": name}},
 		Spec:       corev1.PodSpec{NodeName: node, NodeSelector: nodeSelector, Containers: []corev1.Container{{Name: name, Image: name}}},
 	}
+	for _, edit := range edits {
+		edit(pod)
+	}
 	c.must(c.Workload.Create(c.ctx, pod))
 	pod.Status = corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}}
 	c.must(c.Workload.Status().Update(c.ctx, pod))
+}
+
+// protect gives the app a budget that allows no disruption. No controller keeps its status here.
+func (c *cluster) protect(name, app string) *policyv1.PodDisruptionBudget {
+	c.t.Helper()
+	budget := &policyv1.PodDisruptionBudget{
+		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: name},
+		Spec:       policyv1.PodDisruptionBudgetSpec{MinAvailable: ptr.To(intstr.FromInt32(1)), Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": app}}},
+	}
+	c.must(c.Workload.Create(c.ctx, budget))
+	budget.Status = policyv1.PodDisruptionBudgetStatus{ObservedGeneration: budget.Generation, CurrentHealthy: 1, DesiredHealthy: 1, ExpectedPods: 1}
+	c.must(c.Workload.Status().Update(c.ctx, budget))
+	return budget
 }
 
 func (c *cluster) hasPod(name string) bool {
@@ -70,13 +86,7 @@ func TestABudgetIsNotBypassedAndACancelUncordons(t *testing.T) {
 	c := newCluster(t, 1, 2)
 	workers := c.nodes("w")
 	c.runPod("db", workers[1], nil)
-	budget := &policyv1.PodDisruptionBudget{
-		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "db-budget"},
-		Spec:       policyv1.PodDisruptionBudgetSpec{MinAvailable: ptr.To(intstr.FromInt32(1)), Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "db"}}},
-	}
-	c.must(c.Workload.Create(c.ctx, budget))
-	budget.Status = policyv1.PodDisruptionBudgetStatus{ObservedGeneration: budget.Generation, CurrentHealthy: 1, DesiredHealthy: 1, ExpectedPods: 1}
-	c.must(c.Workload.Status().Update(c.ctx, budget))
+	budget := c.protect("db-budget", "db")
 
 	c.request(nextMinor)
 	c.expect(inplacev1.ClusterUpgradeUpgrading, "UpgradingMachine", "kube-system/db", "db-budget")
