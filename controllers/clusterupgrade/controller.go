@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
@@ -48,6 +49,7 @@ type Reconciler struct {
 	watcher        *workload.Watcher
 	infrastructure *capi.InfrastructureWatch
 	events         events.EventRecorder
+	drainForecasts *cache.Expiring
 }
 
 // Reconcile takes one ClusterUpgrade one action further.
@@ -128,6 +130,10 @@ func (r *Reconciler) step(ctx context.Context, s *scope) (decision, error) {
 	}
 	if s.needsSettings(next) {
 		s.observeSettings(ctx)
+		next = decide(&s.situation)
+	}
+	if s.needsDrainForecast(next) {
+		r.observeDrains(ctx, s, next)
 		next = decide(&s.situation)
 	}
 	if s.planned && s.rules.MaxUnreadyPods != nil && (next.starts || next.action == conclude) {

@@ -6,11 +6,16 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 )
 
 // whileInFlight follows the machines that are being upgraded, and starts more where the pace has room. It is pure.
 func whileInFlight(s *situation, flying []string) decision {
+	// The first machine's message stands for all, and a blocked drain is the one that a person can help.
+	if i := slices.IndexFunc(flying, func(name string) bool { return outcome.Of(s.machines[name]).Reason == machineupgrades.DrainBlocked }); i > 0 {
+		flying = slices.Concat(flying[i:], flying[:i])
+	}
 	var next decision
 	for i, name := range flying {
 		switch own := follow(s, s.machines[name]); {

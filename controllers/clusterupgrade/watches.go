@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/pkg/errors"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/utils/clock"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -29,6 +30,7 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Optio
 		r.Clock = clock.RealClock{}
 	}
 	r.cached, r.watcher = mgr.GetClient(), r.Workloads.NewWatcher()
+	r.drainForecasts = cache.NewExpiring()
 	r.events = mgr.GetEventRecorder("inplace.cluster.x-k8s.io/clusterupgrade")
 
 	newSpec := builder.WithPredicates(predicate.GenerationChangedPredicate{})

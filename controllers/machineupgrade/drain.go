@@ -77,7 +77,11 @@ func (s *scope) afterDraining(progress workload.DrainProgress, now time.Time) ou
 		}
 		return s.enter(inplacev1.MachineUpgradeDrained)
 	case now.Before(deadline):
-		return outcome.Working(string(inplacev1.MachineUpgradeDraining),
+		reason := string(inplacev1.MachineUpgradeDraining)
+		if progress.Blocked || progress.Refused {
+			reason = machineupgrades.DrainBlocked
+		}
+		return outcome.Working(reason,
 			s.about(fmt.Sprintf("being drained. %s %s at %s.", progress.Awaited, then, deadline.UTC().Format(time.RFC3339))),
 			outcome.Backoff(now.Sub(s.upgrade.Status.PhaseSince.Time), outcome.Soon))
 	case progress.Deleting:
@@ -98,7 +102,7 @@ func (s *scope) failDrain(cause string) outcome.Outcome {
 		otherwise = "That also takes up a changed drain policy."
 	}
 	s.upgrade.Status.Phase = inplacev1.MachineUpgradeFailed
-	result := outcome.Stalled("DrainBlocked", s.about(fmt.Sprintf("was not drained within %s. %s %s Remove the obstacle, and delete MachineUpgrade/%s to try again. %s",
+	result := outcome.Stalled(machineupgrades.DrainBlocked, s.about(fmt.Sprintf("was not drained within %s. %s %s Remove the obstacle, and delete MachineUpgrade/%s to try again. %s",
 		s.drainTimeout(), cause, state, s.upgrade.Name, otherwise)))
 	result.LookAgain = outcome.AtOnce
 	return result

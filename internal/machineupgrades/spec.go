@@ -15,6 +15,9 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
+// DrainBlocked is the reason of a MachineUpgrade with a pod that cannot be evicted. It stalls only at the drain's timeout.
+const DrainBlocked = "DrainBlocked"
+
 // Target is what Machines are to be upgraded to, and how.
 type Target struct {
 	Version   version.Version

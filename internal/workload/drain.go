@@ -46,8 +46,8 @@ type DrainProgress struct {
 	// Left says, in sentences, which pods stay on the node although Cluster API would evict them.
 	Left string
 
-	// Blocked is true while a pod is there for which the choice is Block.
-	Blocked bool
+	// Blocked is true while a pod is there for which the choice is Block, and Refused while an eviction fails.
+	Blocked, Refused bool
 
 	// Deleting is true while pods that were deleted at the timeout may still end. Deleted names those of this round.
 	Deleting bool
@@ -108,7 +108,7 @@ func (w *Cluster) Drain(ctx context.Context, request DrainRequest) (DrainProgres
 		progress.Awaited, progress.Deleting = podsByCause{stillTerminating: going}.String(), true
 		progress.Deleted, err = w.deletePods(ctx, going)
 	default:
-		progress.Awaited, err = w.evict(ctx, sorter.rules, request.Machine, going)
+		progress.Awaited, progress.Refused, err = w.evict(ctx, sorter.rules, request.Machine, going)
 	}
 	return progress, err
 }
@@ -128,17 +128,17 @@ func (w *Cluster) openNodes(ctx context.Context) (open []*corev1.Node, err error
 	return open, err
 }
 
-// evict returns what the drain then waits for.
-func (w *Cluster) evict(ctx context.Context, rules *drainRules, machine *clusterv1.Machine, pods []*corev1.Pod) (string, error) {
+// evict returns what the drain then waits for, and whether an eviction was refused.
+func (w *Cluster) evict(ctx context.Context, rules *drainRules, machine *clusterv1.Machine, pods []*corev1.Pod) (string, bool, error) {
 	result, err := rules.evict(ctx, machine, pods)
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
 	var all budgets
 	if len(result.PodsFailedEviction) > 0 {
 		// The API server names no budget when a pod has several, and its counts would change the message.
 		if all, err = w.readBudgets(ctx); err != nil {
-			return "", err
+			return "", false, err
 		}
 	}
 	refused := podsByCause{}
@@ -156,7 +156,7 @@ func (w *Cluster) evict(ctx context.Context, rules *drainRules, machine *cluster
 		podsByCause{"awaited until complete, by a drain label or MachineDrainRule": result.PodsToWaitCompletedNow},
 		podsByCause{stillTerminating: result.PodsDeletionTimestampSet},
 		podsByCause{"later in the drain's order": slices.Concat(result.PodsToTriggerEvictionLater, result.PodsToWaitCompletedLater)},
-	), nil
+	), len(refused) > 0, nil
 }
 
 // deletePods names those that were not terminating yet.

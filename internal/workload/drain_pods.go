@@ -3,7 +3,6 @@ package workload
 import (
 	"context"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -108,15 +107,10 @@ func (s *sorter) fitsElsewhere(log klog.Logger, pod *corev1.Pod) bool {
 	})
 }
 
-// concernsDrain is false for the pods of our agent and of hooks, which have a label of our API group. It is also
-// false for a finished pod, which keeps its log that way, and which Cluster API would await until it is deleted.
+// concernsDrain is false for the pods of our agent and of hooks. It is also false for a finished pod, which keeps
+// its log that way, and which Cluster API would await until it is deleted.
 func concernsDrain(pod *corev1.Pod) bool {
-	for label := range pod.Labels {
-		if strings.HasPrefix(label, inplacev1.GroupVersion.Group+"/") {
-			return false
-		}
-	}
-	return pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
+	return !isOurs(pod) && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
 }
 
 func hasEmptyDir(pod *corev1.Pod) bool {
@@ -125,8 +119,4 @@ func hasEmptyDir(pod *corev1.Pod) bool {
 
 func unmanaged(pod *corev1.Pod) bool { return metav1.GetControllerOfNoCopy(pod) == nil }
 
-func serving(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp.IsZero() && slices.ContainsFunc(pod.Status.Conditions, func(condition corev1.PodCondition) bool {
-		return condition.Type == corev1.PodReady && condition.Status == corev1.ConditionTrue
-	})
-}
+func serving(pod *corev1.Pod) bool { return pod.DeletionTimestamp.IsZero() && isReady(pod) }

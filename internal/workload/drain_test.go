@@ -110,7 +110,7 @@ func TestBlockedDrainNamesPodsAndBudgets(t *testing.T) {
 	r := newDrainRig(t, replica("db"), budgetFor("db", "db", 0), replica("web"), budgetFor("web", "web", 1), budgetFor("web-too", "web", 1), replica("odd"))
 	r.protected = []string{"db", "web", "odd"}
 	for _, r.request.Overdue = range []time.Duration{-time.Minute, 0, time.Hour} {
-		r.Expect(r.round()).To(Equal(DrainProgress{Awaited: "Pod apps/db: cannot be evicted, since PodDisruptionBudget apps/db allows no disruption. " +
+		r.Expect(r.round()).To(Equal(DrainProgress{Refused: true, Awaited: "Pod apps/db: cannot be evicted, since PodDisruptionBudget apps/db allows no disruption. " +
 			"Pod apps/web: cannot be evicted, since the PodDisruptionBudgets apps/web, apps/web-too overlap, and Kubernetes evicts no pod that has more than one. " +
 			"Pod apps/odd: cannot be evicted: not now."}))
 	}
@@ -121,7 +121,7 @@ func TestBlockedDrainNamesPodsAndBudgets(t *testing.T) {
 func TestPodsAreDeletedOnlyAfterTheTimeoutAndNotAwaitedForEver(t *testing.T) {
 	r := newDrainRig(t, replica("db", slow))
 	r.protected, r.request.Upgrade.Spec.DrainOptions.OnTimeout = []string{"db"}, inplacev1.DrainTimeoutDelete
-	r.Expect(r.round()).To(Equal(DrainProgress{Awaited: "Pod apps/db: cannot be evicted: not now."}))
+	r.Expect(r.round()).To(Equal(DrainProgress{Refused: true, Awaited: "Pod apps/db: cannot be evicted: not now."}))
 
 	const terminating = "Pod apps/db: still terminating."
 	r.request.Overdue = 0

@@ -109,7 +109,7 @@ func TestFullABlockedDrainIsForetoldTimesOutAndIsBypassedOnlyOnRequest(t *testin
 // watchCordons sees every change of a Node. What it returns ends that, and tells the most that were cordoned at once.
 func (c *cluster) watchCordons() (most func() int) {
 	ctx, cancel := context.WithCancel(c.ctx)
-	changes, err := kubernetes.NewForConfigOrDie(c.WorkloadConfig).CoreV1().Nodes().Watch(ctx, metav1.ListOptions{})
+	changes, err := c.Workload.Watch(ctx, &corev1.NodeList{})
 	c.must(err)
 	result := make(chan int, 1)
 	go func() {
@@ -176,7 +176,7 @@ func TestFullACancelUndoesADrainAndFinishesKubeadm(t *testing.T) {
 	reached, release := c.gate(upgrading)
 	c.request(nextMinor)
 	reached()
-	c.until("the other is cordoned", func() bool { return c.node(draining).Spec.Unschedulable })
+	c.expect(inplacev1.ClusterUpgradeUpgrading, "UpgradingMachine", "2 Machines are in flight", "kube-system/db", "db-budget")
 
 	c.withdraw()
 	c.until("the drain has stopped", func() bool { return machineupgrades.AtRest(c.machineUpgrade(draining)) })

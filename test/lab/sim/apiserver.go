@@ -25,6 +25,7 @@ var frugalFlags = []string{
 	"--runtime-config=api/all=false,v1=true,apps/v1=true,policy/v1=true,rbac.authorization.k8s.io/v1=true," +
 		"storage.k8s.io/v1=true,authentication.k8s.io/v1=true,authorization.k8s.io/v1=true,coordination.k8s.io/v1=true," +
 		"apiregistration.k8s.io/v1=true,apiextensions.k8s.io/v1=true,networking.k8s.io/v1=true,discovery.k8s.io/v1=true," + // The server itself needs these.
+		"admissionregistration.k8s.io/v1=true," + // A drain looks for webhooks. None is ever called.
 		"storage.k8s.io/v1alpha1=true", // For tests to call a deprecated API. 1.35 removes it.
 	"--authorization-mode=AlwaysAllow",
 	"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition,Priority,RuntimeClass,ResourceQuota,LimitRanger,PodSecurity," +
