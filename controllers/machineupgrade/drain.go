@@ -97,7 +97,7 @@ func (s *scope) failDrain(cause string) outcome.Outcome {
 	if capi.Unfinished(s.machine) {
 		state = "The node stays cordoned, since an earlier upgrade left it unfinished."
 	}
-	otherwise := "To retry with a changed drain policy, run clusterctl inplace retry --reload-policy."
+	otherwise := fmt.Sprintf("To retry with a changed drain policy, run clusterctl inplace retry %s --reload-policy.", s.upgrade.Spec.ClusterName)
 	if machineupgrades.FromHook(s.upgrade) {
 		otherwise = "That also takes up a changed drain policy."
 	}
