@@ -41,11 +41,11 @@ type node struct {
 
 	leadsEtcd bool
 
-	flaw flaw
-	dead bool
+	flaw            flaw
+	dead, hooksFail bool
 }
 
-// flaw is what goes wrong when a node is upgraded, or runs a hook.
+// flaw is what goes wrong when a node is upgraded.
 type flaw int
 
 const (
@@ -53,7 +53,6 @@ const (
 	kubeletFails
 	diesForGood
 	rollbackFails
-	hookFails
 )
 
 func (w *world) join(machine *clusterv1.Machine) {
@@ -170,7 +169,7 @@ func (w *world) finishJob(n *node) {
 	switch {
 	case j.Kind == job.Stage, j.Kind == job.CleanUp:
 		n.staged = j.Kind == job.Stage
-	case j.Kind == job.Hook && n.flaw == hookFails:
+	case j.Kind == job.Hook && n.hooksFail:
 		journal.State, journal.Failure = job.Failed, &job.Failure{Reason: job.HookFailed, Message: "exit status 1"}
 	case j.Kind != job.Upgrade:
 	case n.flaw == rollbackFails || (n.flaw == kubeletFails && n.halfway):

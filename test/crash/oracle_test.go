@@ -47,6 +47,7 @@ func (r *rollout) judged(write string, send func() error) error {
 			r.forbid(r.cordoned[name] && !node.Spec.Unschedulable, "someone else's cordon was lifted from %s", name)
 		}
 	}
+	r.forbid(r.paused && r.cluster().Spec.Paused == nil, "someone else's pause was lifted")
 	r.stopOnHarm()
 	return err
 }
@@ -70,6 +71,7 @@ func (r *rollout) judgeTurn(name string, earlier []*inplacev1.HookRun) {
 	machine := named[*clusterv1.Machine](r.management, name)
 	pool, inside := poolOf(machine), r.insideHop()
 	r.forbid(r.upgrade().Spec.Suspend, "%s started under a suspension", name)
+	r.forbid(r.paused, "%s started under someone else's pause", name)
 	r.forbid(r.skipped[name], "%s started, though it is skipped", name)
 	r.forbid(r.cancelled && !inside, "%s started after a cancel", name)
 	r.forbid(len(r.failures()) > 0, "%s started after a failure", name)

@@ -25,18 +25,22 @@ import (
 // A seed draws a cluster and a policy (draw_test.go), and a storm of events (storm_test.go). An oracle judges
 // every write (oracle_test.go). Then the obstacles go, and the upgrade has to end by itself.
 
-const usualRollouts = 40
+const usualRollouts, manyRollouts = 40, 400
 
 var (
 	rollouts  = flag.Uint64("rollout.seeds", usualRollouts, "How many random rollouts to play.")
 	firstSeed = flag.Uint64("rollout.seed", 0, "The seed of the first.")
 )
 
-// interesting is what the seeds must reach between them, or they would prove little.
-var interesting = []string{
-	"AwaitingApproval", "OutsideWindow", "Soaking", "Suspended", "UnreadyPods", "NodeUnhealthy", "DrainBlocked", "HookFailed", "Succeeded", "Cancelled",
-	"workers at once", "a start beside a node that is down", "a start beside someone else's cordon", "a start after a soak", "a second failure domain",
-	"a closed window inside the control plane's hop", "an ignored hook failure", "a retry", "a restart", "a new machine's turn", "a machine deleted",
+// interesting is what so many seeds must reach between them, or they would prove little. Any change to the manager's
+// writes deals every seed anew, so what the usual number could miss by chance is asked only of many.
+var interesting = map[int][]string{
+	usualRollouts: {
+		"AwaitingApproval", "OutsideWindow", "Soaking", "Suspended", "Paused", "UnreadyPods", "NodeUnhealthy", "Succeeded",
+		"workers at once", "a start beside a node that is down", "a start beside someone else's cordon", "a start after a soak",
+		"a second failure domain", "a retry", "a restart", "a new machine's turn", "a machine deleted",
+	},
+	manyRollouts: {"DrainBlocked", "HookFailed", "Cancelled", "Abandoned", "a closed window inside the control plane's hop", "an ignored hook failure"},
 }
 
 func TestRolloutKeepsItsRules(t *testing.T) {
@@ -48,9 +52,11 @@ func TestRolloutKeepsItsRules(t *testing.T) {
 	)
 	t.Cleanup(func() {
 		t.Logf("Of %d seeds, so many reached each state: %v", played, reached)
-		for _, state := range interesting {
-			if played >= usualRollouts && reached[state] == 0 {
-				t.Errorf("no seed has reached %q", state)
+		for enough, states := range interesting {
+			for _, state := range states {
+				if played >= enough && reached[state] == 0 {
+					t.Errorf("no seed has reached %q", state)
+				}
 			}
 		}
 	})
@@ -83,7 +89,7 @@ type rollout struct {
 
 	// What people have done, by Machine or pool.
 	approved, skipped, cordoned, added map[string]bool
-	cancelled                          bool
+	cancelled, paused                  bool
 
 	// upgradedAt is when each node was first seen at the version, and succeeded has the hooks whose success was recorded.
 	upgradedAt map[string]time.Time

@@ -27,10 +27,15 @@ func (r *rollout) eventsOneIn() int {
 // strike has one thing happen. Each event passes if it cannot happen to the Machine that it is given.
 func (r *rollout) strike() {
 	r.events--
-	machine := pick(r, all[*clusterv1.Machine](r.management)...)
+	machines := all[*clusterv1.Machine](r.management)
+	machine := pick(r, machines...)
+	if r.upgraded(machine.Name) { // Less can happen to it.
+		machine = pick(r, machines...)
+	}
 	pick(r,
-		r.breakNode, r.breakNode, r.breakNode, r.takeDown, r.takeDown, r.cordon, r.blockDrain, r.breakPods, r.scaleUp, r.scaleDown, r.skip,
-		r.approve, r.approve, r.suspend, r.editRules, r.jump, r.jump, r.cancel, r.clearOne, r.clearOne, r.clearOne,
+		r.breakNode, r.breakNode, r.breakHooks, r.breakHooks, r.takeDown, r.takeDown, r.cordon, r.blockDrain, r.blockDrain, r.breakPods, r.breakPods,
+		r.scaleUp, r.scaleDown, r.skip,
+		r.approve, r.approve, r.suspend, r.pauseCluster, r.editRules, r.jump, r.jump, r.cancel, r.clearOne, r.clearOne, r.clearOne, r.clearOne,
 	)(machine)
 }
 
@@ -44,7 +49,7 @@ func (r *rollout) relent() {
 	case reason == "OutsideWindow", reason == "Soaking":
 		r.sleep(pick(r, 4*time.Minute, 9*time.Minute, 21*time.Minute))
 	case stalled(r.world) && r.oneIn(2) && r.retry():
-	case r.oneIn(2):
+	case r.oneIn(2), reason == "UpgradingMachine" && !r.oneIn(4):
 		r.sleep(pick(r, 10*time.Second, 70*time.Second))
 	default:
 		r.clearOne(machine)
@@ -97,10 +102,16 @@ func (r *rollout) retry() (found bool) {
 }
 
 func (r *rollout) breakNode(machine *clusterv1.Machine) {
-	flaws := map[bool]flaw{true: pick(r, kubeletFails, rollbackFails, hookFails, hookFails)}
-	r.obstruct(fmt.Sprintf("%s has flaw %d", machine.Name, flaws[true]), func(on bool) {
+	flaws := map[bool]flaw{true: pick(r, kubeletFails, rollbackFails)}
+	r.obstruct(machine.Name+" cannot be upgraded", func(on bool) {
 		r.changeNode(machine.Name, func(n *node) { n.flaw = flaws[on] })
 	})
+}
+
+// breakHooks often chooses the node that has those of the hops.
+func (r *rollout) breakHooks(machine *clusterv1.Machine) {
+	name := pick(r, machine.Name, machine.Name, "cp1")
+	r.obstruct("hooks fail on "+name, func(on bool) { r.changeNode(name, func(n *node) { n.hooksFail = on }) })
 }
 
 func (r *rollout) node(name string) *corev1.Node { return named[*corev1.Node](r.workload, name) }
@@ -162,7 +173,7 @@ func (r *rollout) breakPods(*clusterv1.Machine) {
 
 // scalable is false while Cluster API could not add or delete a Machine.
 func (r *rollout) scalable(machine *clusterv1.Machine) bool {
-	return !util.IsControlPlaneMachine(machine) && !r.guarded() && machine.DeletionTimestamp.IsZero()
+	return !util.IsControlPlaneMachine(machine) && !r.guarded() && !r.paused && machine.DeletionTimestamp.IsZero()
 }
 
 func (r *rollout) scaleUp(like *clusterv1.Machine) {
@@ -217,6 +228,16 @@ func (r *rollout) suspend(*clusterv1.Machine) {
 	})
 }
 
+// pauseCluster stays out of a hold, in which the Cluster is paused already.
+func (r *rollout) pauseCluster(*clusterv1.Machine) {
+	if !r.guarded() && !r.paused {
+		r.obstruct("someone else pauses the Cluster", func(on bool) {
+			r.paused = on
+			r.pause(map[bool]*bool{true: new(true)}[on])
+		})
+	}
+}
+
 func (r *rollout) editRules(*clusterv1.Machine) {
 	pick(r, r.drawPace, r.drawWindow)()
 	r.note("the policy is edited")
@@ -239,9 +260,15 @@ func (r *rollout) sleep(d time.Duration) {
 }
 
 func (r *rollout) cancel(*clusterv1.Machine) {
-	if r.oneIn(5) && len(r.management.list("MachineUpgrade")) > 0 {
+	if !r.oneIn(5) || len(r.management.list("MachineUpgrade")) == 0 {
+		return
+	}
+	// An abandon of the control plane's hop has Machines replaced, and a scenario of its own.
+	if r.cancelled = true; r.controlPlane().Spec.Version == newVersion && !r.guarded() && r.oneIn(3) {
+		r.note("abandoned")
+		r.editRequest(func(spec *inplacev1.ClusterUpgradeSpec) { spec.Abandon = demo })
+	} else {
 		r.note("cancelled")
-		r.cancelled = true
 		r.annotate(nil)
 	}
 }
