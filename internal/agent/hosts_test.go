@@ -122,6 +122,7 @@ func TestPackagesThatOwnTheBinaries(t *testing.T) {
 
 func TestPackageDatabaseThatIsUpToDateIsNoWarning(t *testing.T) {
 	r := newRig(t, job.Worker)
+	r.remove("/bin")
 	r.Expect(os.Symlink("usr/bin", r.Path("/bin"))).To(Succeed())
 	r.Expect(r.succeeds(r.job(job.Stage)).Facts.Warnings).To(BeEmpty(), "no package owns anything")
 

@@ -3,7 +3,6 @@
 package rollouthooks
 
 import (
-	"fmt"
 	"strings"
 
 	. "github.com/onsi/gomega"
@@ -44,9 +43,9 @@ func jobsThatDoNotSucceed(s *site) {
 
 // jobOnControlPlane cordons both nodes and taints the worker, which leaves what a cordoned cluster of one has.
 func jobOnControlPlane(s *site) {
-	patch := func(node, format string, args ...any) {
+	patch := func(node, fields string) {
 		s.Expect(s.Workload.Patch(s.ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node}},
-			client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec": {`+format+`}}`, args...)))).To(Succeed())
+			client.RawPatch(types.MergePatchType, []byte(`{"spec": {`+fields+`}}`)))).To(Succeed())
 	}
 	patch("cp1", `"unschedulable": true`)
 	defer patch("cp1", `"unschedulable": null`)
