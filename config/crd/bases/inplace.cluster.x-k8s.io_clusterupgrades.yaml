@@ -202,6 +202,11 @@ spec:
             - message: only cannot be changed; create another ClusterUpgrade
               rule: '(has(self.only) ? self.only : ”) == (has(oldSelf.only) ? oldSelf.only
                 : ”)'
+            - message: only takes neither via nor infrastructureTemplates
+              rule: '!has(self.only) || !(has(self.via) || has(self.infrastructureTemplates))'
+            - message: 'certificates are those of the control plane, so only: Certificates
+                takes no pools'
+              rule: '!has(self.only) || self.only != ''Certificates'' || !has(self.pools)'
           status:
             description: ClusterUpgradeStatus is what was last observed.
             properties:

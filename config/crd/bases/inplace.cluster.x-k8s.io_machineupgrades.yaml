@@ -444,6 +444,11 @@ spec:
               pool:
                 description: pool is the Machine's, as Kind/name.
                 type: string
+              recovery:
+                description: |-
+                  recovery is true while the control plane has expired certificates. The workload cluster is then neither
+                  written nor asked, and the agent's word counts.
+                type: boolean
               version:
                 description: version is the Kubernetes version to upgrade to.
                 type: string
