@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
+	"k8s.io/utils/clock"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -46,13 +47,14 @@ type Reconciler struct {
 	cachedPolicies *policy.Resolver
 	runner         *jobrunner.Runner
 	rounds         rounds
+	clock          clock.PassiveClock
 	events         events.EventRecorder
 }
 
 // SetupWithManager adds the controller to the manager.
 func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Options) error {
 	r.cached, r.cachedPolicies, r.runner = mgr.GetClient(), r.Policies.Cached(mgr.GetClient()), jobrunner.New()
-	r.events = mgr.GetEventRecorder("inplace.cluster.x-k8s.io/inspection")
+	r.clock, r.events = clock.RealClock{}, mgr.GetEventRecorder("inplace.cluster.x-k8s.io/inspection")
 
 	controlPlane := predicate.NewPredicateFuncs(func(machine client.Object) bool {
 		_, is := machine.GetLabels()[clusterv1.MachineControlPlaneLabel]
@@ -110,7 +112,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	}
 
 	_, recorded := certificates.Of(machine)
-	if wait := r.rounds.enter(machine, recorded, chosen.Revision(), time.Now()); wait > 0 {
+	if wait := r.rounds.enter(machine, recorded, chosen.Revision(), r.clock.Now()); wait > 0 {
 		return ctrl.Result{RequeueAfter: wait}, nil
 	}
 	if err := r.visit(ctx, req.NamespacedName, cluster); err != nil {
@@ -161,7 +163,7 @@ func (r *Reconciler) visit(ctx context.Context, key client.ObjectKey, cluster *c
 	}
 	ctrl.LoggerFrom(ctx).Info("Reading the node's certificates")
 	r.runner.Follow(key, node, job.Job{
-		Format: job.Format, ID: fmt.Sprintf("certificates-%d", time.Now().UnixMilli()), Kind: job.Inspect,
+		Format: job.Format, ID: fmt.Sprintf("certificates-%d", r.clock.Now().UnixMilli()), Kind: job.Inspect,
 		NodeName: machine.Status.NodeRef.Name, Role: job.ControlPlane, TimeoutSeconds: int64(jobTimeout.Seconds()),
 	}, "", true)
 	return nil
@@ -190,10 +192,10 @@ func (r *Reconciler) conclude(ctx context.Context, key client.ObjectKey, cluster
 		if err := capi.NoteCertificates(ctx, r.Client, machine, record); err != nil {
 			return err
 		}
-		for _, finding := range record.Findings(capi.ID(machine), time.Now()) {
+		for _, finding := range record.Findings(capi.ID(machine), r.clock.Now()) {
 			r.events.Eventf(cluster, machine, corev1.EventTypeWarning, finding.Check, "ReadCertificates", "%s", outcome.OneLine(finding.String()))
 		}
-		r.rounds.succeeded(key, time.Now())
+		r.rounds.succeeded(key, r.clock.Now())
 	}
 	r.runner.Forget(key)
 	return nil
@@ -217,7 +219,7 @@ func (r *Reconciler) cleanUp(ctx context.Context, cluster *clusterv1.Cluster) {
 }
 
 func (r *Reconciler) failed(ctx context.Context, machine client.Object, cause error) {
-	r.rounds.failed(client.ObjectKeyFromObject(machine), time.Now())
+	r.rounds.failed(client.ObjectKeyFromObject(machine), r.clock.Now())
 	if !errors.Is(cause, errNotJoined) {
 		ctrl.LoggerFrom(ctx).Error(cause, "Failed to read the node's certificates")
 		r.events.Eventf(machine, nil, corev1.EventTypeWarning, "CertificatesUnread", "ReadCertificates", "%s",
