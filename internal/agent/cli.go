@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/backup"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/store"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/wire"
@@ -21,7 +22,9 @@ const usage = `inplace-agent upgrades this Kubernetes node on behalf of Cluster 
 
   inplace-agent status [JOB]   list this node's jobs, or show the steps of one
   inplace-agent logs [JOB]     print the log of a job, by default the newest
-  inplace-agent rollback       return the node to its state before the current or last upgrade
+  inplace-agent rollback       return the node to its state before the current or last upgrade or maintenance
+  inplace-agent rollback upgrade
+                               the same for the last upgrade, though maintenance has followed it
   inplace-agent version        print the version of this agent
 
 Called by the manager and by systemd:
@@ -66,7 +69,9 @@ func Main(ctx context.Context, h host.Host, args []string, streams Streams) int 
 	case command == "logs":
 		err = a.logs(streams.Out, id)
 	case command == "rollback" && id == "":
-		err = a.rollback(ctx, streams.Out)
+		err = a.rollback(ctx, streams.Out, backup.Last)
+	case command == "rollback" && id == "upgrade":
+		err = a.rollback(ctx, streams.Out, backup.Open)
 	case command == "version" && id == "":
 		_, err = fmt.Fprintln(streams.Out, build.Version())
 	case command == "help" || command == "--help" || command == "-h":

@@ -11,16 +11,20 @@ import (
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/backup"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/steps"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/store"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/systemd"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 )
 
-// rollback turns a running upgrade back, or else undoes the last one. Like any job this runs under systemd, so
+// chooseBackup picks the one that a rollback goes back to.
+type chooseBackup func(host.Files) (*backup.Backup, error)
+
+// rollback turns a running job back, or else undoes an earlier one. Like any job this runs under systemd, so
 // the console may be lost too.
-func (a agent) rollback(ctx context.Context, out io.Writer) error {
-	id, err := a.startRollback(ctx)
+func (a agent) rollback(ctx context.Context, out io.Writer, chosen chooseBackup) error {
+	id, err := a.startRollback(ctx, chosen)
 	if err != nil {
 		return err
 	}
@@ -57,7 +61,7 @@ func (a agent) rollback(ctx context.Context, out io.Writer) error {
 }
 
 // startRollback returns the job to follow, or "" if the node is rolled back already.
-func (a agent) startRollback(ctx context.Context) (string, error) {
+func (a agent) startRollback(ctx context.Context, chosen chooseBackup) (string, error) {
 	if err := systemd.Require(a.host); err != nil {
 		return "", err
 	}
@@ -79,7 +83,7 @@ func (a agent) startRollback(ctx context.Context) (string, error) {
 		}
 	}
 
-	b, err := backup.Last(a.host)
+	b, err := chosen(a.host)
 	switch {
 	case err != nil:
 		return "", err

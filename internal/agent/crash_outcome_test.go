@@ -43,7 +43,7 @@ func (r *trial) endsAsItsJournalSays(f fault) {
 	}
 	r.works(version, journal)
 	if journal.State == job.Succeeded || journal.RolledBack {
-		r.Expect(journal.Facts.Versions).To(HaveEach(version), "the journal's facts are wrong")
+		r.Expect(journal.Facts.Versions).To(HaveEach(r.kubernetesOn(version)), "the journal's facts are wrong")
 	}
 	if journal.RolledBack {
 		warned := slices.ContainsFunc(journal.Facts.Warnings, func(w job.Warning) bool { return w.Check == job.EtcdKept })
@@ -56,7 +56,7 @@ func (r *trial) endsAsItsJournalSays(f fault) {
 // before it died just short of a sync.
 func (r *trial) staysSoAfterAPowerCut() {
 	r.t.Helper()
-	journal, version := r.lastJournal(), r.Running()["kubelet"]
+	journal, version := r.lastJournal(), r.side()
 	r.Intercept(nil)
 	r.Expect(r.PowerCut(pretend.LoseUnsynced)).To(Succeed())
 	r.awaitIdle()
@@ -83,7 +83,12 @@ func (r *trial) works(version string, journal job.Journal) {
 	var kubelet strings.Builder
 	r.Exec(r.t.Context(), []string{"systemctl", "show", "kubelet"}, nil, &kubelet, nil)
 	r.Expect(kubelet.String()).To(MatchRegexp(`MainPID=[1-9]`), "the kubelet does not run")
-	r.Expect(r.Running()).To(HaveEach(version), "the wrong version runs")
+	r.Expect(r.Running()).To(HaveEach(r.kubernetesOn(version)), "the wrong version runs")
+	if r.scenario.programs && version == newVersion {
+		r.Expect(r.Programs()).To(Equal(newPrograms))
+	} else {
+		r.Expect(r.Programs()).To(Equal(oldPrograms))
+	}
 
 	want, got := changes{}, r.changes()
 	if version == newVersion {

@@ -13,6 +13,8 @@ import (
 	"testing"
 	"testing/synctest"
 
+	. "github.com/onsi/gomega"
+
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/sim/pretend"
 )
 
@@ -43,9 +45,12 @@ type survey struct {
 func surveyOf(t *testing.T, s scenario) survey {
 	found := survey{points: map[fault][]point{}}
 	synctest.Test(t, func(t *testing.T) {
-		r := newTrial(t, scenario{role: s.role, peers: s.peers}, nil)
+		r := newTrial(t, scenario{role: s.role, peers: s.peers, programs: s.programs, maintains: s.maintains}, nil)
 		r.startAndLeave()
-		r.isUpgraded()
+		r.Expect(r.side()).To(Equal(newVersion))
+		if !s.maintains {
+			r.isUpgraded()
+		}
 		found.upgraded = r.changes()
 	})
 	synctest.Test(t, func(t *testing.T) {
@@ -53,7 +58,7 @@ func surveyOf(t *testing.T, s scenario) survey {
 		r.watch(func(p point) error {
 			disks := r.foresee()
 			// Up to its first change, a job that is bound to fail is like one that is not.
-			covered := s.broken != "" && !r.Changed()
+			covered := s.broken != "" && !r.Changed() && !s.programs
 			for _, f := range faults {
 				if f.kind == fullDisk && !p.needsSpace() {
 					continue
@@ -78,7 +83,7 @@ func (r *trial) effect(f fault, p point, disk uint64) string {
 		// Often it makes no difference what kind of cut it was.
 		return fmt.Sprint(f.kind, disk)
 	case kill:
-		return fmt.Sprint(f.kind, disk, p.InUnit, r.Running(), r.EtcdVersion(), r.Settled())
+		return fmt.Sprint(f.kind, disk, p.InUnit, r.Running(), r.Programs(), r.EtcdVersion(), r.Settled())
 	default:
 		return fmt.Sprint(f.name, disk, p.Path)
 	}

@@ -52,6 +52,9 @@ func newTrial(t *testing.T, s scenario, upgraded changes) *trial {
 			t.Logf("Job %s is %s. The end of its log:\n%s", journal.JobID, journal.State, strings.Join(journal.Log, "\n"))
 		}
 	})
+	if s.programs {
+		r.stagePrograms()
+	}
 	r.original = r.files()
 
 	if s.console {
@@ -82,6 +85,39 @@ func (r *trial) boot(first bool) {
 		r.writeProgram(file, string(content))
 		r.write(file+".sha256", sum(content))
 	}
+}
+
+// stagePrograms makes them part of the job under test.
+func (r *trial) stagePrograms() {
+	if r.scenario.broken == "containerd" {
+		r.BreakVersion("containerd", newPrograms[job.Containerd])
+	}
+	r.upgrade.Maintenance = r.offer(newPrograms)
+	stage := r.upgrade
+	stage.ID, stage.Kind, stage.Version, stage.KeepsVersion, stage.Source = "stage", job.Stage, oldVersion, true, offered
+	r.deliverAgent()
+	r.succeeds(stage)
+	r.awaitIdle()
+	r.remove(wire.StateDir + "/jobs/stage")
+	if r.scenario.maintains {
+		r.upgrade.Kind, r.upgrade.Version = job.Maintain, oldVersion
+	}
+}
+
+// side is oldVersion for a node as it was, and newVersion for one as the job makes it, whether or not that changes
+// its Kubernetes.
+func (r *trial) side() string {
+	if r.scenario.maintains && r.Programs()[job.Containerd] == newPrograms[job.Containerd] {
+		return newVersion
+	}
+	return r.Running()["kubelet"]
+}
+
+func (r *trial) kubernetesOn(side string) string {
+	if r.scenario.maintains {
+		return oldVersion
+	}
+	return side
 }
 
 // memoryDir is like t.TempDir, but faster where there is a /dev/shm.

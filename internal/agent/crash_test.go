@@ -37,6 +37,8 @@ type scenario struct {
 	console bool
 	// keepsEtcd is true if etcd reaches its point of no return.
 	keepsEtcd bool
+	// programs has the job replace containerd and the others too, and maintains has it do only that.
+	programs, maintains bool
 }
 
 // The upgrade takes etcd to another minor.
@@ -60,6 +62,11 @@ var scenarios = []scenario{
 	{name: "sole member restarts once with a bad etcd", role: job.ControlPlane, method: job.OneRestart, broken: "etcd"},
 	{name: "first of three restarts once", role: job.ControlPlane, method: job.OneRestart, peers: oldVersion},
 	{name: "last of three restarts once with a bad API server", role: job.ControlPlane, method: job.OneRestart, peers: newVersion, broken: "kube-apiserver", keepsEtcd: true},
+
+	{name: "worker gets programs", role: job.Worker, programs: true, maintains: true},
+	{name: "worker gets a bad containerd", role: job.Worker, programs: true, maintains: true, broken: "containerd"},
+	{name: "worker loses programs from the console", role: job.Worker, programs: true, maintains: true, console: true},
+	{name: "worker gets programs and a bad kubelet", role: job.Worker, programs: true, broken: "kubelet"},
 }
 
 type faultKind int
@@ -100,7 +107,7 @@ func TestNodeEndsWhollyOldOrWhollyNewWhereverAFaultStrikes(t *testing.T) {
 			survey := surveyOf(t, s)
 			for _, f := range faults {
 				t.Run(f.name, func(t *testing.T) {
-					for _, p := range choose(t, survey.points[f], s.role == job.Worker && f.kind == kill) {
+					for _, p := range choose(t, survey.points[f], s.role == job.Worker && f.kind == kill && !s.programs) {
 						t.Run(fmt.Sprint(p.index, " ", p.Name, " ", strings.ReplaceAll(p.Path, "/", "|")), func(t *testing.T) {
 							synctest.Test(t, func(t *testing.T) { newTrial(t, s, survey.upgraded).suffers(f, p) })
 						})
@@ -151,7 +158,7 @@ func (r *trial) suffers(f fault, p point) {
 	default:
 		r.Expect(r.isFull()).To(BeTrue(), "the job was left unfinished")
 		// There is no room for the journal to tell more, but the node is not left to wait for that.
-		r.works(r.Running()["kubelet"], journal)
+		r.works(r.side(), journal)
 		r.Intercept(nil)
 		r.startAndStay()
 	}

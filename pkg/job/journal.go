@@ -138,6 +138,12 @@ const (
 	DiskSpace Reason = "DiskSpace"
 	// CertificateExpired means that the client certificate of admin.conf or of the kubelet has expired.
 	CertificateExpired Reason = "CertificateExpired"
+	// ContainerRuntime means that a version does not work with the containerd that the node would have.
+	ContainerRuntime Reason = "ContainerRuntime"
+	// ContainerdSettings means that a new containerd would not work with the node's configuration or unit.
+	ContainerdSettings Reason = "ContainerdSettings"
+	// RuntimeUnhealthy means that containerd was not seen to answer and to start a container in time.
+	RuntimeUnhealthy Reason = "RuntimeUnhealthy"
 	// HookFailed means that a hook's script could not be started, or did not exit with 0.
 	HookFailed Reason = "HookFailed"
 	// HookTimedOut means that a hook's script was killed at the job's timeout.

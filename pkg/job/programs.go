@@ -1,6 +1,7 @@
 package job
 
 import (
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -30,6 +31,16 @@ type Program struct {
 
 	// Checksums are the SHA-256 sums of its downloads in hexadecimal, by architecture.
 	Checksums map[string]string `json:"checksums"`
+}
+
+// Path is where a Source has the program's download, which is named as its project names it.
+func (p Program) Path(architecture string) string {
+	return fmt.Sprintf("%s/v%s/", p.Name, p.Version) + map[ProgramName]string{
+		Containerd: fmt.Sprintf("containerd-%s-linux-%s.tar.gz", p.Version, architecture),
+		Runc:       "runc." + architecture,
+		Crictl:     fmt.Sprintf("crictl-v%s-linux-%s.tar.gz", p.Version, architecture),
+		CNIPlugins: fmt.Sprintf("cni-plugins-linux-%s-v%s.tgz", architecture, p.Version),
+	}[p.Name]
 }
 
 func validatePrograms(programs []Program) error {

@@ -20,6 +20,7 @@ const (
 	KubeletConfig Kind = "KubeletConfig"
 	Credential    Kind = "Credential"
 	Manifest      Kind = "Manifest"
+	Program       Kind = "Program"
 )
 
 // File is one file of the node.

@@ -100,6 +100,11 @@ type HTTPOptions struct {
 type Runtime interface {
 	io.Closer
 
+	// Version returns what the runtime calls itself, such as containerd and v2.1.4.
+	Version(ctx context.Context) (name, version string, err error)
+	// TrySandbox starts a pod that has only its pause container, and removes it.
+	TrySandbox(ctx context.Context, sandbox Sandbox) error
+
 	// Image looks an image up by name or ID. It returns nil if the node does not have it.
 	Image(ctx context.Context, name string) (*Image, error)
 	Pull(ctx context.Context, name string) error

@@ -54,6 +54,7 @@ func (w *Work) checkHost(ctx context.Context) error {
 		}
 	}
 	if w.job.Kind == job.Stage {
+		found = append(found, w.checkRuntimeSupport(ctx))
 		w.foreseeSpace(ctx)
 	}
 	return failure.All(found...)

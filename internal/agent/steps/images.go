@@ -20,20 +20,23 @@ var pullRetries = retries{attempts: 3, pause: 2 * time.Second}
 
 // pullImages pulls the images that the node lacks. "kubeadm config images pull" would insist on a registry
 // even for those that a site has loaded by hand, and cannot pull a worker's alone.
-func (w *Work) pullImages(ctx context.Context) error {
-	runtime, _, err := w.node.Runtime(ctx)
-	if err != nil {
-		return err
-	}
-	defer runtime.Close()
-
+func (w *Work) pullImages(ctx context.Context) (err error) {
 	var images []string
 	if w.job.Role == job.ControlPlane {
 		if images, err = w.controlPlaneImages(ctx); err != nil {
 			return err
 		}
 	}
-	for _, image := range slices.Concat(images, w.job.Kubeadm.Images) {
+	return w.pull(ctx, slices.Concat(images, w.job.Kubeadm.Images)...)
+}
+
+func (w *Work) pull(ctx context.Context, images ...string) error {
+	runtime, _, err := w.node.Runtime(ctx)
+	if err != nil {
+		return err
+	}
+	defer runtime.Close()
+	for _, image := range images {
 		err := w.retry(ctx, pullRetries, func() error {
 			if present, err := runtime.Image(ctx, image); present != nil || err != nil {
 				return err

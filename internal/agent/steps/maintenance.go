@@ -46,6 +46,7 @@ type upkeep struct {
 func (w *Work) upkeeps() []upkeep {
 	return []upkeep{
 		// Programs are first, since the new Kubernetes may need them.
+		w.programUpkeep(),
 
 		// Certificates follow Kubernetes, whose upgrade writes them too.
 

@@ -3,6 +3,7 @@
 package systemd
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"strconv"
@@ -68,6 +69,17 @@ func Show(ctx context.Context, h host.Host, unit string) (Service, error) {
 		}
 	}
 	return service, nil
+}
+
+// KillMode says which of a service's processes end with it.
+func KillMode(ctx context.Context, h host.Host, unit string) (string, error) {
+	out, err := host.Output(ctx, h, "systemctl", "show", "--property=KillMode", unit)
+	for line := range strings.Lines(out) {
+		if mode, ok := strings.CutPrefix(line, "KillMode="); ok {
+			return strings.TrimSpace(mode), nil
+		}
+	}
+	return "", cmp.Or(err, errors.Errorf("systemd does not tell the KillMode of %s", unit))
 }
 
 // Restart restarts a service, even one that systemd has given up.

@@ -30,6 +30,7 @@ type Mirror struct {
 	server    *http.Server
 	withheld  sync.Map // of versions
 	corrupted sync.Map // of binaries
+	programs  sync.Map // of downloads, by path
 
 	summing   sync.Mutex
 	checksums map[binary][]byte
@@ -46,6 +47,7 @@ func Start(host string, source Source, versions ...string) (*Mirror, error) {
 	m := &Mirror{URL: fmt.Sprintf("http://%s/release", listener.Addr()), source: source, checksums: map[binary][]byte{}}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /release/{version}/bin/linux/"+runtime.GOARCH+"/{file}", m.serve)
+	mux.HandleFunc("GET /release/{program}/{version}/{file}", m.serveProgram)
 	for name, newest := range lists(versions) {
 		mux.HandleFunc("GET /release/"+name, func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, newest) })
 	}

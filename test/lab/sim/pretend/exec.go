@@ -55,6 +55,8 @@ func (m *Machine) exec(ctx context.Context, argv []string, streams agent.Streams
 		}
 	case program == "systemctl":
 		err = m.systemctl(args, streams.Out)
+	case program == "journalctl" && slices.Contains(args, "_SYSTEMD_UNIT="+containerdUnit):
+		m.locked(func() { _, err = fmt.Fprintln(streams.Out, m.containerd.lastWords) })
 	case program == "journalctl":
 		m.locked(func() { _, err = fmt.Fprintln(streams.Out, m.kubelet.lastWords) })
 	case program == "systemd-run":
@@ -120,6 +122,9 @@ func (m *Machine) runBinary(ctx context.Context, program string, args []string, 
 	}
 	if err := m.checkExecutable(program); err != nil {
 		return err
+	}
+	if name, version := m.identifyProgram(program); name != "" {
+		return m.runProgram(name, version, args, out)
 	}
 	switch name, v, err := m.identify(program); {
 	case err != nil:

@@ -71,6 +71,8 @@ type Machine struct {
 	intercept func(Operation) error
 	changed   bool
 	packages  []Package
+
+	containerd containerdState
 	// kubeletSettings are what the cluster adds to the kubelet's configuration.
 	kubeletSettings string
 }
@@ -139,6 +141,9 @@ func (m *Machine) install() error {
 		if err := m.writeManifests(config); err != nil {
 			return err
 		}
+	}
+	if err := m.installPrograms(); err != nil {
+		return err
 	}
 	if err := m.restartKubelet(); err != nil {
 		return err

@@ -37,6 +37,8 @@ func (m *Machine) systemctl(args []string, out io.Writer) error {
 	}
 	name := strings.TrimSuffix(args[len(args)-1], ".service") + ".service"
 	switch verb := args[0]; {
+	case name == containerdUnit:
+		return m.containerdSystemctl(verb, out)
 	case verb == "show":
 		if name == "kubelet.service" {
 			if err := m.settle(); err != nil {
@@ -164,6 +166,7 @@ func (m *Machine) Reboot() error {
 		return err
 	}
 	m.locked(func() { m.kubelet.pods, m.kubelet.lag = nil, 0 })
+	_ = m.restartContainerd() // A machine boots without it too.
 	if err := m.restartKubelet(); err != nil {
 		return err
 	}
