@@ -258,7 +258,8 @@ func TestFullWhatAnUpgradeNeedsIsNotEvictedByTwoDrainsAtOnce(t *testing.T) {
 func TestFullNoNodeStartsWhileAnUpgradedOneIsNotReady(t *testing.T) {
 	t.Parallel()
 	const soak = 15 * time.Second
-	c := newCluster(t, 1, 3, func(o *lab.Objects) { o.Policy.Spec.Workers.Soak = &metav1.Duration{Duration: soak} })
+	// The soak is long until the canary has failed, so that a slow machine cannot miss it.
+	c := newCluster(t, 1, 3, func(o *lab.Objects) { o.Policy.Spec.Workers.Soak = &metav1.Duration{Duration: time.Hour} })
 	workers := c.nodes("w")
 	canary := c.Host(workers[0])
 	staysUntouched := func(period time.Duration, node string) {
@@ -272,12 +273,19 @@ func TestFullNoNodeStartsWhileAnUpgradedOneIsNotReady(t *testing.T) {
 	t.Log("The canary fails during its soak, which begins anew once it is back")
 	c.expectWaiting("Soaking")
 	c.must(canary.SetNodeReady(false))
+	c.expectWaiting("NodeUnhealthy")
+	c.patch(c.Created.Policy, `{"spec": {"workers": {"soak": %q}}}`, soak)
 	staysUntouched(soak, workers[1])
+	back := time.Now().Truncate(time.Second) // As a Node's condition has it.
 	c.must(canary.SetNodeReady(true))
-	c.expectWaiting("Soaking")
+	reached()
+	if !slices.ContainsFunc(c.machineUpgrade(workers[1]).Status.Timings, func(timing inplacev1.Timing) bool {
+		return timing.Phase == inplacev1.MachineUpgradeChecking && timing.Step == "" && timing.StartedAt.Sub(back) >= soak
+	}) {
+		t.Errorf("the next node started within %s of the canary's return", soak)
+	}
 
 	t.Log("It fails again after the soak")
-	reached()
 	c.must(canary.SetNodeReady(false))
 	release()
 	c.until("the node in flight has finished", func() bool { return machineupgrades.Verified(c.machineUpgrade(workers[1])) })
