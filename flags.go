@@ -34,6 +34,8 @@ type options struct {
 	policyNamespace                    string
 	allowedSources, versionAnnotations []string
 
+	maxAutomaticUpdates uint
+
 	version bool
 
 	extension extensionOptions
@@ -66,6 +68,7 @@ func parseFlags() *options {
 	fs.StringSliceVar(&o.allowedSources, "allowed-sources", []string{policy.OfficialSource, "https://cdn.dl.k8s.io/release"},
 		"URL prefixes from which the manager itself may read version lists, redirects included. Nodes are not bound by it.")
 	fs.StringSliceVar(&o.versionAnnotations, "version-annotations", nil, "Further annotations that request an upgrade, as "+inplacev1.VersionAnnotation+" does.")
+	fs.UintVar(&o.maxAutomaticUpdates, "max-automatic-updates", 5, "Number of Clusters that update rules may upgrade at once. With 0, they start none.")
 	fs.BoolVar(&o.version, "version", false, "Print the version and exit.")
 	o.extension.addFlags(fs)
 	flags.AddManagerOptions(fs, &o.manager)

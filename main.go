@@ -37,12 +37,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/autoupdate"
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/clusterupgrade"
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/credentials"
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/hookrun"
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/inspection"
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/latejoiner"
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/machineupgrade"
+	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/releasecatalog"
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/request"
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/upgradepolicy"
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/upkeep"
@@ -200,6 +202,10 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, o *options) error {
 		&upkeep.Reconciler{Client: live, Policies: policies, WatchFilter: o.watchFilter},
 		&credentials.Reconciler{Client: live, Policies: policies, WatchFilter: o.watchFilter},
 		&upgradepolicy.Reconciler{Client: mgr.GetClient()},
+		&releasecatalog.Reconciler{Client: mgr.GetClient()},
+		&autoupdate.Reconciler{
+			Client: live, Policies: policies, Limit: o.maxAutomaticUpdates, Namespace: o.namespace, WatchFilter: o.watchFilter, VersionAnnotations: o.versionAnnotations,
+		},
 	} {
 		if err := reconciler.SetupWithManager(mgr, each()); err != nil {
 			return err

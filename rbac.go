@@ -5,7 +5,7 @@ package main
 // +kubebuilder:rbac:groups=inplace.cluster.x-k8s.io,resources=clusterupgrades/status;machineupgrades/status;hookruns/status,verbs=update
 // +kubebuilder:rbac:groups=inplace.cluster.x-k8s.io,resources=pinnedpolicies,verbs=get;create;delete
 // +kubebuilder:rbac:groups=inplace.cluster.x-k8s.io,resources=upgradepolicies;releasecatalogs,verbs=list;watch
-// +kubebuilder:rbac:groups=inplace.cluster.x-k8s.io,resources=upgradepolicies/status,verbs=update
+// +kubebuilder:rbac:groups=inplace.cluster.x-k8s.io,resources=upgradepolicies/status;releasecatalogs/status,verbs=update
 //
 // The hold and the hand-back. The manager can neither create nor delete any of these.
 // +kubebuilder:rbac:groups=cluster.x-k8s.io,resources=clusters;machines;machinesets;machinedeployments,verbs=get;list;watch;patch

@@ -122,6 +122,11 @@ type ClusterUpgradeSpec struct {
 	// +kubebuilder:validation:MaxItems=50
 	IgnoreChecks []IgnorableCheck `json:"ignoreChecks,omitempty"`
 
+	// rule is the update rule that has made this request. The manager sets it.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="rule cannot be changed"
+	Rule *AppliedRule `json:"rule,omitempty"`
+
 	// abandon, set to the name of the Cluster, gives the upgrade up where it stands. Inside the control plane's
 	// hop, Cluster API then REPLACES the control-plane Machines that were not upgraded. Anywhere else it cancels.
 	// +optional

@@ -8,12 +8,19 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:categories=cluster-api
 // +kubebuilder:metadata:labels={"clusterctl.cluster.x-k8s.io=","clusterctl.cluster.x-k8s.io/move="}
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Valid",type=string,JSONPath=`.status.conditions[?(@.type=="Valid")].status`
+// +kubebuilder:printcolumn:name="Stalled",type=string,JSONPath=`.status.conditions[?(@.type=="Stalled")].status`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Valid")].message`,priority=1
 type ReleaseCatalog struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
 	// +required
 	Spec ReleaseCatalogSpec `json:"spec"`
+	// +optional
+	Status ReleaseCatalogStatus `json:"status,omitempty,omitzero"`
 }
 
 // ReleaseCatalogSpec lists releases.
@@ -27,6 +34,12 @@ type ReleaseCatalogSpec struct {
 	// +listMapKey=version
 	// +kubebuilder:validation:MaxItems=500
 	Releases []Release `json:"releases"`
+
+	// updates say which versions lead to which, and whether unasked.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	Updates []UpdateRule `json:"updates,omitempty"`
 }
 
 // Release is one version.

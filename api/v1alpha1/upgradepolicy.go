@@ -88,6 +88,10 @@ type UpgradePolicySpec struct {
 	// +kubebuilder:validation:MaxItems=32
 	Windows []Window `json:"windows,omitempty"`
 
+	// autoUpdate lets the automatic rules of the Cluster's catalog upgrade it.
+	// +optional
+	AutoUpdate bool `json:"autoUpdate,omitempty"`
+
 	// hooks run before and after the whole upgrade, each hop and each machine.
 	// +optional
 	// +listType=map

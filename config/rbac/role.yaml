@@ -124,6 +124,7 @@ rules:
   - clusterupgrades/status
   - hookruns/status
   - machineupgrades/status
+  - releasecatalogs/status
   - upgradepolicies/status
   verbs:
   - update

@@ -15,6 +15,12 @@ func Check(object *inplacev1.UpgradePolicy) error {
 	return cmp.Or(ofSelector, ofRules, checkCABundle(object))
 }
 
+// CheckCatalog returns a Problem if the catalog's selector cannot be read.
+func CheckCatalog(object *inplacev1.ReleaseCatalog) error {
+	_, err := catalogs.parseSelector(object)
+	return err
+}
+
 func checkCABundle(object *inplacev1.UpgradePolicy) error {
 	if bundle := object.Spec.Source.CABundle; bundle != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(bundle)) {
 		return problem("InvalidPolicy", capi.ID(object), "has no certificate in spec.source.caBundle. Give it in PEM format, not encoded again in base64.")

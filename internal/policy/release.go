@@ -57,6 +57,9 @@ func (p *Policy) Catalog(ctx context.Context) (*inplacev1.ReleaseCatalog, error)
 	return catalogs.choose(ctx, p.resolver, p.cluster, p.object.Spec.Source.CatalogName, "spec.source.catalogName of "+p.id())
 }
 
+// AutoUpdate reports whether the catalog's automatic rules may upgrade the Cluster.
+func (p *Policy) AutoUpdate() bool { return p.object.Spec.AutoUpdate }
+
 // Newest returns the newest known patch of a minor: the catalog's or, without one, the source's.
 func (p *Policy) Newest(ctx context.Context, catalog *inplacev1.ReleaseCatalog, minor version.Version) (version.Version, error) {
 	name := fmt.Sprintf("v%d.%d", minor.Major(), minor.Minor())

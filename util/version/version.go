@@ -66,6 +66,9 @@ func (v Version) Major() uint64 { return v.semver.Major }
 // Minor returns 34 for v1.34.3.
 func (v Version) Minor() uint64 { return v.semver.Minor }
 
+// Patch returns 3 for v1.34.3.
+func (v Version) Patch() uint64 { return v.semver.Patch }
+
 // Compare returns -1, 0 or 1 as v is older than, the same as or newer than other.
 //
 // An alpha, beta or release candidate comes before its release. Any other suffix marks a vendor's build of the

@@ -158,6 +158,42 @@ spec:
                 maxItems: 1000
                 type: array
                 x-kubernetes-list-type: set
+              rule:
+                description: rule is the update rule that has made this request. The
+                  manager sets it.
+                properties:
+                  automatic:
+                    description: |-
+                      automatic has the manager update the ControlPlane, or the ControlPlaneAndWorkers, of each Cluster whose policy
+                      sets autoUpdate. Without it, the update is only shown.
+                    enum:
+                    - ControlPlane
+                    - ControlPlaneAndWorkers
+                    type: string
+                  catalog:
+                    description: catalog is the rule's ReleaseCatalog, as namespace/name.
+                    maxLength: 317
+                    type: string
+                  from:
+                    description: |-
+                      from is a constraint on a pool's version, such as "1.34.*" or ">=1.33.2 <1.34". A vendor's build counts as its
+                      release. An alpha, a beta or a release candidate is matched only by its own full version.
+                    maxLength: 256
+                    type: string
+                  to:
+                    description: to is one of the catalog's releases. A pool that
+                      has it, or a later patch, is left alone.
+                    maxLength: 128
+                    pattern: ^v[1-9][0-9]*\.(0|[1-9][0-9]*)\.(0|[1-9][0-9]*)([-+][-+.0-9A-Za-z]+)?$
+                    type: string
+                required:
+                - catalog
+                - from
+                - to
+                type: object
+                x-kubernetes-validations:
+                - message: rule cannot be changed
+                  rule: self == oldSelf
               skip:
                 description: skip names worker Machines that keep their version, and
                   need not be healthy.

@@ -19,7 +19,21 @@ spec:
     singular: releasecatalog
   scope: Namespaced
   versions:
-  - name: v1alpha1
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Valid")].status
+      name: Valid
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Stalled")].status
+      name: Stalled
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Valid")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
     schema:
       openAPIV3Schema:
         description: |-
@@ -277,11 +291,112 @@ spec:
                 x-kubernetes-list-map-keys:
                 - version
                 x-kubernetes-list-type: map
+              updates:
+                description: updates say which versions lead to which, and whether
+                  unasked.
+                items:
+                  description: UpdateRule says where pools of some versions can go.
+                  properties:
+                    automatic:
+                      description: |-
+                        automatic has the manager update the ControlPlane, or the ControlPlaneAndWorkers, of each Cluster whose policy
+                        sets autoUpdate. Without it, the update is only shown.
+                      enum:
+                      - ControlPlane
+                      - ControlPlaneAndWorkers
+                      type: string
+                    from:
+                      description: |-
+                        from is a constraint on a pool's version, such as "1.34.*" or ">=1.33.2 <1.34". A vendor's build counts as its
+                        release. An alpha, a beta or a release candidate is matched only by its own full version.
+                      maxLength: 256
+                      type: string
+                    to:
+                      description: to is one of the catalog's releases. A pool that
+                        has it, or a later patch, is left alone.
+                      maxLength: 128
+                      pattern: ^v[1-9][0-9]*\.(0|[1-9][0-9]*)\.(0|[1-9][0-9]*)([-+][-+.0-9A-Za-z]+)?$
+                      type: string
+                  required:
+                  - from
+                  - to
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
             required:
             - releases
+            type: object
+          status:
+            description: ReleaseCatalogStatus is what the manager makes of a catalog.
+            properties:
+              conditions:
+                description: |-
+                  conditions are Valid, which names the rules that update no Cluster because of a mistake, and Stalled, which names
+                  the ClusterUpgrades that keep a rule from spreading.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
             type: object
         required:
         - spec
         type: object
     served: true
     storage: true
+    subresources:
+      status: {}

@@ -185,6 +185,10 @@ spec:
                 x-kubernetes-validations:
                 - message: set either ssh or pod
                   rule: '!(has(self.ssh) && has(self.pod))'
+              autoUpdate:
+                description: autoUpdate lets the automatic rules of the Cluster's
+                  catalog upgrade it.
+                type: boolean
               certificates:
                 description: certificates, even if empty, has the control plane's
                   certificates watched and renewed.
