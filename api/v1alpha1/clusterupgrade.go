@@ -34,7 +34,7 @@ type ClusterUpgrade struct {
 // +kubebuilder:validation:XValidation:rule="!has(self.abandon) || self.abandon == self.clusterName",message="to confirm, abandon must be the name of the Cluster"
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.abandon) || has(self.abandon)",message="abandon cannot be taken back"
 // +kubebuilder:validation:XValidation:rule="(has(self.dryRun) && self.dryRun) == (has(oldSelf.dryRun) && oldSelf.dryRun)",message="dryRun cannot be changed; create another ClusterUpgrade"
-// +kubebuilder:validation:XValidation:rule="(has(self.only) ? self.only : ”) == (has(oldSelf.only) ? oldSelf.only : ”)",message="only cannot be changed; create another ClusterUpgrade"
+// +kubebuilder:validation:XValidation:rule="has(self.only) ? has(oldSelf.only) && self.only == oldSelf.only : !has(oldSelf.only)",message="only cannot be changed; create another ClusterUpgrade"
 // +kubebuilder:validation:XValidation:rule="!has(self.only) || !(has(self.via) || has(self.infrastructureTemplates))",message="only takes neither via nor infrastructureTemplates"
 // +kubebuilder:validation:XValidation:rule="!has(self.only) || self.only != 'Certificates' || !has(self.pools)",message="certificates are those of the control plane, so only: Certificates takes no pools"
 type ClusterUpgradeSpec struct {

@@ -236,8 +236,8 @@ spec:
             - message: dryRun cannot be changed; create another ClusterUpgrade
               rule: (has(self.dryRun) && self.dryRun) == (has(oldSelf.dryRun) && oldSelf.dryRun)
             - message: only cannot be changed; create another ClusterUpgrade
-              rule: '(has(self.only) ? self.only : ”) == (has(oldSelf.only) ? oldSelf.only
-                : ”)'
+              rule: 'has(self.only) ? has(oldSelf.only) && self.only == oldSelf.only
+                : !has(oldSelf.only)'
             - message: only takes neither via nor infrastructureTemplates
               rule: '!has(self.only) || !(has(self.via) || has(self.infrastructureTemplates))'
             - message: 'certificates are those of the control plane, so only: Certificates
