@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
@@ -72,7 +73,7 @@ func (c *connection) connect() (*management, error) {
 	config.QPS, config.Burst = 50, 300 // As kubectl's discovery, since a retry may delete many objects.
 
 	scheme := runtime.NewScheme()
-	kinds := runtime.NewSchemeBuilder(inplacev1.AddToScheme, clusterv1.AddToScheme)
+	kinds := runtime.NewSchemeBuilder(inplacev1.AddToScheme, clusterv1.AddToScheme, controlplanev1.AddToScheme)
 	if err := kinds.AddToScheme(scheme); err != nil {
 		return nil, errors.WithStack(err)
 	}

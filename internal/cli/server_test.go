@@ -24,7 +24,7 @@ import (
 // served are the kinds of a management cluster, by group and version.
 var served = map[string][]string{
 	"inplace.cluster.x-k8s.io/v1alpha1":       {"ClusterUpgrade", "MachineUpgrade", "HookRun", "PinnedPolicy", "UpgradePolicy", "ReleaseCatalog"},
-	"cluster.x-k8s.io/v1beta2":                {"Cluster", "Machine", "MachineSet", "MachineDeployment"},
+	"cluster.x-k8s.io/v1beta2":                {"Cluster", "Machine", "MachineSet", "MachineDeployment", "MachinePool"},
 	"controlplane.cluster.x-k8s.io/v1beta2":   {"KubeadmControlPlane"},
 	"infrastructure.cluster.x-k8s.io/v1beta1": {"Metal3Cluster"},
 }

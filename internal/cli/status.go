@@ -16,7 +16,8 @@ func (p *plugin) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status [CLUSTER]",
 		Short: "List the upgrades of one Cluster, or of all in a namespace",
-		Long: `List the upgrades of one Cluster, or of all in a namespace.
+		Long: `List the upgrades of one Cluster, or of all in a namespace. Below them are the updates that each Cluster could
+take by its catalog's rules, automatic or not.
 
 With --watch and a Cluster, follow its upgrade machine by machine until it ends, and exit with 1 if it
 was cancelled. With --watch and no Cluster, or with -A or -o, show each change until Ctrl-C.`,
@@ -42,6 +43,7 @@ was cancelled. With --watch and no Cluster, or with -A or -o, show each change u
 			return p.watchList(ctx, l, output)
 		default:
 			defer p.advise(l, output)
+			l.updates = p.updates(ctx, l)
 			return p.printList(l, output, "upgrades", p.statusRows)
 		}
 	})
@@ -73,6 +75,8 @@ type listing struct {
 	// cluster is empty for all.
 	cluster  string
 	upgrades []*inplacev1.ClusterUpgrade
+	// updates are only for status.
+	updates []update
 }
 
 func (p *plugin) list(ctx context.Context, cluster string, everywhere bool) (listing, error) {
@@ -116,12 +120,16 @@ func (p *plugin) printList(l listing, output *output, what string, rows func([]*
 		for _, u := range l.upgrades {
 			list.Items = append(list.Items, asKubectlPrints(u))
 		}
-		return output.write(p.out, list)
+		return output.write(p.out, struct {
+			inplacev1.ClusterUpgradeList `json:",inline"`
+			Updates                      []update `json:"updates,omitempty"`
+		}{list, l.updates})
 	case len(l.upgrades) == 0:
 		p.err.Printf("There are no %s %s.", what, l.scope())
 	default:
 		p.out.Print(l.table(rows(l.upgrades))...)
 	}
+	p.printUpdates(l)
 	return nil
 }
 

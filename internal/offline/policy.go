@@ -14,8 +14,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
 )
 
-// managerNamespace is where config/default installs the manager, whose policies and catalogs serve every namespace.
-const managerNamespace = "capi-inplace-system"
+const managerNamespace = policy.DefaultNamespace
 
 // rules are what the objects say of how a Cluster is upgraded. The catalog and the class may be nil.
 type rules struct {

@@ -21,6 +21,9 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
 )
 
+// DefaultNamespace is where config/default installs the manager, whose policies and catalogs serve every namespace.
+const DefaultNamespace = "capi-inplace-system"
+
 // Resolver holds what the manager brings to every policy.
 type Resolver struct {
 	Client    client.Client
