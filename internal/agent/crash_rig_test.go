@@ -72,6 +72,7 @@ func (r *trial) boot(first bool) {
 	var err error
 	r.Machine, err = pretend.Boot(pretend.Options{
 		Dir: memoryDir(r.t), Name: "node1", ControlPlane: r.role == job.ControlPlane, Version: oldVersion, Cluster: r.cluster, Speed: 1,
+		FewCertificates: true,
 	})
 	r.Expect(err).NotTo(HaveOccurred())
 	r.t.Cleanup(r.Close)

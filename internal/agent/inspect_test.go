@@ -18,7 +18,9 @@ func TestInspectReportsWhatRunsRatherThanWhatIsOnDisk(t *testing.T) {
 	r.write("/usr/bin/kubelet", string(pretend.Binary("kubelet", newVersion)))
 	r.write("/etc/kubernetes/manifests/kube-scheduler.yaml", "spec: {containers: [{name: kube-scheduler, image: 'kube-scheduler:v1.34.3'}]}")
 
-	r.Expect(r.succeeds(r.job(job.Inspect)).Facts).To(Equal(&job.Facts{Architecture: runtime.GOARCH, Versions: map[string]string{
+	facts := r.succeeds(r.job(job.Inspect)).Facts
+	facts.Certificates = nil
+	r.Expect(facts).To(Equal(&job.Facts{Architecture: runtime.GOARCH, Versions: map[string]string{
 		"kubeadm": oldVersion, "kubectl": oldVersion, "kubelet": oldVersion,
 		"kube-apiserver": oldVersion, "kube-controller-manager": oldVersion, "kube-scheduler": oldVersion,
 	}}))

@@ -12,6 +12,23 @@ type Certificates struct {
 	RemoveSANs []string `json:"removeSANs,omitempty"`
 }
 
+// SANChore is the Name of a Chore that adds the SAN in To, or removes the one in From.
+const SANChore = "apiserver-san"
+
+// The checks of Warnings that come from a job with Certificates.
+const (
+	// ExternalAuthority means that something is due which cannot be signed on the node.
+	ExternalAuthority = "ExternalAuthority"
+	// AuthorityExpiring means that a CA ends within RenewBeforeSeconds. What would not outlast its present end is not renewed.
+	AuthorityExpiring = "AuthorityExpiring"
+	// CertificateUnreadable means that a certificate's file is damaged.
+	CertificateUnreadable = "CertificateUnreadable"
+	// CertificatesShortLived means that new certificates would be due at once, and so are renewed at half their life.
+	CertificatesShortLived = "CertificatesShortLived"
+	// EtcdAwaitsPeers means that a node has valid certificates again, and cannot serve until other nodes have too.
+	EtcdAwaitsPeers = "EtcdAwaitsPeers"
+)
+
 // CertificateFacts are the certificates that kubeadm manages on a control-plane node.
 type CertificateFacts struct {
 	Certificates []Certificate `json:"certificates"`

@@ -161,6 +161,7 @@ type Facts struct {
 	// node also kube-apiserver, kube-controller-manager and kube-scheduler. For the kubelet and the
 	// control plane it is the version that runs, not the one on disk. The control plane's is read from the
 	// tags of its images, so for a vendor's build it is the Job's Version rather than its ReportedVersion.
+	// Where certificates have expired and something does not run, all are those on the disk.
 	Versions map[string]string `json:"versions"`
 
 	// HoldsVirtualIP is true if the address of the control plane's endpoint is one of the node's own.

@@ -45,6 +45,9 @@ func (b *Backup) Find(name string) File {
 	return File{}
 }
 
+// Copy returns where the backup keeps the file.
+func (f File) Copy() string { return f.copyIn(f.dir) }
+
 func (f File) copyIn(dir string) string { return path.Join(dir, url.PathEscape(f.Path[1:])) }
 
 func (f *File) save(files host.Files, dir string) error {

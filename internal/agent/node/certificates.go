@@ -7,7 +7,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
-	"strings"
+	"path"
 	"time"
 
 	"github.com/pkg/errors"
@@ -30,24 +30,67 @@ func (n Node) ClientCertificate(kubeconfig string) (end time.Time, file string, 
 
 // ReissueAdmin returns a kubeconfig like admin.conf, for the same user and key, whose certificate lasts until end.
 // It fails unless the node has the key of the cluster's authority.
-func (n Node) ReissueAdmin(end time.Time) ([]byte, error) {
-	admin, err := n.loadKubeconfig(AdminKubeconfig)
+func (n Node) ReissueAdmin(end time.Time) ([]byte, error) { return n.reissue(AdminKubeconfig, end) }
+
+// ReissueKubelet does the same for the kubelet, and returns the file that holds its certificate with the new content.
+// That is mostly a link which the kubelet moves on when it rotates, and it stops doing so if it finds a file there.
+func (n Node) ReissueKubelet(end time.Time) (file string, content []byte, _ error) {
+	kubelet, err := n.loadKubeconfig(KubeletKubeconfig)
 	if err != nil {
-		return nil, err
+		return "", nil, err
 	}
+	if file = kubelet.certificateFile; file == "" {
+		content, err = n.reissue(KubeletKubeconfig, end)
+		return KubeletKubeconfig, content, err
+	}
+	if !path.IsAbs(file) {
+		file = path.Join(path.Dir(KubeletKubeconfig), file)
+	}
+	old, err := host.ReadFile(n.Host, file)
+	if err != nil {
+		return "", nil, err
+	}
+	content, err = n.prolong(kubelet.certificate.Leaf, end)
+	for block, rest := pem.Decode(old); block != nil; block, rest = pem.Decode(rest) {
+		if block.Type != "CERTIFICATE" {
+			content = append(content, pem.EncodeToMemory(block)...)
+		}
+	}
+	return file, content, err
+}
+
+func (n Node) prolong(old *x509.Certificate, end time.Time) ([]byte, error) {
+	return n.sign(likeness(old, n.Host.Now().Add(-clockSkew), end), old.PublicKey)
+}
+
+// likeness is a template for the same subject and uses, without SANs.
+func likeness(old *x509.Certificate, start, end time.Time) *x509.Certificate {
+	return &x509.Certificate{
+		RawSubject: old.RawSubject, KeyUsage: old.KeyUsage, ExtKeyUsage: old.ExtKeyUsage, BasicConstraintsValid: old.BasicConstraintsValid,
+		NotBefore: start, NotAfter: end,
+	}
+}
+
+// sign returns a certificate of the cluster's authority, as PEM.
+func (n Node) sign(template *x509.Certificate, key crypto.PublicKey) ([]byte, error) {
 	authority, err := n.authority()
 	if err != nil {
 		return nil, err
 	}
-	old, signer := admin.certificate.Leaf, authority.PrivateKey.(crypto.Signer)
-	certificate, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
-		RawSubject: old.RawSubject, KeyUsage: old.KeyUsage, ExtKeyUsage: old.ExtKeyUsage,
-		NotBefore: n.Host.Now().Add(-clockSkew), NotAfter: end,
-	}, authority.Leaf, old.PublicKey, signer)
+	certificate, err := x509.CreateCertificate(rand.Reader, template, authority.Leaf, key, authority.PrivateKey)
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), errors.Wrap(err, "failed to sign a certificate")
+}
+
+func (n Node) reissue(file string, end time.Time) ([]byte, error) {
+	old, err := n.loadKubeconfig(file)
 	if err != nil {
-		return nil, errors.Wrap(err, "failed to sign a certificate")
+		return nil, err
 	}
-	key, err := x509.MarshalPKCS8PrivateKey(admin.certificate.PrivateKey)
+	certificate, err := n.prolong(old.certificate.Leaf, end)
+	if err != nil {
+		return nil, err
+	}
+	key, err := x509.MarshalPKCS8PrivateKey(old.certificate.PrivateKey)
 	if err != nil {
 		return nil, err
 	}
@@ -56,13 +99,10 @@ func (n Node) ReissueAdmin(end time.Time) ([]byte, error) {
 		parsed kubeconfig
 		whole  map[string]any
 	)
-	if err := cmp.Or(n.ReadYAML(AdminKubeconfig, &parsed), n.ReadYAML(AdminKubeconfig, &whole)); err != nil {
+	if err := cmp.Or(n.ReadYAML(file, &parsed), n.ReadYAML(file, &whole)); err != nil {
 		return nil, err
 	}
-	user := kubeconfigUser{
-		Certificate: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}),
-		Key:         pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}),
-	}
+	user := kubeconfigUser{Certificate: certificate, Key: pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})}
 	users, _ := whole["users"].([]any)
 	for _, named := range parsed.Contexts {
 		for _, entry := range users {
@@ -83,7 +123,7 @@ func (n Node) authority() (tls.Certificate, error) {
 	if err != nil {
 		return tls.Certificate{}, err
 	}
-	key, err := host.ReadFile(n.Host, strings.TrimSuffix(file, ".crt")+".key")
+	key, err := host.ReadFile(n.Host, keyOf(file))
 	if err != nil {
 		return tls.Certificate{}, err
 	}

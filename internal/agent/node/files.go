@@ -1,11 +1,12 @@
 package node
 
 import (
-	"cmp"
 	"path"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 )
+
+const defaultAuthority = "/etc/kubernetes/pki/ca.crt"
 
 // KubeletFiles configure the kubelet. kubeadm writes the last one from 1.34 on.
 var KubeletFiles = []string{
@@ -16,11 +17,10 @@ var KubeletFiles = []string{
 // has them, and the cluster's certificate authority, which it does not write. Whatever else people keep beside
 // these, such as the keys that encrypt Secrets, must never go back in time.
 func (n Node) Credentials() (files []string, authority string, err error) {
-	const defaultAuthority = "/etc/kubernetes/pki/ca.crt"
 	if n.Role != job.ControlPlane {
 		return []string{KubeletKubeconfig}, defaultAuthority, nil
 	}
-	apiServer, err := n.manifest(APIServer)
+	dir, err := n.CertificatesDir()
 	if err != nil {
 		return nil, "", err
 	}
@@ -36,7 +36,6 @@ func (n Node) Credentials() (files []string, authority string, err error) {
 	if member != nil {
 		leaves = append(leaves, "apiserver-etcd-client", "etcd/server", "etcd/peer", "etcd/healthcheck-client")
 	}
-	dir := path.Dir(cmp.Or(apiServer.flag("kubelet-client-certificate"), defaultAuthority))
 	for _, leaf := range leaves {
 		files = append(files, path.Join(dir, leaf+".key"), path.Join(dir, leaf+".crt"))
 	}

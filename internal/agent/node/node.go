@@ -67,16 +67,9 @@ func (n Node) Facts(ctx context.Context) (*job.Facts, error) {
 	}
 	binaries[Kubelet] = kubelet.executable()
 
-	facts := &job.Facts{Architecture: n.Host.Architecture(), Versions: map[string]string{}}
-	for binary, path := range binaries {
-		v, err := n.Version(ctx, binary, path)
-		if err != nil {
-			return nil, err
-		}
-		facts.Versions[string(binary)] = v.String()
-	}
-	if n.Role != job.ControlPlane {
-		return facts, nil
+	facts, err := n.factsOf(ctx, binaries)
+	if err != nil || n.Role != job.ControlPlane {
+		return facts, err
 	}
 
 	components, err := n.controlPlane(ctx, kubelet)
@@ -93,5 +86,41 @@ func (n Node) Facts(ctx context.Context) (*job.Facts, error) {
 		facts.Versions[c.name] = c.version.String()
 	}
 	facts.HoldsVirtualIP, facts.LeadsEtcd = n.VirtualIP(ctx) != "", n.leadsEtcd(ctx)
+	return facts, nil
+}
+
+// InstalledFacts returns what a control-plane node would run, were it able to.
+func (n Node) InstalledFacts(ctx context.Context) (*job.Facts, error) {
+	binaries, err := n.Binaries(ctx)
+	if err != nil {
+		return nil, err
+	}
+	facts, err := n.factsOf(ctx, binaries)
+	if err != nil {
+		return nil, err
+	}
+	for _, component := range []string{APIServer, ControllerManager, Scheduler} {
+		manifest, err := n.manifest(component)
+		if err != nil {
+			return nil, err
+		}
+		if v := imageVersion(manifest.Image); !v.IsZero() {
+			facts.Versions[component] = v.String()
+		}
+	}
+	return facts, nil
+}
+
+func (n Node) factsOf(ctx context.Context, binaries map[Binary]string) (*job.Facts, error) {
+	facts := &job.Facts{Architecture: n.Host.Architecture(), Versions: map[string]string{}}
+	for binary, path := range binaries {
+		v, err := n.Version(ctx, binary, path)
+		if err != nil {
+			return nil, err
+		}
+		facts.Versions[string(binary)] = v.String()
+	}
+	pki, _ := n.PKI() // No job fails for want of these.
+	facts.Certificates = pki.Facts()
 	return facts, nil
 }

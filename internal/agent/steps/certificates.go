@@ -1,13 +1,11 @@
 package steps
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"time"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
-	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 )
@@ -85,18 +83,7 @@ func (w *Work) renewAdmin() error {
 	if err != nil {
 		return err
 	}
-	file, err := w.host.Resolve(node.AdminKubeconfig)
-	if err != nil {
-		return err
-	}
-	w.log.Printf("Renewing the certificate in %s", file)
-	pending := host.Beside(file)
-	if _, err := host.WriteStream(w.host, pending, 0o600, bytes.NewReader(kubeconfig)); err != nil {
-		return err
-	}
-	if err := w.host.CopyAttributes(file, pending); err != nil {
-		return err
-	}
+	w.log.Printf("Renewing the certificate in %s", node.AdminKubeconfig)
 	w.node.AdminStandIn = ""
-	return host.Commit(w.host, pending, file)
+	return w.swapFile(node.AdminKubeconfig, kubeconfig)
 }

@@ -49,6 +49,7 @@ func (w *Work) upkeeps() []upkeep {
 		w.programUpkeep(),
 
 		// Certificates follow Kubernetes, whose upgrade writes them too.
+		w.certificateUpkeep(),
 
 		// Packages are last, since they are never rolled back.
 	}

@@ -123,7 +123,7 @@ func (w *Work) filesToRestore(b *backup.Backup) []backup.File {
 	outdated := b.Authority.Changed(w.host) || (!b.CredentialsExpire.IsZero() && b.CredentialsExpire.Before(w.host.Now().Add(credentialsMargin)))
 	return slices.DeleteFunc(slices.Clone(b.Files), func(file backup.File) bool {
 		return (file.Kind == backup.Credential && b.Upgraded && outdated) || (file.Name == node.Etcd && keepsEtcd(b)) ||
-			standsInForNode(file) || !file.Changed(w.host)
+			standsInForNode(file) || !file.Changed(w.host) || w.outlivesBackup(b, file)
 	})
 }
 

@@ -46,18 +46,27 @@ func (w *Work) stopControlPlane(ctx context.Context, b *backup.Backup) error {
 	if err := w.awaitFor(ctx, quorumPatience, func() error { return w.checkQuorum(ctx, b) }); err != nil {
 		return err
 	}
-	// Without this etcd tries the same as it stops, but may pick a member that is not healthy.
-	to, err := w.node.HandOverEtcd(ctx, &b.Etcd.Member)
+	w.handOverEtcd(ctx, &b.Etcd.Member)
+	return w.stopComponents(ctx, b, node.Etcd)
+}
+
+// handOverEtcd does what etcd tries itself as it stops, when it may pick a member that is not healthy.
+func (w *Work) handOverEtcd(ctx context.Context, member *node.EtcdMember) {
+	to, err := w.node.HandOverEtcd(ctx, member)
 	if w.despite(err); to != "" && err == nil {
 		w.log.Printf("Handed etcd's leadership to %s", to)
 	}
-	return w.stopComponents(ctx, b, node.Etcd)
 }
 
 // stopStaticPods stops those of other people that have to restart anyway, and the one that holds a virtual IP: it can
 // only pass that on while its API server runs. The address must not lead to one that is starting, which refuses
 // every request with a 403.
 func (w *Work) stopStaticPods(ctx context.Context, b *backup.Backup) error {
+	return w.stopOtherPods(ctx, b, w.node.VirtualIP(ctx), func(pod node.StaticPod) bool { return w.mountsRenewedFile(pod, b) })
+}
+
+// stopOtherPods stops those that are due, and any that manages the address unless that is "".
+func (w *Work) stopOtherPods(ctx context.Context, b *backup.Backup, address string, due func(node.StaticPod) bool) error {
 	runtime, err := w.host.Runtime(b.RuntimeEndpoint)
 	if err != nil {
 		return err
@@ -67,9 +76,9 @@ func (w *Work) stopStaticPods(ctx context.Context, b *backup.Backup) error {
 	if err != nil {
 		return err
 	}
-	address, released := w.node.VirtualIP(ctx), false
+	released := false
 	for _, pod := range pods {
-		if manages := address != "" && pod.Names(address); manages || w.mountsRenewedFile(pod, b) {
+		if manages := address != "" && pod.Names(address); manages || due(pod) {
 			w.log.Printf("Stopping the static pod %s", pod.ID)
 			if err := stopAll(ctx, runtime, pod.Containers, staticPodGrace); err != nil {
 				return err

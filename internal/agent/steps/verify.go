@@ -35,6 +35,9 @@ func (w *Work) verify(ctx context.Context) error {
 
 // awaitHealth waits until the node is steadily healthy at the job's version, or at the one that it keeps.
 func (w *Work) awaitHealth(ctx context.Context) error {
+	if r := w.lastRenewal(); r.JobID == w.job.ID && len(r.Awaits) > 0 {
+		return nil // It cannot be before its peers have had their turn.
+	}
 	b, err := w.backup()
 	if err != nil {
 		return err

@@ -15,7 +15,7 @@ import (
 
 // gatherFacts observes the node, with the warnings that are due at the end of this kind of job.
 func (w *Work) gatherFacts(ctx context.Context) error {
-	facts, err := w.node.Facts(ctx)
+	facts, err := w.nodeFacts(ctx)
 	if err != nil && w.job.Kind == job.Stage && w.keepsVersion() && ctx.Err() == nil {
 		// The chores may be what the node needs to run again.
 		w.warn(failure.Classify(job.Unhealthy, err))

@@ -136,7 +136,7 @@ func (c *cluster) boot(node infra.Node, controlPlane bool, files map[string][]by
 	}
 	host, err := pretend.Boot(pretend.Options{
 		Dir: c.nodeDir(node.Name), Name: node.Name, ControlPlane: controlPlane, Version: node.Version,
-		Cluster: c.workload, AuthorizedKey: c.options.AuthorizedKey, Speed: hostSpeed,
+		Cluster: c.workload, AuthorizedKey: c.options.AuthorizedKey, Speed: hostSpeed, Files: files,
 	})
 	if err != nil {
 		return err

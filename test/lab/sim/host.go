@@ -8,6 +8,7 @@ import "github.com/cluster-api-inplace/cluster-api-inplace/test/lab/sim/pretend"
 //	SSH:      StopListening, ResumeListening, DropConnections, RefuseLogins, RefuseSudo, HostKey, ChangeHostKey
 //	kubeadm:  HoldKubeadm (then Gate.Waiting and Gate.Release), FailKubeadm, WithholdImages
 //	Health:   SetNodeReady, SetComponentHealthy
+//	PKI:      ShortenCertificates, Certificate
 //	Crashes:  KillAgent, StopAgent, Reboot, Intercept
 //	Disk:     ReadFile, WriteFile, Exec
 //

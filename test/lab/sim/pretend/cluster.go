@@ -89,6 +89,9 @@ type clusterConfiguration struct {
 		External map[string]any
 	}
 
+	APIServer                 struct{ CertSANs []string }
+	CertificateValidityPeriod string
+
 	text string
 }
 

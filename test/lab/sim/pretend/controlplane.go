@@ -3,6 +3,7 @@ package pretend
 import (
 	"fmt"
 	"os"
+	"strings"
 	"time"
 )
 
@@ -16,14 +17,10 @@ const (
 
 // writeManifests does for the control plane what "kubeadm init" does.
 func (m *Machine) writeManifests(config clusterConfiguration) error {
-	certificate, key, err := newCertificate("kube-apiserver-etcd-client")
-	if err != nil {
+	if err := m.writePKI(config); err != nil {
 		return err
 	}
-	files := map[string][]byte{
-		"/etc/kubernetes/pki/ca.crt": certificate, "/etc/kubernetes/pki/ca.key": key, "/etc/kubernetes/pki/etcd/ca.crt": certificate,
-		etcdClientPair + ".crt": certificate, etcdClientPair + ".key": key, apiServerCertificate: certificate,
-	}
+	files := map[string][]byte{}
 	for name, content := range m.manifests(config) {
 		files[manifestsDir+name+".yaml"] = content
 	}
@@ -38,16 +35,17 @@ func (m *Machine) writeManifests(config clusterConfiguration) error {
 	return nil
 }
 
-// renewCertificates stands for all that kubeadm renews with one certificate and one kubeconfig.
-func (m *Machine) renewCertificates() error {
-	certificate, _, err := newCertificate("kube-apiserver")
-	if err != nil {
-		return err
+// renewCertificates renews what an upgrade does. Stock leaves etcd's alone unless it replaces etcd's manifest.
+func (m *Machine) renewCertificates(config clusterConfiguration, ofEtcd bool) error {
+	for _, c := range m.renewable() {
+		if !ofEtcd && strings.HasPrefix(c.name, "etcd-") {
+			continue
+		}
+		if err := m.reissue(c, time.Now().Add(config.validity())); err != nil {
+			return err
+		}
 	}
-	if err := m.WriteFile(apiServerCertificate, certificate); err != nil {
-		return err
-	}
-	return m.RenewKubeconfig(adminKubeconfig, time.Now().AddDate(1, 0, 0))
+	return nil
 }
 
 // replaceManifest moves a file into place, so that the kubelet never sees half of it.
@@ -76,7 +74,8 @@ spec:
       httpGet: {scheme: HTTPS, host: 127.0.0.1, port: probe-port, path: /livez}
 `
 	commands := map[string]string{
-		"etcd": "    command: [etcd, --data-dir=/var/lib/etcd, '--advertise-client-urls=https://" + etcdAddress + "']\n",
+		"etcd": "    command: [etcd, --data-dir=/var/lib/etcd, '--advertise-client-urls=https://" + etcdAddress +
+			"', '--initial-advertise-peer-urls=https://" + etcdPeerAddress + "']\n",
 		"kube-apiserver": "    command: [kube-apiserver, --etcd-cafile=/etc/kubernetes/pki/etcd/ca.crt, --etcd-certfile=" + etcdClientPair +
 			".crt, --etcd-keyfile=" + etcdClientPair + ".key]\n",
 	}

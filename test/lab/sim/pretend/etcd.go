@@ -28,6 +28,8 @@ type EtcdPeer struct {
 	// Version is the Kubernetes version whose etcd it runs.
 	Version string
 	Down    bool
+	// Expired is a member that runs, and whose certificates nobody accepts.
+	Expired bool
 }
 
 type etcdState struct {
@@ -162,11 +164,11 @@ func (m *Machine) raiseEtcdVersion(image string) error {
 
 // servingEtcd returns the tag of the member at an address, or "" if it is down.
 func (m *Machine) servingEtcd(address string) string {
-	if address == etcdAddress && m.kubelet.running("etcd") {
+	if address == etcdAddress && m.kubelet.running("etcd") && !m.etcdIsCutOff() {
 		return versionOf(m.kubelet.pods["etcd"].image)
 	}
 	for i, peer := range m.kubelet.etcd.peers {
-		if address == peerAddress(i) && !peer.Down {
+		if address == peerAddress(i) && !peer.Down && !peer.Expired {
 			return etcdTag(peer.Version)
 		}
 	}
@@ -202,7 +204,7 @@ func (c etcdClient) Peers(context.Context) (peers []string, err error) {
 		for i := range c.kubelet.etcd.peers {
 			peers = append(peers, "https://"+peerAddress(i))
 		}
-		if !c.kubelet.running("etcd") {
+		if c.servingEtcd(etcdAddress) == "" {
 			peers, err = nil, refused(etcdAddress)
 		}
 	})

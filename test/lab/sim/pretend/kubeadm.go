@@ -68,6 +68,8 @@ func (m *Machine) runKubeadm(ctx context.Context, v version.Version, args []stri
 		return err
 	case command == "certs renew all":
 		return k.renewAll(ctx)
+	case len(words) == 3 && strings.HasPrefix(command, "certs renew "):
+		return k.renewOne(words[2])
 	case command == "upgrade node phase kubelet-config":
 		if _, err := m.clusterConfiguration(ctx); err != nil {
 			return err
@@ -113,13 +115,14 @@ func (k *kubeadm) readConfigFile() (clusterConfiguration, error) {
 }
 
 func (k *kubeadm) renewAll(ctx context.Context) error {
-	if _, err := k.readConfigFile(); err != nil {
+	config, err := k.readConfigFile()
+	if err != nil {
 		return err
 	}
 	if old, _ := k.machine.ReadFile(apiServerCertificate); !strings.HasSuffix(string(old), "-----\n") {
 		return errors.New("failed to load existing certificate apiserver")
 	}
-	if err := k.machine.renewCertificates(); err != nil {
+	if err := k.machine.renewCertificates(config, true); err != nil {
 		return err
 	}
 	return k.announce(ctx, "Done renewing certificates")
@@ -352,7 +355,7 @@ func (k *kubeadm) upgradeControlPlane(ctx context.Context, config clusterConfigu
 		return err
 	}
 	if k.renews {
-		if err := m.renewCertificates(); err != nil {
+		if err := m.renewCertificates(config, etcdTag(config.KubernetesVersion) != etcdTag(m.options.Version)); err != nil {
 			return err
 		}
 	}

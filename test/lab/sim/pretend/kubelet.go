@@ -37,6 +37,7 @@ type kubeletState struct {
 	// backsOff is true for a kubelet that has started with no API server to run.
 	backsOff bool
 	etcd     etcdState
+	tls      tlsState
 
 	// events are the starts and stops of containers, and changes of etcd's leader.
 	events []string
@@ -110,6 +111,10 @@ func (m *Machine) startKubelet() error {
 	}
 	if k.broken["kubelet"] == v.String() {
 		return errors.New("failed to parse kubelet flag: unknown flag: --retired")
+	}
+
+	if own, _ := m.load(credential{path: kubeletKubeconfig}); expired(own.Leaf) {
+		return errors.New("failed to run Kubelet: unable to load bootstrap kubeconfig")
 	}
 
 	k.starts++

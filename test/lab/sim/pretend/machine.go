@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net"
 	"os"
 	"path/filepath"
@@ -36,6 +37,10 @@ type Options struct {
 	BinDir string
 	// KubeletUsesBalancer sets a control-plane node up as kubeadm did until 1.30.
 	KubeletUsesBalancer bool
+	// FewCertificates leaves out most of them, for a test whose cost grows with each file.
+	FewCertificates bool
+	// Files are there before kubeadm runs, which uses the certificate authorities among them.
+	Files map[string][]byte
 
 	// AuthorizedKey logs in as root, or as any other user, who then needs sudo.
 	AuthorizedKey ssh.PublicKey
@@ -98,15 +103,6 @@ func Boot(options Options) (*Machine, error) {
 }
 
 func (m *Machine) install() error {
-	kubeconfigs := []string{"/etc/kubernetes/kubelet.conf"}
-	if m.options.ControlPlane {
-		kubeconfigs = append(kubeconfigs, adminKubeconfig)
-	}
-	for _, file := range kubeconfigs {
-		if err := m.RenewKubeconfig(file, time.Now().AddDate(1, 0, 0)); err != nil {
-			return err
-		}
-	}
 	files := map[string][]byte{
 		"/bin/sh":                   nil,
 		"/run/systemd/system/.keep": nil,
@@ -115,6 +111,7 @@ func (m *Machine) install() error {
 		kubeadmFlagsFile:   kubeadmFlags(m.options.Version),
 		kubeletConfigFile:  []byte("kind: KubeletConfiguration\nhealthzPort: 10248\n"),
 	}
+	maps.Copy(files, m.options.Files)
 	for _, name := range binaryNames {
 		files[m.binary(name)] = Binary(name, m.options.Version)
 	}
@@ -143,6 +140,9 @@ func (m *Machine) install() error {
 		}
 	}
 	if err := m.installPrograms(); err != nil {
+		return err
+	}
+	if err := m.RenewKubeconfig(kubeletKubeconfig, time.Now().Add(year)); err != nil {
 		return err
 	}
 	if err := m.restartKubelet(); err != nil {

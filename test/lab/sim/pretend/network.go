@@ -2,14 +2,7 @@ package pretend
 
 import (
 	"context"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/base64"
 	"encoding/json"
-	"encoding/pem"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -49,12 +42,15 @@ func (n network) RoundTrip(request *http.Request) (*http.Response, error) {
 		return host.Local().HTTP(options).RoundTrip(request)
 	}
 
-	user, expired := "", false
-	if certificates := n.options.TLS.Certificates; len(certificates) > 0 {
-		user, expired = certificates[0].Leaf.Subject.CommonName, time.Now().After(certificates[0].Leaf.NotAfter)
+	if err := m.handshake(request.URL.Host, n.options.TLS); err != nil {
+		return nil, err
 	}
-	code, body, err := http.StatusUnauthorized, object(nil), error(nil)
-	if !expired {
+	user, lapsed := "", false
+	if certificates := n.options.TLS.Certificates; len(certificates) > 0 {
+		user, lapsed = certificates[0].Leaf.Subject.CommonName, expired(certificates[0].Leaf)
+	}
+	code, body, err := http.StatusUnauthorized, any(nil), error(nil)
+	if !lapsed {
 		if code, body, err = m.serve(request, user); err != nil {
 			return nil, err
 		}
@@ -74,13 +70,15 @@ func (p *process) HasAddress(context.Context, string) (has bool, _ error) {
 	return has, nil
 }
 
-func (m *Machine) serve(request *http.Request, user string) (code int, body object, err error) {
+func (m *Machine) serve(request *http.Request, user string) (code int, body any, err error) {
 	if err := m.settle(); err != nil {
 		return 0, nil, err
 	}
 	switch url := request.URL; {
 	case url.Host == apiEndpoint, url.Host == localAPIEndpoint:
 		return m.serveAPI(request)
+	case url.Port() == "2380":
+		return m.serveEtcdPeer(request)
 	case url.Port() == "2379":
 		return m.serveEtcd(request)
 	case url.String() == "http://127.0.0.1:10248/healthz" && m.probeKubelet():
@@ -133,7 +131,7 @@ func (m *Machine) serveAPI(request *http.Request) (code int, body object, err er
 		// A node with etcd's only member has the only API server too.
 		k := &m.kubelet
 		_, hasEtcd := m.readEtcd()
-		away = k.apiAway || (hasEtcd == nil && len(k.etcd.peers) == 0 && (!k.running("etcd") || !k.running("kube-apiserver")))
+		away = k.apiAway || m.etcdIsCutOff() || (hasEtcd == nil && len(k.etcd.peers) == 0 && (!k.running("etcd") || !k.running("kube-apiserver")))
 	})
 	if away {
 		return 0, nil, refused(apiEndpoint)
@@ -196,51 +194,4 @@ func (m *Machine) otherAPIServers() object {
 		pods = append(pods, object{"spec": object{"containers": []object{{"name": "kube-apiserver", "image": "kube-apiserver:" + peer.Version}}}})
 	}
 	return object{"items": pods}
-}
-
-// newCertificate returns a self-signed certificate and its key, which the agent parses like real ones.
-func newCertificate(name string) (certificate, key []byte, err error) {
-	return newCertificateUntil(name, time.Now().AddDate(1, 0, 0))
-}
-
-func newCertificateUntil(name string, end time.Time) (certificate, key []byte, err error) {
-	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return nil, nil, err
-	}
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: name}, NotAfter: end}
-	if certificate, err = x509.CreateCertificate(rand.Reader, template, template, private.Public(), private); err != nil {
-		return nil, nil, err
-	}
-	key, err = x509.MarshalECPrivateKey(private)
-	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), pem.EncodeToMemory(&pem.Block{Type: "EC PRIVATE KEY", Bytes: key}), err
-}
-
-// RenewKubeconfig gives admin.conf or kubelet.conf a certificate with that end, which may be in the past.
-func (m *Machine) RenewKubeconfig(file string, end time.Time) error {
-	user, server := adminName, apiEndpoint
-	if file != adminKubeconfig {
-		user = "system:node:" + m.options.Name
-		if m.options.ControlPlane && !m.options.KubeletUsesBalancer {
-			server = localAPIEndpoint
-		}
-	}
-	kubeconfig, err := newKubeconfig(user, server, end)
-	if err != nil {
-		return err
-	}
-	return m.WriteFile(file, kubeconfig)
-}
-
-func newKubeconfig(user, server string, end time.Time) ([]byte, error) {
-	certificate, key, err := newCertificateUntil(user, end)
-	if err != nil {
-		return nil, err
-	}
-	encode := base64.StdEncoding.EncodeToString
-	return fmt.Appendf(nil, `current-context: default
-contexts: [{name: default, context: {cluster: default, user: default}}]
-clusters: [{name: default, cluster: {server: "https://%s", certificate-authority-data: %s}}]
-users: [{name: default, user: {client-certificate-data: %[2]s, client-key-data: %s}}]
-`, server, encode(certificate), encode(key)), nil
 }

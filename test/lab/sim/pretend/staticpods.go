@@ -73,6 +73,9 @@ func (m *Machine) syncStaticPods() error {
 }
 
 func (m *Machine) startContainer(name, image string) error {
+	if err := m.loadCertificates(name); err != nil {
+		return err
+	}
 	if name == "etcd" {
 		return m.startEtcd(image)
 	}
