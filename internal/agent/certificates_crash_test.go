@@ -27,7 +27,10 @@ func newRenewalTrial(t *testing.T, expired bool) *trial {
 		r.SetEtcdPeers(pretend.EtcdPeer{Version: oldVersion}, pretend.EtcdPeer{Version: oldVersion})
 		r.age(10*day, due...)
 	}
-	_, r.upgrade = r.maintenance(keepCertificates([]string{"new.example"}, nil))
+	r.upgrade = job.Job{
+		Format: job.Format, ID: "maintain", Kind: job.Maintain, NodeName: "node1", Role: r.role, Version: oldVersion, TimeoutSeconds: 200,
+		Maintenance: keepCertificates([]string{"new.example"}, nil),
+	}
 	r.Expect(r.SyncDisk()).To(Succeed())
 	return r
 }

@@ -84,7 +84,7 @@ func lastsAbout(period time.Duration) OmegaMatcher {
 	return HaveField("NotAfter", BeTemporally("~", time.Now().Add(period), day))
 }
 
-func warns(check, text string) OmegaMatcher {
+func hasWarning(check, text string) OmegaMatcher {
 	return ContainElement(And(HaveField("Check", check), HaveField("Message", ContainSubstring(text))))
 }
 
@@ -128,7 +128,7 @@ func TestWhatCannotBeRenewedIsAWarningAndNoChore(t *testing.T) {
 			r := newRigAt(t, job.ControlPlane, oldVersion, newVersion, c.config)
 			c.prepare(r)
 			stage, _ := r.maintenance(keepCertificates(nil, nil))
-			r.Expect(r.succeeds(stage).Facts).To(And(HaveField("Chores", BeEmpty()), HaveField("Warnings", warns(check, c.text))))
+			r.Expect(r.succeeds(stage).Facts).To(And(HaveField("Chores", BeEmpty()), HaveField("Warnings", hasWarning(check, c.text))))
 		})
 	}
 }
@@ -197,7 +197,7 @@ func TestSANs(t *testing.T) {
 		r := newRigAt(t, job.ControlPlane, oldVersion, newVersion, config)
 		r.remove(pkiDir + "/ca.key")
 		journal := r.maintain(change)
-		r.Expect(journal.Facts.Warnings).To(warns(job.ExternalAuthority, "SANs stay"))
+		r.Expect(journal.Facts.Warnings).To(hasWarning(job.ExternalAuthority, "SANs stay"))
 		r.Expect(journal.Changed).To(BeFalse())
 	})
 }
@@ -252,7 +252,7 @@ func TestRecovery(t *testing.T) {
 		r := newRig(t, job.ControlPlane)
 		r.SetEtcdPeers(expired, expired)
 		r.age(-day)
-		r.Expect(r.maintain(keepCertificates(nil, nil)).Facts.Warnings).To(warns(job.EtcdAwaitsPeers, "192.0.2.3:2380"))
+		r.Expect(r.maintain(keepCertificates(nil, nil)).Facts.Warnings).To(hasWarning(job.EtcdAwaitsPeers, "192.0.2.3:2380"))
 		r.Expect(r.LoadedCertificate("etcd-peer")).To(lastsAbout(year))
 		r.Expect(r.ContainerOf("kube-apiserver")).To(BeEmpty())
 		r.succeeds(r.job(job.CleanUp))
