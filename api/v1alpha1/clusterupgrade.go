@@ -34,7 +34,7 @@ type ClusterUpgrade struct {
 // +kubebuilder:validation:XValidation:rule="!has(self.abandon) || self.abandon == self.clusterName",message="to confirm, abandon must be the name of the Cluster"
 // +kubebuilder:validation:XValidation:rule="!has(oldSelf.abandon) || has(self.abandon)",message="abandon cannot be taken back"
 // +kubebuilder:validation:XValidation:rule="(has(self.dryRun) && self.dryRun) == (has(oldSelf.dryRun) && oldSelf.dryRun)",message="dryRun cannot be changed; create another ClusterUpgrade"
-// +kubebuilder:validation:XValidation:rule="(has(self.only) ? self.only : ”) == (has(oldSelf.only) ? oldSelf.only : ”)",message="only cannot be changed; create another ClusterUpgrade"
+// +kubebuilder:validation:XValidation:rule="has(self.only) ? has(oldSelf.only) && self.only == oldSelf.only : !has(oldSelf.only)",message="only cannot be changed; create another ClusterUpgrade"
 // +kubebuilder:validation:XValidation:rule="!has(self.only) || !(has(self.via) || has(self.infrastructureTemplates))",message="only takes neither via nor infrastructureTemplates"
 // +kubebuilder:validation:XValidation:rule="!has(self.only) || self.only != 'Certificates' || !has(self.pools)",message="certificates are those of the control plane, so only: Certificates takes no pools"
 type ClusterUpgradeSpec struct {
@@ -121,6 +121,11 @@ type ClusterUpgradeSpec struct {
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=50
 	IgnoreChecks []IgnorableCheck `json:"ignoreChecks,omitempty"`
+
+	// rule is the update rule that has made this request. The manager sets it.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="rule cannot be changed"
+	Rule *AppliedRule `json:"rule,omitempty"`
 
 	// abandon, set to the name of the Cluster, gives the upgrade up where it stands. Inside the control plane's
 	// hop, Cluster API then REPLACES the control-plane Machines that were not upgraded. Anywhere else it cancels.
