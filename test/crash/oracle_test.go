@@ -29,6 +29,9 @@ func (r *rollout) judged(write string, send func() error) error {
 			if now.Spec.Goal == inplacev1.GoalDrain && (old == nil || old.(*inplacev1.MachineUpgrade).Spec.Goal != inplacev1.GoalDrain) {
 				r.judgeDrain(now)
 			}
+			if name := now.Spec.NodeName; now.Status.Phase == inplacev1.MachineUpgradeFailed && len(now.Finalizers) == 0 && r.takesPart(name) && !r.nodes[name].halfway {
+				r.forbid(metav1.HasAnnotation(r.node(name).ObjectMeta, inplacev1.CordonAnnotation), "%s keeps our cordon after a failure that left it as it was", name)
+			}
 		case *inplacev1.HookRun:
 			r.judgeHook(now, old == nil)
 		case *inplacev1.ClusterUpgrade:
