@@ -3,6 +3,7 @@ package pretend
 import (
 	"os"
 	"slices"
+	"time"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/wire"
 )
@@ -82,6 +83,14 @@ func (m *Machine) KubeadmUpgrades() []string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return slices.Clone(m.kubeadm.upgrades)
+}
+
+// TakeRealTime has the agent's sleeps last as long as it asks, and each of the KubeadmCalls last so long.
+func (m *Machine) TakeRealTime(kubeadm time.Duration) { m.locked(func() { m.kubeadm.takes = kubeadm }) }
+
+func (m *Machine) kubeadmTime() (takes time.Duration) {
+	m.locked(func() { takes = m.kubeadm.takes })
+	return takes
 }
 
 // Gate holds "kubeadm upgrade" after its checks. By then the agent has installed the new kubeadm and set

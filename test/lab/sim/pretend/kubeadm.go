@@ -24,6 +24,7 @@ type kubeadmState struct {
 	gate            *Gate
 	fault           KubeadmFault
 	faultsLeft      int
+	takes           time.Duration
 	// socketMoved is true while the Node lacks the annotation that names its container runtime.
 	socketMoved bool
 	// logWasRead is true once the agent has looked at a container's log.
@@ -48,6 +49,12 @@ func (m *Machine) runKubeadm(ctx context.Context, v version.Version, args []stri
 	}
 	call := strings.Join(args, " ")
 	m.locked(func() { m.kubeadm.calls = append(m.kubeadm.calls, call) })
+
+	if takes := m.kubeadmTime(); takes > 0 {
+		if err := disk.Sleep(ctx, takes); err != nil {
+			return err
+		}
+	}
 
 	k := kubeadm{machine: m, version: v, out: out}
 	words, err := k.parse(args)

@@ -178,6 +178,9 @@ func (p *process) Now() time.Time { return time.Now().Add(time.Duration(p.skippe
 
 func (p *process) Sleep(ctx context.Context, d time.Duration) error {
 	short := min(d, max(d/p.machine.options.Speed, time.Millisecond))
+	if p.machine.kubeadmTime() > 0 {
+		short = d
+	}
 	p.skipped.Add(int64(d - short))
 	return disk.Sleep(ctx, short)
 }
