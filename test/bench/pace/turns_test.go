@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/pkg/errors"
@@ -32,6 +33,7 @@ type turns struct {
 	// The times are sums over all workers.
 	inPhase map[inplacev1.MachineUpgradePhase]time.Duration
 	inAgent time.Duration
+	cost    cost
 
 	lastChange map[string]time.Time
 }
@@ -43,24 +45,38 @@ func followTurns(ctx context.Context, cluster *lab.Cluster, workers int) (await 
 		return nil, errors.WithStack(err)
 	}
 	seen := &turns{inPhase: map[inplacev1.MachineUpgradePhase]time.Duration{}, lastChange: map[string]time.Time{}}
-	done := make(chan struct{})
+	started, done := make(chan struct{}), make(chan struct{})
+	start := sync.OnceFunc(func() { close(started) })
 	err = onUpdate(ctx, informers, &inplacev1.MachineUpgrade{}, func(before, after *inplacev1.MachineUpgrade) {
 		if seen.verified < workers && !after.Spec.ControlPlane {
-			if seen.note(before, after, time.Now()); seen.verified == workers {
+			if seen.note(before, after, time.Now()); seen.inFlight > 0 {
+				start()
+			}
+			if seen.verified == workers {
 				close(done)
 			}
 		}
 	})
 	return func() (*turns, error) {
-		select {
-		case <-done:
-			return seen, nil
-		case <-theLab.Failed():
-			return nil, theLab.Err()
-		case <-ctx.Done():
-			return nil, errors.Wrap(ctx.Err(), "waiting for the workers")
+		before, err := costAt(ctx, started)
+		if err != nil {
+			return nil, err
 		}
+		after, err := costAt(ctx, done)
+		seen.cost = after.since(before)
+		return seen, err
 	}, err
+}
+
+func costAt(ctx context.Context, moment <-chan struct{}) (cost, error) {
+	select {
+	case <-moment:
+		return readCost(ctx)
+	case <-theLab.Failed():
+		return cost{}, theLab.Err()
+	case <-ctx.Done():
+		return cost{}, errors.Wrap(ctx.Err(), "waiting for the workers")
+	}
 }
 
 func (t *turns) note(before, after *inplacev1.MachineUpgrade, now time.Time) {
@@ -93,7 +109,8 @@ func (t *turns) span() time.Duration { return t.end.Sub(t.start) }
 // summary says what one place of the pace spends on a worker, on average. All but the node's own time counts as the
 // manager's, and so does a place that stands empty at the end.
 func (t *turns) summary(pace int) string {
-	mean := func(sum time.Duration) float64 { return sum.Seconds() / float64(t.verified) }
+	workers := float64(t.verified)
+	mean := func(sum time.Duration) float64 { return sum.Seconds() / workers }
 	each, node := mean(t.span()*time.Duration(pace)), mean(t.inAgent)+podTakes.Seconds()
 	between := each
 	var parts []string
@@ -101,6 +118,8 @@ func (t *turns) summary(pace int) string {
 		parts = append(parts, fmt.Sprintf("%s %.2f", phase, mean(t.inPhase[phase])))
 		between -= mean(t.inPhase[phase])
 	}
-	return fmt.Sprintf("%.1f s, with at most %d in flight. A worker takes %.2f s, of which %.2f are its node's and %.2f the manager's: %s, between turns %.2f",
-		t.span().Seconds(), t.mostInFlight, each, node, each-node, strings.Join(parts, ", "), between)
+	return fmt.Sprintf("%.1f s, with at most %d in flight. A worker takes %.2f s, of which %.2f are its node's and %.2f the manager's: %s, between turns %.2f. "+
+		"For each, the manager uses %.2f processor seconds, %.0f requests and %.1f reconciles of the ClusterUpgrade",
+		t.span().Seconds(), t.mostInFlight, each, node, each-node, strings.Join(parts, ", "), between,
+		t.cost.processorSeconds/workers, t.cost.requests/workers, t.cost.reconciles/workers)
 }
