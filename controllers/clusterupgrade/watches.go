@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/pkg/errors"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/utils/clock"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
@@ -47,7 +48,7 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Optio
 
 	c, err := ctrl.NewControllerManagedBy(mgr).WithOptions(options).
 		For(&inplacev1.ClusterUpgrade{}, builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, unsaved))).
-		Watches(&inplacev1.MachineUpgrade{}, byLabel, builder.WithPredicates(predicate.Funcs{UpdateFunc: isNews})).
+		Watches(&inplacev1.MachineUpgrade{}, byLabel, builder.WithPredicates(predicate.Funcs{UpdateFunc: r.isNews})).
 		Watches(&inplacev1.HookRun{}, byLabel).
 		Watches(&inplacev1.UpgradePolicy{}, byNamespace, newSpec).
 		Watches(&inplacev1.ReleaseCatalog{}, byNamespace, newSpec).
@@ -71,17 +72,41 @@ func (r *Reconciler) watchWorkload(s *scope) {
 	}
 }
 
-// isNews leaves out the steps of staging, and the saving of a status. No node waits for them,
-// and each reconcile reads two clusters.
-func isNews(e event.UpdateEvent) bool {
+// isNews leaves out the steps of staging, those of a turn that the status does not show, and the saving of a status.
+// No node waits for them, and each reconcile reads two clusters.
+func (r *Reconciler) isNews(e event.UpdateEvent) bool {
 	before, after := e.ObjectOld.(*inplacev1.MachineUpgrade), e.ObjectNew.(*inplacev1.MachineUpgrade)
 	if atRest(before) && atRest(after) && savedstatus.On(after) && !savedstatus.On(before) {
+		return false
+	}
+	if onlyStepped(before, after) && r.showsAnother(after) {
 		return false
 	}
 	preparing := func(m *inplacev1.MachineUpgrade) bool {
 		return slices.Contains(stagingPhases, m.Status.Phase) && !outcome.Of(m).Stalled
 	}
 	return !preparing(before) || !preparing(after) || before.Generation != after.Generation
+}
+
+// onlyStepped reports whether no more has happened than that an agent has got on with its job.
+func onlyStepped(before, after *inplacev1.MachineUpgrade) bool {
+	essence := func(m *inplacev1.MachineUpgrade) []any {
+		status, shown := m.Status, outcome.Of(m)
+		status.Step, status.Log, status.Timings, status.Conditions = "", nil, nil, nil
+		return []any{m.Generation, m.Finalizers, status, shown.Reason}
+	}
+	return after.Status.Step != "" && !outcome.Of(before).Stalled && !outcome.Of(after).Stalled && equality.Semantic.DeepEqual(essence(before), essence(after))
+}
+
+// showsAnother reports whether a Machine of an earlier name is in flight too, whose step the status has instead.
+func (r *Reconciler) showsAnother(m *inplacev1.MachineUpgrade) bool {
+	var all inplacev1.MachineUpgradeList
+	if !inFlight(m) || r.cached.List(context.Background(), &all, client.InNamespace(m.Namespace), client.UnsafeDisableDeepCopy) != nil {
+		return false
+	}
+	return slices.ContainsFunc(all.Items, func(other inplacev1.MachineUpgrade) bool {
+		return other.Spec.ClusterName == m.Spec.ClusterName && other.Spec.MachineName < m.Spec.MachineName && inFlight(&other)
+	})
 }
 
 func (r *Reconciler) ofCluster(ctx context.Context, cluster client.Object) []ctrl.Request {
