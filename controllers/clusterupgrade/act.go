@@ -9,6 +9,7 @@ import (
 	"github.com/pkg/errors"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -242,7 +243,10 @@ func (r *Reconciler) cleanWorkload(ctx context.Context, s *scope) error {
 	for i := range machines.Items {
 		if machine := &machines.Items[i]; s.claimed && capi.Marked(machine) {
 			if away == nil {
-				away = cluster.Uncordon(ctx, machine.Status.NodeRef.Name)
+				// A cancel gets past an error, and nothing would lift this cordon afterwards.
+				away = retry.OnError(retry.DefaultBackoff, func(err error) bool { return s.planned && !apierrors.IsConflict(err) }, func() error {
+					return cluster.Uncordon(ctx, machine.Status.NodeRef.Name)
+				})
 			}
 			// A shield that stayed would keep Cluster API from repairing the very Machine that needs it.
 			if apierrors.IsConflict(away) {

@@ -57,7 +57,7 @@ func whileUnheld(s *situation) decision {
 	}
 
 	// A machine's turn ends with its hooks, whatever else is wrong. Only its own hop goes on beside them.
-	if next, pending := s.together(s.afterMachines()...); next.action == runHooks || (pending && !s.hopGoesOn()) {
+	if next, pending := s.together(s.nextAfterMachines()...); next.action == runHooks || (pending && !s.hopGoesOn()) {
 		return next
 	}
 	failure := slices.DeleteFunc(s.hookFindings(), func(f plan.Finding) bool { return !f.Blocks() })
@@ -127,7 +127,9 @@ func advance(s *situation, hop plan.Hop) decision {
 // beginTurns takes the turns that are under way further, and otherwise begins new ones. Only those wait for pods: a
 // machine's own hooks, or its failed upgrade, may be why some are not Ready until it is through.
 func beginTurns(s *situation, hop plan.Hop, names []string) decision {
-	underWay := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !s.midTurn(hop, name) && !s.members[name].unfinished })
+	underWay := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		return !s.hooksAt(s.beforeMachine(hop, name)).begun && !s.members[name].unfinished
+	})
 	if len(underWay) > 0 {
 		return drainAfterHooks(s, hop, underWay)
 	}

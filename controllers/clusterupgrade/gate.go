@@ -34,7 +34,7 @@ func (s *situation) admit(hop plan.Hop) ([]string, decision) {
 	switch {
 	case why.Reason == rollout.AwaitingApproval:
 		why.Message += fmt.Sprintf(" Add %s@%s or its Machines to spec.approved, as clusterctl inplace approve does, or label them %s=%s.",
-			bareName(hop.Pool), hop.To, inplacev1.ApprovedLabel, labelValue(hop.To))
+			hop.Pool, hop.To, inplacev1.ApprovedLabel, labelValue(hop.To))
 	case len(names) == 0 || !s.closed:
 	default:
 		names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !s.midTurn(hop, name) })

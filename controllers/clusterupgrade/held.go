@@ -41,7 +41,7 @@ func whilePaused(s *situation) decision {
 	if !held.controlPlane {
 		return handBack(s, s.givenUp())
 	}
-	switch next, pending := s.together(s.afterMachines()...); {
+	switch next, pending := s.together(s.nextAfterMachines()...); {
 	case pending && len(held.remaining) == 0 && (next.Stalled || next.phase == inplacev1.ClusterUpgradeWaiting):
 		return handBack(s, s.givenUp()) // What stands in a hook's way is no reason to keep the hold.
 	case pending && next.Stalled:

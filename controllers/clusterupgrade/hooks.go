@@ -68,6 +68,26 @@ func (s *situation) afterMachines() (points []point) {
 	return points
 }
 
+// nextAfterMachines returns those of them whose hooks are to run now. That is all, unless a hook has come with a
+// reloaded policy: the machines that were done by then have it at their pool's pace.
+func (s *situation) nextAfterMachines() []point {
+	var running, due []point
+	for _, at := range s.afterMachines() {
+		if progress := s.hooksAt(at); progress.running != nil {
+			running = append(running, at)
+		} else if progress.unsettled() {
+			due = append(due, at)
+		}
+	}
+	all := slices.Concat(running, due)
+	if len(all) == 0 {
+		return nil
+	}
+	pool := all[0].Pool
+	all = slices.DeleteFunc(all, func(at point) bool { return at.Pool != pool })
+	return all[:min(len(all), max(s.pools[pool].pace.MaxUnavailable, 1))]
+}
+
 func (s *situation) takesPart(machine string) bool {
 	member, exists := s.members[machine]
 	return exists && !member.leaving && !s.skipped[machine]
@@ -211,7 +231,11 @@ func (s *situation) orHook(why decision) decision {
 // hookFindings reports the hooks that have failed. That is an error while the policy and the machine still count.
 func (s *situation) hookFindings() (findings []plan.Finding) {
 	for _, run := range s.hookRunsWhere(func(run *inplacev1.HookRun) bool { return run.Status.Phase == inplacev1.HookRunFailed }) {
-		if s.hooksAt(run.Spec).failed == run && s.counts(run) {
+		// Without the pools, only the policy is known.
+		stops := slices.ContainsFunc(s.hooks, func(hook inplacev1.Hook) bool {
+			return hook.Name == run.Spec.Hook && hook.FailurePolicy != inplacev1.FailurePolicyIgnore
+		})
+		if (!s.planned && stops) || (s.hooksAt(run.Spec).failed == run && s.counts(run)) {
 			findings = append(findings, hookFailure(run))
 		} else if run.DeletionTimestamp.IsZero() {
 			findings = append(findings, plan.Finding{
@@ -238,17 +262,29 @@ func (s *situation) hookRunsWhere(matches func(*inplacev1.HookRun) bool) (runs [
 	return runs
 }
 
-// afterHooks puts off the end of a cancelled upgrade until the upgraded machines have had their hooks, and no hook
-// is running. Those that fail or stall are not waited for.
+// afterHooks puts off the end of a cancelled upgrade until the machines and hops that are through have had their
+// hooks, and no hook is running. Those that fail, or cannot get on, are not waited for.
 func (s *situation) afterHooks(end decision) decision {
 	if s.abandoned {
 		return end
 	}
-	if next, pending := s.together(s.afterMachines()...); pending && next.phase == inplacev1.ClusterUpgradeUpgrading && !next.Stalled {
+	running := s.hookRunsWhere(func(run *inplacev1.HookRun) bool { return !hookruns.Ended(run) })
+	if i := slices.IndexFunc(running, getsOn); i >= 0 {
+		return awaitHook(running[i])
+	} else if len(running) > 0 {
+		return end
+	}
+	next, pending := s.together(s.nextAfterMachines()...)
+	if !pending {
+		next, pending = s.inOrder(slices.Concat(s.afterMachines(), s.afterHops())...)
+	}
+	if pending && next.phase == inplacev1.ClusterUpgradeUpgrading {
 		return next
 	}
-	if running := s.hookRunsWhere(func(run *inplacev1.HookRun) bool { return !hookruns.Ended(run) && !outcome.Of(run).Stalled }); len(running) > 0 {
-		return awaitHook(running[0])
-	}
 	return end
+}
+
+func getsOn(run *inplacev1.HookRun) bool {
+	progress := outcome.Of(run)
+	return !progress.Stalled && progress.Reason != outcome.RetryingReason
 }

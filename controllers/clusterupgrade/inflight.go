@@ -3,12 +3,17 @@ package clusterupgrade
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
 )
+
+// drainedPatience is how long a drained worker waits for an obstacle to go, before it is put back into service.
+const drainedPatience = 5 * time.Minute
 
 // whileInFlight follows the machines that are being upgraded, and starts more where the pace has room. It is pure.
 func whileInFlight(s *situation, flying []string) decision {
@@ -61,6 +66,11 @@ func follow(s *situation, m *inplacev1.MachineUpgrade) decision {
 			return stopping(name)
 		case s.hold.State == capi.Unheld && s.changeFailed():
 			// What has broken one node may break this one, which is still as it was.
+			return stopping(name)
+		case s.hold.State == capi.Unheld && (s.closed || s.suspended) && (lost || progress.Reason == preflight.RemediatingCheck):
+			// Its drain would begin whenever the obstacle has gone.
+			return stopping(name)
+		case s.hold.State == capi.Unheld && drained && found && s.now.Sub(m.Status.PhaseSince.Time) > drainedPatience:
 			return stopping(name)
 		case drained && found:
 			return s.orAbandon(blocked(finding))

@@ -8,6 +8,7 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/rollout"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
 )
@@ -105,11 +106,11 @@ func (s *situation) withinPace(findings []plan.Finding) []plan.Finding {
 	for _, f := range findings {
 		name, isMachine := strings.CutPrefix(f.Object, "Machine/")
 		switch {
-		case !isMachine || !slices.Contains([]string{rollout.NodeUnhealthy, "Deleting", "Remediating"}, f.Check):
+		case !isMachine || !slices.Contains([]string{rollout.NodeUnhealthy, "Deleting", preflight.RemediatingCheck}, f.Check):
 		case restarting(name):
 			continue
 		case s.members[name].tolerated:
-			f.Severity, f.Message = plan.Warning, "is out of service, and counts against its pool's maxUnavailable. The rest of the upgrade goes on."
+			f.Severity, f.Message = plan.Warning, "is out of service, and counts against its pool's maxUnavailable. The others of its failure domain go on, and then the upgrade waits for it, unless it is in spec.skip."
 		}
 		kept = append(kept, f)
 	}

@@ -131,6 +131,8 @@ func TestDecisionsOfARollout(t *testing.T) {
 		{"lets the committed finish", given(double, rolledBack("w1"), upgrading("w2")), "wait UpgradingMachine"},
 		{"and puts the unchanged back into service", given(double, rolledBack("w1"), drained("w2")), "stop w2"},
 		{"a cancel stops every drain", given(double, drained("w1"), drained("w2"), withdrawn), "stop w1 w2"},
+		{"a drained worker waits for an obstacle to go", given(single, drained("w1"), justNow, unhealthy), "wait NodeUnhealthy"},
+		{"but not out of service for ever", given(single, drained("w1"), justNow, unhealthy, after(6*time.Minute)), "stop w1"},
 		{"a canary goes alone", given(soaked, upgrading("w1")), "wait UpgradingMachine"},
 		{"is watched", given(soaked, upgraded("md", "w1"), justNow, after(59*time.Minute)), "wait Soaking"},
 		{"and then the rest follow", given(soaked, upgraded("md", "w1"), justNow, after(time.Hour)), "drain w2 w3 w4"},
@@ -147,7 +149,8 @@ func TestDecisionsOfARollout(t *testing.T) {
 		{"inside the hop neither counts", given(midControlPlane, closed, unapproved("cp2")), "drain cp2"},
 		{"a worker waits unheld", given(single, closed), "wait OutsideWindow"},
 		{"one in flight finishes", given(single, drained("w1"), closed), "upgrade w1"},
-		{"and so does the hand-back", given(workersRun, closed), "arm md"},
+		{"unless it has not got as far as its drain", given(single, lost("w1"), closed), "stop w1"},
+		{"the hand-back goes on", given(workersRun, closed), "arm md"},
 		{"an approved machine passes the others", given(double, unapproved("w1", "w2", "w4")), "drain w3"},
 		{"which wait", given(double, unapproved("w1", "w2", "w3", "w4")), "wait AwaitingApproval"},
 
@@ -198,7 +201,10 @@ func TestDecisionsOfARollout(t *testing.T) {
 		{"a cancel lets an upgraded machine have its hook", given(workersRun, withAfterMachine, withdrawn), "run hooks AfterMachine md w1"},
 		{"and waits for it", given(workersRun, withAfterMachine, running(turnEnds, "md", "w1"), withdrawn), "wait RunningHook"},
 		{"unless it is stuck", given(workersRun, withAfterMachine, running(turnEnds, "md", "w1"), unreachable, withdrawn), "arm md"},
-		{"an abandon does not", given(workersRun, withAfterMachine, abandoned), "arm md"},
+		{"a hop that is through has its hook too", given(controlPlaneBack, hook(hopEnds), withdrawn, in(inplacev1.MachineUpgradeCancelled, inplacev1.GoalStop, "w1")), "run hooks AfterHop cp"},
+		{"a hook that comes late runs at the pace", given(single, upgraded("md", "w1"), upgraded("md", "w2"), hook(turnEnds)), "run hooks AfterMachine cp cp1"},
+		{"a failure is no less of one while the cluster is away", given(single, hook(turnStarts), failed(turnStarts, "md", "w1"), blind), "stall HookFailed"},
+		{"an abandon waits for none", given(workersRun, withAfterMachine, abandoned), "arm md"},
 		{"a guard is disarmed for a hook that has become due", given(begun, held(capi.Armed, "cp"), hook(hopStarts)), "end hold"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -218,7 +224,6 @@ func TestAWaitEndsWhenItsTimeComes(t *testing.T) {
 func TestPodsAreCountedBeforeAnyTurn(t *testing.T) {
 	for _, s := range []*situation{
 		given(staged), given(begun), given(midControlPlane), given(double, upgrading("w1")), given(single, hook(turnStarts)),
-		given(single, hook(turnStarts), passed(turnStarts, "md", "w1"), after(2*time.Minute)),
 	} {
 		if next := decide(s); !next.starts {
 			t.Errorf("%q does not count them", inShort(next))
@@ -229,6 +234,7 @@ func TestPodsAreCountedBeforeAnyTurn(t *testing.T) {
 		// The turn itself may be why they are not Ready.
 		given(double, hook(turnStarts), passed(turnStarts, "md", "w2")), given(begun, hook(turnStarts), passed(turnStarts, "cp", "cp1")),
 		given(single, editMember(func(m *member) { m.unfinished = true }, "w1")),
+		given(single, hook(turnStarts), passed(turnStarts, "md", "w1"), after(2*time.Minute)),
 	} {
 		if next := decide(s); next.starts {
 			t.Errorf("%q would wait for them", inShort(next))

@@ -62,9 +62,12 @@ func Blocked(finding plan.Finding) Outcome {
 	return Outcome{Reason: finding.Check, Message: finding.String(), Stalled: finding.Severity == plan.Error, LookAgain: Later}
 }
 
+// RetryingReason is the reason of Retrying.
+const RetryingReason = "Retrying"
+
 // Retrying is work that met an error which may pass.
 func Retrying(err error) Outcome {
-	return Working("Retrying", "Trying again after an error: "+err.Error(), Later)
+	return Working(RetryingReason, "Trying again after an error: "+err.Error(), Later)
 }
 
 // Of returns the outcome that the object's conditions show.

@@ -18,6 +18,9 @@ const maxMachines = 5000
 // PausedCheck is the check that finds someone else's pause.
 const PausedCheck = "Paused"
 
+// RemediatingCheck is the check that finds a Machine which is left to Cluster API.
+const RemediatingCheck = "Remediating"
+
 // Supported finds what makes a Cluster one that we cannot upgrade.
 func Supported(s *capi.Snapshot) []plan.Finding {
 	var findings findings
@@ -110,7 +113,7 @@ func Rollout(pool, reason string) plan.Finding {
 // Flagged is the finding for a Machine that is left to Cluster API's remediation.
 func Flagged(machine *clusterv1.Machine) plan.Finding {
 	return plan.Finding{
-		Severity: plan.Wait, Check: "Remediating", Object: capi.ID(machine),
+		Severity: plan.Wait, Check: RemediatingCheck, Object: capi.ID(machine),
 		Message: "is marked for remediation. The upgrade goes on once it is healthy again or has been replaced.",
 	}
 }

@@ -40,8 +40,9 @@ func namesHop(entry string, hop plan.Hop) bool {
 
 // LabelApproves reports whether the value of a Machine's label is one of the versions.
 func LabelApproves(value string, versions ...version.Version) bool {
-	value = strings.ReplaceAll(value, "_", "+")
-	return slices.ContainsFunc(versions, func(v version.Version) bool { return namesVersion(value, v) })
+	// A label stays, so a minor alone would approve every later patch.
+	named, err := version.Parse(strings.ReplaceAll(value, "_", "+"))
+	return err == nil && slices.ContainsFunc(versions, named.Equal)
 }
 
 func namesVersion(text string, v version.Version) bool {

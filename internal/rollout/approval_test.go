@@ -34,8 +34,8 @@ func TestApprovalsThatNameNothingAreFound(t *testing.T) {
 func TestALabelApprovesOnlyTheVersionsThatItNames(t *testing.T) {
 	stop, final := version.MustParse("v1.33.4"), version.MustParse("v1.34.3+vendor.1")
 	for value, approves := range map[string]bool{
-		"v1.33.4": true, "v1.34.3_vendor.1": true, "v1.34": true,
-		"": false, "true": false, "v1.32.3": false, "v1.34.3_vendor.2": false,
+		"v1.33.4": true, "v1.34.3_vendor.1": true,
+		"v1.34": false, "": false, "true": false, "v1.32.3": false, "v1.34.3_vendor.2": false,
 	} {
 		NewWithT(t).Expect(rollout.LabelApproves(value, stop, final)).To(Equal(approves), "%q", value)
 	}

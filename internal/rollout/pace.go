@@ -87,7 +87,7 @@ func (p Pool) Next(now time.Time) ([]string, Wait) {
 	}
 	// It is out of service already, so no other may take its place.
 	if halfway := p.where(func(m Machine) bool { return m.Turn == Pending && m.Begun && !m.Approved }); len(halfway) > 0 {
-		return nil, Wait{Reason: AwaitingApproval, Message: fmt.Sprintf("%s: has begun its turn, and waits for approval.", Describe(names(halfway)))}
+		return nil, Wait{Reason: AwaitingApproval, Message: fmt.Sprintf("%s: waits for the approval of %s, whose turn has begun.", p.ID, Describe(names(halfway)))}
 	}
 	domain := p.failureDomain(approved)
 	approved = slices.DeleteFunc(approved, func(m Machine) bool { return m.FailureDomain != domain })

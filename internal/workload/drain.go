@@ -11,7 +11,6 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/cluster-api/controllers/noderefutil"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -21,9 +20,6 @@ import (
 // deletionPatience is how long a deleted pod may outlast its grace period. None is ever removed by force, since
 // its containers may still run.
 const deletionPatience = time.Minute
-
-// laggingTaints outlast their cause for a moment, as on the node that was upgraded just before.
-var laggingTaints = []string{corev1.TaintNodeUnschedulable, corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable}
 
 // DrainRequest is one round of a drain.
 type DrainRequest struct {
@@ -61,23 +57,23 @@ func (w *Cluster) Drain(ctx context.Context, request DrainRequest) (DrainProgres
 	if excludedFromDrains(request.Machine) {
 		return DrainProgress{}, w.DisableScaleDown(ctx, upgrade)
 	}
-	open, err := w.openNodes(ctx)
+	nodes, err := w.readPlaces(ctx)
 	if err != nil {
 		return DrainProgress{}, err
 	}
 	// The last open node stays open, or a pod that ends meanwhile could not be replaced.
-	cordon := slices.ContainsFunc(open, func(node *corev1.Node) bool { return node.Name != name })
-	wasOpen := slices.ContainsFunc(open, func(node *corev1.Node) bool { return node.Name == name })
+	cordon := slices.ContainsFunc(nodes.open, func(node *corev1.Node) bool { return node.Name != name })
+	wasOpen := slices.ContainsFunc(nodes.open, func(node *corev1.Node) bool { return node.Name == name })
 	if err := w.mark(ctx, upgrade, cordon); err != nil {
 		return DrainProgress{}, err
 	}
 	// Each drain looks for places after its own cordon. So of two that begin at once, at most one counts on the other's node.
 	if cordon && wasOpen {
-		if open, err = w.openNodes(ctx); err != nil {
+		if nodes, err = w.readPlaces(ctx); err != nil {
 			return DrainProgress{}, err
 		}
 	}
-	open = slices.DeleteFunc(open, func(node *corev1.Node) bool { return slices.Contains(request.Draining, node.Name) })
+	nodes.close(request.Draining)
 
 	var pods []*corev1.Pod
 	err = each(ctx, w.client, &corev1.PodList{}, func(pod *corev1.Pod) {
@@ -89,7 +85,7 @@ func (w *Cluster) Drain(ctx context.Context, request DrainRequest) (DrainProgres
 	if err != nil || len(pods) == 0 {
 		return DrainProgress{}, err
 	}
-	sorter, err := w.newSorter(ctx, open, upgrade.Spec.DrainOptions)
+	sorter, err := w.newSorter(ctx, nodes, upgrade.Spec.DrainOptions)
 	if err != nil {
 		return DrainProgress{}, err
 	}
@@ -115,17 +111,6 @@ func (w *Cluster) Drain(ctx context.Context, request DrainRequest) (DrainProgres
 
 func excludedFromDrains(machine *clusterv1.Machine) bool {
 	return metav1.HasAnnotation(machine.ObjectMeta, clusterv1.ExcludeNodeDrainingAnnotation)
-}
-
-// openNodes returns those that take new pods, with no more than it takes to tell which.
-func (w *Cluster) openNodes(ctx context.Context) (open []*corev1.Node, err error) {
-	err = each(ctx, w.client, &corev1.NodeList{}, func(node *corev1.Node) {
-		if !node.Spec.Unschedulable && noderefutil.IsNodeReady(node) {
-			node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return slices.Contains(laggingTaints, taint.Key) })
-			open = append(open, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels}, Spec: node.Spec})
-		}
-	})
-	return open, err
 }
 
 // evict returns what the drain then waits for, and whether an eviction was refused.

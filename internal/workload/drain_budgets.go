@@ -3,6 +3,7 @@ package workload
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -40,6 +41,10 @@ func (b BlockingBudgets) String() string {
 		return fmt.Sprintf("PodDisruptionBudget %s allows no disruption", b[0])
 	}
 	return fmt.Sprintf("the PodDisruptionBudgets %s overlap, and Kubernetes evicts no pod that has more than one", clog.ListToString(b, strings.Clone, namedPods))
+}
+
+func (all budgets) cover(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(all[pod.Namespace], func(b budget) bool { return b.selector.Matches(labels.Set(pod.Labels)) })
 }
 
 // blocking judges as the API server does.

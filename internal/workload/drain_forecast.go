@@ -40,11 +40,11 @@ func (w *Cluster) ForecastDrains(ctx context.Context, machines []*clusterv1.Mach
 	}); err != nil {
 		return nil, err
 	}
-	open, err := w.openNodes(ctx)
+	nodes, err := w.readPlaces(ctx)
 	if err != nil {
 		return nil, err
 	}
-	sorter, err := w.newSorter(ctx, open, options)
+	sorter, err := w.newSorter(ctx, nodes, options)
 	if err != nil {
 		return nil, err
 	}

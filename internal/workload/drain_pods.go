@@ -6,8 +6,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	scheduling "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -21,7 +19,8 @@ const managerLabel, managerName = "app.kubernetes.io/name", "capi-inplace-manage
 type sorter struct {
 	rules   *drainRules
 	vital   *vitalPods
-	open    []*corev1.Node
+	budgets budgets
+	places  places
 	options inplacev1.DrainOptions
 }
 
@@ -32,13 +31,17 @@ type sortedPods struct {
 }
 
 // newSorter must be called after the pods were read, so that it knows their namespaces.
-func (w *Cluster) newSorter(ctx context.Context, open []*corev1.Node, options inplacev1.DrainOptions) (*sorter, error) {
+func (w *Cluster) newSorter(ctx context.Context, nodes places, options inplacev1.DrainOptions) (*sorter, error) {
 	rules, err := w.readDrainRules(ctx)
 	if err != nil {
 		return nil, err
 	}
+	all, err := w.readBudgets(ctx)
+	if err != nil {
+		return nil, err
+	}
 	vital, err := w.readVitalPods(ctx)
-	return &sorter{rules: rules, vital: vital, open: open, options: options}, err
+	return &sorter{rules: rules, vital: vital, budgets: all, places: nodes, options: options}, err
 }
 
 func (s *sorter) sort(ctx context.Context, machine *clusterv1.Machine, pods []*corev1.Pod) (sortedPods, error) {
@@ -76,10 +79,17 @@ func (s *sorter) mustStay(ctx context.Context, pod *corev1.Pod) (string, error) 
 	if pod.Labels[managerLabel] == managerName {
 		return "the upgrade's own manager", nil
 	}
-	if !s.fitsElsewhere(klog.FromContext(ctx), pod) {
+	if log := klog.FromContext(ctx); !fitsElsewhere(log, pod, s.places.open) && !s.leftToItsBudget(log, pod) {
 		return "no other node is open and suits", nil
 	}
-	return s.vital.lastOf(ctx, pod, s.open)
+	return s.vital.lastOf(ctx, pod, s.places.open)
+}
+
+// leftToItsBudget reports whether a pod with nowhere to go is to be evicted all the same, since leaving it would
+// get round its budget: that allows no disruption, or may be all that keeps two nodes from going down together.
+// On a cluster's only node, no budget could ever be met.
+func (s *sorter) leftToItsBudget(log klog.Logger, pod *corev1.Pod) bool {
+	return s.places.nodes > 1 && s.budgets.cover(pod) && (len(s.budgets.blocking(pod)) > 0 || fitsElsewhere(log, pod, s.places.inFlight))
 }
 
 // chosen says why the policy handles the pod in that way, or is "".
@@ -92,19 +102,6 @@ func (s *sorter) chosen(pod *corev1.Pod, handling inplacev1.PodHandling) string 
 	default:
 		return ""
 	}
-}
-
-// fitsElsewhere goes by taints, node selector and node affinity. Free resources and volumes are left to the scheduler.
-func (s *sorter) fitsElsewhere(log klog.Logger, pod *corev1.Pod) bool {
-	const comparisonOperators = true
-	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
-	return slices.ContainsFunc(s.open, func(node *corev1.Node) bool {
-		_, repelled := scheduling.FindMatchingUntoleratedTaint(log, node.Spec.Taints, pod.Spec.Tolerations, func(taint *corev1.Taint) bool {
-			return taint.Effect != corev1.TaintEffectPreferNoSchedule
-		}, comparisonOperators)
-		matches, _ := affinity.Match(node)
-		return node.Name != pod.Spec.NodeName && matches && !repelled
-	})
 }
 
 // concernsDrain is false for the pods of our agent and of hooks. It is also false for a finished pod, which keeps

@@ -154,6 +154,24 @@ func TestNodesInFlightAreNoPlaceToGo(t *testing.T) {
 	}
 }
 
+func TestHavingNowhereToGoGetsNoPodRoundItsBudget(t *testing.T) {
+	t.Run("one that allows nothing blocks the drain", func(t *testing.T) {
+		r := newDrainRig(t, replica("db", pinned), budgetFor("db", "db", 0))
+		r.protected = []string{"db"}
+		r.Expect(r.round()).To(Equal(DrainProgress{Refused: true, Awaited: "Pod apps/db: cannot be evicted, since PodDisruptionBudget apps/db allows no disruption."}))
+	})
+	t.Run("one that allows it lets the pod stay", func(t *testing.T) {
+		r := newDrainRig(t, replica("db", pinned), budgetFor("db", "db", 1))
+		r.Expect(r.round()).To(Equal(DrainProgress{Left: "Pod apps/db: no other node is open and suits."}))
+	})
+	t.Run("unless its other nodes are in flight too", func(t *testing.T) {
+		r := newDrainRig(t, replica("web"), budgetFor("web", "web", 1))
+		r.request.Draining = []string{"w1", "w2"}
+		r.round()
+		r.Expect(r.podsLeft()).To(BeEmpty())
+	})
+}
+
 func TestAnEvictedPodIsAwaitedAfterItsLastPlaceHasGone(t *testing.T) {
 	r := newDrainRig(t, replica("web", slow))
 	r.round()
