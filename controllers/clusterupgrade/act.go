@@ -285,8 +285,8 @@ func (r *Reconciler) finish(ctx context.Context, s *scope, succeeded bool) error
 		if err := r.noteSoftware(ctx, s); err != nil {
 			return err
 		}
-	} else if s.upgrade.Labels[inplacev1.UpkeepLabel] != "" && s.cluster != nil && !s.clusterDeleted {
-		if err := capi.PostponeUpkeep(ctx, r.Client, s.cluster, s.now.Add(upkeepPause)); err != nil {
+	} else if s.unasked() && s.cluster != nil && !s.clusterDeleted {
+		if err := capi.PostponeUpkeep(ctx, r.Client, s.cluster, s.now.Add(s.upkeepPause())); err != nil {
 			return err
 		}
 	}

@@ -13,19 +13,23 @@ import (
 
 // check runs the checks that need nothing more than what every reconcile observes.
 func (s *scope) check(way plan.Plan, rollouts map[string]string) {
-	busy := s.unlessSkipped(preflight.Settled(s.snapshot, rollouts))
+	busy := s.unlessRenewing(s.unlessSkipped(preflight.Settled(s.snapshot, rollouts)))
 	if s.insideControlPlaneHop() {
 		// What Cluster API has to do in other pools cannot end before the hold does.
 		busy = slices.DeleteFunc(busy, func(f plan.Finding) bool { return !s.snapshot.Pool(s.hold.Pool).Has(f.Object) })
 	}
-	s.health = s.unlessRecovering(s.unlessSkipped(preflight.Healthy(s.snapshot, s.state)))
+	s.health = s.unlessSkipped(preflight.Healthy(s.snapshot, s.state))
+	unhealthy := s.unlessRenewing(s.health)
+	if s.recovering || s.now.Sub(s.machines.lastProgress()) > holdPatience {
+		s.health = unhealthy // Until then, a release also waits for the workers that a renewal may have upset.
+	}
 	for _, node := range s.state.Nodes {
 		s.starting = append(s.starting, node.Starting...)
 	}
-	unsupported := s.unlessSkipped(preflight.Upgradable(s.snapshot, s.state, s.final))
+	unsupported := s.unlessRenewing(s.unlessSkipped(preflight.Upgradable(s.snapshot, s.state, s.final)))
 	approvals := s.observeMembers()
 	s.findings = s.withinPace(slices.Concat(
-		preflight.Unpaused(s.snapshot), busy, s.checkTopology(), s.health, unsupported, preflight.AddOns(s.state),
+		preflight.Unpaused(s.snapshot), busy, s.checkTopology(), unhealthy, unsupported, preflight.AddOns(s.state),
 		way.Findings, s.checkWay(way), approvals, s.checkCertificates(), s.templateFindings, s.deferrals,
 	))
 	// Inside the hop, nothing is asked of the rules that were not pinned.

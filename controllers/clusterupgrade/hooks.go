@@ -146,7 +146,7 @@ func (s *situation) hooksAt(at point) (progress hookProgress) {
 		hooks = s.pools[at.Pool].hooks
 	}
 	for _, hook := range hooks {
-		if hook.Point != at.Point {
+		if hook.Point != at.Point || (s.recovering && hook.Job != nil) { // No Job can run then.
 			continue
 		}
 		at.Hook = hook.Name

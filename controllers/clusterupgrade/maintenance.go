@@ -20,8 +20,30 @@ import (
 // A request brings each node to a release: its version, the catalog's software for that, and the policy's
 // certificates. A node that has the version already is planned as due until its staging has found nothing to do.
 
-// upkeepPause is how long the manager begins nothing unasked after a person has cancelled that.
-const upkeepPause = 24 * time.Hour
+// unasked reports whether the manager has made the request itself.
+func (s *scope) unasked() bool { return s.upgrade.Labels[inplacev1.UpkeepLabel] != "" }
+
+// upkeepPause is how long the manager begins nothing unasked after this request's cancel.
+func (s *scope) upkeepPause() time.Duration {
+	if s.abandoned || !s.upgrade.DeletionTimestamp.IsZero() {
+		return 24 * time.Hour
+	}
+	return time.Hour
+}
+
+// checkRequest deals with a request for maintenance that has lost its ground.
+func (s *scope) checkRequest() {
+	if s.unasked() && slices.ContainsFunc(s.refusals, func(f plan.Finding) bool { return f.Check == "VersionDiffers" }) {
+		s.cancelled = true // An upgrade has overtaken it.
+	}
+	// Without its catalog nothing seems due, and that is no success.
+	wantsSoftware := s.only == inplacev1.ScopeSoftware || len(s.machines.where(func(m *inplacev1.MachineUpgrade) bool {
+		return !verified(m) && !m.Status.NothingDue && m.Spec.Maintenance.Software != inplacev1.Software{}
+	})) > 0
+	if wantsSoftware && s.arrived() && !s.cancelled && s.hold.State == capi.Unheld {
+		s.refusals = append(s.refusals, s.policyFindings...)
+	}
+}
 
 // equipment is what a Machine is known to have besides its version.
 type equipment struct {

@@ -193,6 +193,7 @@ func (r *Reconciler) observeCluster(ctx context.Context, s *scope) (err error) {
 	s.leavesBehind = slices.ContainsFunc(way.Findings, func(f plan.Finding) bool { return f.Check == plan.LeftBehindCheck })
 	s.observePools(rollouts)
 	s.check(way, rollouts)
+	s.checkRequest()
 	return s.observeAccess(ctx)
 }
 

@@ -167,7 +167,7 @@ func (s *scope) skipsNothing() func(string) bool {
 	for _, machine := range s.snapshot.Machines {
 		exists[machine.Name] = true
 	}
-	return func(name string) bool { return s.started && !exists[name] }
+	return func(name string) bool { return (s.started || s.unasked()) && !exists[name] }
 }
 
 // observeHops divides the plan into the hops to the target and the later ones, and works out which pools to reserve.

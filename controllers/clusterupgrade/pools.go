@@ -74,7 +74,7 @@ func (s *scope) observePools(rollouts map[string]string) {
 			}
 		}
 		if len(standing.behind) == 0 && len(standing.remaining) > 0 && objects.Version() == s.target.String() {
-			standing.touched = false
+			standing.touched = standing.controlPlane && s.mustFinishRenewal()
 		}
 
 		if objects.ID == s.hold.Pool {
@@ -142,6 +142,9 @@ func (s *scope) declaresNow(workers *capi.Pool) bool {
 func (s *scope) handBackTo() capi.HandBackTo {
 	to := capi.HandBackTo{Version: s.target, Downgrade: s.upgrade.Spec.AllowDowngrade, Templates: s.templates}
 	to.Certificates, to.Renewing = s.certificates, s.only == inplacev1.ScopeCertificates
+	if s.state.Nodes == nil && !s.snapshot.SANsHalfWritten() {
+		to.Certificates = nil // An abandon without the workload cluster cannot finish that, so it does not begin.
+	}
 	// A topology would put the tag of its class back.
 	if !s.cluster.Spec.Topology.IsDefined() {
 		to.CoreDNSTag = workload.ImageTag(s.state.CoreDNSImage)

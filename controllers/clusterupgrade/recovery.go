@@ -20,7 +20,8 @@ import (
 
 // mayBeExpired reports whether to go on without the workload cluster.
 func (s *scope) mayBeExpired() bool {
-	return s.only == inplacev1.ScopeCertificates && s.workload != nil && !s.cancelled && s.policy != nil && s.policy.UsesSSH() &&
+	return s.only == inplacev1.ScopeCertificates && s.workload != nil && s.policy != nil && s.policy.UsesSSH() &&
+		!s.abandoned && (!s.cancelled || s.hold.State == capi.Paused) &&
 		(s.recovering || slices.ContainsFunc(s.snapshot.Pools[0].Machines, func(machine *clusterv1.Machine) bool {
 			m := s.machines[machine.Name]
 			return !s.started && (m == nil || m.Status.Phase == "" || slices.Contains(stagingPhases, m.Status.Phase))
@@ -50,10 +51,19 @@ func lastKnown(snapshot *capi.Snapshot) *workload.State {
 	return state
 }
 
-// unlessRecovering drops what expired certificates explain.
-func (s *situation) unlessRecovering(findings []plan.Finding) []plan.Finding {
-	if !s.recovering {
+// mustFinishRenewal reports whether a release would leave the control plane broken, or have KCP replace it.
+func (s *scope) mustFinishRenewal() bool {
+	return s.recovering || (s.only == inplacev1.ScopeCertificates &&
+		slices.ContainsFunc(s.snapshot.Pools[0].Machines, func(machine *clusterv1.Machine) bool { return s.snapshot.ExpiryAsksForRollout(machine, s.now) }))
+}
+
+// unlessRenewing drops what must not keep certificates from being renewed: all that is wrong with workers, and what
+// expired certificates explain.
+func (s *scope) unlessRenewing(findings []plan.Finding) []plan.Finding {
+	if s.only != inplacev1.ScopeCertificates {
 		return findings
 	}
-	return slices.DeleteFunc(findings, func(f plan.Finding) bool { return f.Check == "NodeUnhealthy" })
+	return slices.DeleteFunc(slices.Clone(findings), func(f plan.Finding) bool {
+		return !s.snapshot.Pools[0].Has(f.Object) || (s.recovering && f.Check == "NodeUnhealthy")
+	})
 }

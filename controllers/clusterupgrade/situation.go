@@ -141,7 +141,7 @@ type pool struct {
 	behind, remaining []string
 
 	// touched is true if any part of any of its machines may be at the target. A hop that changes no version can be
-	// left between any two machines, and so counts as untouched until the last.
+	// left between any two machines, and so counts as untouched until the last, unless it must be finished.
 	touched bool
 
 	// unrecorded is true if it runs something that Cluster API's objects do not say yet.

@@ -4,6 +4,9 @@ import (
 	"context"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	ctrl "sigs.k8s.io/controller-runtime"
+
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/certificates"
@@ -98,5 +101,11 @@ func (r *Reconciler) noteCertificates(ctx context.Context, s *scope, facts *job.
 	if facts == nil || facts.Certificates == nil || !s.upgrade.Spec.ControlPlane || s.upgrade.Spec.DryRun {
 		return nil
 	}
-	return capi.NoteCertificates(ctx, r.Client, s.machine, certificates.NewRecord(*facts.Certificates))
+	err := capi.NoteCertificates(ctx, r.Client, s.machine, certificates.NewRecord(*facts.Certificates))
+	if err != nil && !apierrors.IsConflict(err) && s.upgrade.Status.Phase == inplacev1.MachineUpgradeUpgrading {
+		// In a cluster that manages itself, a webhook may wait for this node's uncordon. The clean-up reports them again.
+		ctrl.LoggerFrom(ctx).Error(err, "Leaving the certificates to be noted later")
+		return nil
+	}
+	return err
 }

@@ -115,10 +115,10 @@ func (r *Reconciler) verify(ctx context.Context, s *scope) (outcome.Outcome, err
 		return s.await(fmt.Sprintf("Node %s does not report %s throughout yet.", spec.NodeName, spec.Version), remedy), nil
 	}
 
-	if err := r.noteSoftware(ctx, s); err != nil {
+	if err := r.removeMarks(ctx, s); err != nil {
 		return outcome.Outcome{}, err
 	}
-	if err := r.removeMarks(ctx, s); err != nil {
+	if err := r.noteSoftware(ctx, s); err != nil {
 		return outcome.Outcome{}, err
 	}
 	return s.enter(inplacev1.MachineUpgradeCleaningUp), nil

@@ -67,7 +67,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 
 	// The ClusterUpgrades are read first, so that what is read afterwards has the effects of those that have ended.
 	upgrades, err := r.upgrades(ctx, cluster)
-	if err != nil || slices.ContainsFunc(upgrades, holdsUp) {
+	if err != nil {
 		return ctrl.Result{}, err
 	}
 	if err := r.Client.Get(ctx, req.NamespacedName, cluster); err != nil || !r.mayStart(cluster) {
@@ -92,13 +92,13 @@ func (r *Reconciler) mayStart(cluster *clusterv1.Cluster) bool {
 	return capi.Watched(cluster, r.WatchFilter) && cluster.DeletionTimestamp.IsZero() && capi.Claimant(cluster) == "" && !capi.PausedByOthers(cluster)
 }
 
-// holdsUp reports whether no other request is made for now. One of a person's that has not got the Cluster may be
-// waiting for just what is due, as when certificates have expired.
-func holdsUp(u *inplacev1.ClusterUpgrade) bool { return ours(u) && u.Status.FinishedAt.IsZero() }
-
 func ours(u *inplacev1.ClusterUpgrade) bool { return u.Labels[inplacev1.UpkeepLabel] != "" }
 
+// answers is never true of a person's request, which may be waiting for just what is due, as when certificates have expired.
 func answers(u *inplacev1.ClusterUpgrade, n need) bool {
+	if u.Status.FinishedAt.IsZero() {
+		return ours(u) && u.Spec.Only == n.spec.Only
+	}
 	return u.Labels[inplacev1.UpkeepLabel] == n.cause && outcome.Of(u).Succeeded && time.Since(u.Status.FinishedAt.Time) < patience
 }
 
@@ -141,7 +141,7 @@ func (r *Reconciler) observe(ctx context.Context, cluster *clusterv1.Cluster, ch
 }
 
 func (r *Reconciler) create(ctx context.Context, cluster *clusterv1.Cluster, n need, existing []*inplacev1.ClusterUpgrade) error {
-	history := slices.DeleteFunc(existing, func(u *inplacev1.ClusterUpgrade) bool { return !ours(u) })
+	history := slices.DeleteFunc(existing, func(u *inplacev1.ClusterUpgrade) bool { return !ours(u) || u.Status.FinishedAt.IsZero() })
 	slices.SortFunc(history, func(a, b *inplacev1.ClusterUpgrade) int { return b.Status.FinishedAt.Compare(a.Status.FinishedAt.Time) })
 	for _, old := range history[min(len(history), historyLimit-1):] {
 		if err := r.Client.Delete(ctx, old); client.IgnoreNotFound(err) != nil {

@@ -20,15 +20,13 @@ import (
 )
 
 // NoteCertificates records on the Machine what its node has reported, if that is news. It first tells Cluster API,
-// which reads a node's certificate only once, and replaces the Machine by that date.
+// which reads a node's certificate only once, and replaces the Machine by that date. So it is never told an earlier one.
 func NoteCertificates(ctx context.Context, c client.Client, machine *clusterv1.Machine, record certificates.Record) error {
 	if machine.Annotations[inplacev1.CertificatesAnnotation] == record.String() {
 		return nil
 	}
-	before, _ := certificates.Of(machine)
 	expiry, ref := record.Named("apiserver").NotAfter, machine.Spec.Bootstrap.ConfigRef
-	known := machine.Status.CertificatesExpiryDate.Time.Equal(expiry) && (before.Format == 0 || before.Named("apiserver").NotAfter.Equal(expiry))
-	if !expiry.IsZero() && !known && ref.Kind == "KubeadmConfig" {
+	if expiry.After(machine.Status.CertificatesExpiryDate.Time) && ref.Kind == "KubeadmConfig" {
 		config := &bootstrapv1.KubeadmConfig{ObjectMeta: metav1.ObjectMeta{Namespace: machine.Namespace, Name: ref.Name}}
 		patch, _ := json.Marshal(map[string]map[string]map[string]string{"metadata": {"annotations": {
 			clusterv1.MachineCertificatesExpiryDateAnnotation: expiry.Format(time.RFC3339),
@@ -53,6 +51,20 @@ func withRenewal(machine *clusterv1.Machine, config *bootstrapv1.KubeadmConfig, 
 		renewed.Status.CertificatesExpiryDate = metav1.NewTime(expiry)
 	}
 	return &renewed
+}
+
+// ExpiryAsksForRollout reports whether KCP, once released, would replace the Machine for its certificates.
+func (s *Snapshot) ExpiryAsksForRollout(machine *clusterv1.Machine, now time.Time) bool {
+	days, expiry := s.ControlPlane.Spec.Rollout.Before.CertificatesExpiryDays, withRenewal(machine, s.configs[machine.Name], false).Status.CertificatesExpiryDate
+	return days > 0 && !expiry.IsZero() && expiry.Time.Before(now.AddDate(0, 0, int(days)))
+}
+
+// SANsHalfWritten reports whether a KubeadmConfig has other names than KCP, as after a hand-back that was cut short.
+func (s *Snapshot) SANsHalfWritten() bool {
+	return slices.ContainsFunc(s.Pools[0].Machines, func(machine *clusterv1.Machine) bool {
+		config := s.configs[machine.Name]
+		return config != nil && !slices.Equal(config.Spec.ClusterConfiguration.APIServer.CertSANs, s.ControlPlane.Spec.KubeadmConfigSpec.ClusterConfiguration.APIServer.CertSANs)
+	})
 }
 
 // declareSANs gives KCP the names. KCP replaces a Machine whose KubeadmConfig has others.

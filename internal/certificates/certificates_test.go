@@ -89,6 +89,8 @@ func TestTheNamesThatKCPIsToHave(t *testing.T) {
 		{name: "the policy's follow them", declared: "own", listed: "b a", want: "own b a", wantOurs: "a b", undeclared: true},
 		{name: "once", declared: "own b a", ours: "a b", listed: "a b", want: "own b a", wantOurs: "a b"},
 		{name: "only ours are removed", declared: "own b a", ours: "a b", listed: "b", want: "own b", wantOurs: "b", remove: "a", undeclared: true},
+		{name: "the last leaves a name that changes nothing", declared: "a", ours: "a", want: "kubernetes", remove: "a", undeclared: true},
+		{name: "which is not a class's", declared: "kubernetes", listed: "a", inTopology: true, want: "kubernetes a", wantOurs: "a", undeclared: true},
 		{name: "one that it had does not become ours", declared: "own", listed: "own", want: "own"},
 		{name: "a topology takes them", listed: "a", inTopology: true, want: "a", wantOurs: "a", undeclared: true},
 		{name: "unless its class has some", declared: "own", listed: "a", inTopology: true, want: "own", refused: true},
@@ -118,4 +120,10 @@ func TestRenewalComesBeforeKCPWouldReplace(t *testing.T) {
 			t.Errorf("with certificatesExpiryDays %d, renewBefore is %s, want %s", expiryDays, got, want)
 		}
 	}
+}
+
+func TestANewCertificateIsNotDueAtOnce(t *testing.T) {
+	kcp := &controlplanev1.KubeadmControlPlane{}
+	kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.CertificateValidityPeriodDays = 30
+	NewWithT(t).Expect(Want(inplacev1.CertificatePolicy{}, kcp).Work.RenewBefore.Duration).To(Equal(15 * day))
 }

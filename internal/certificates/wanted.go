@@ -6,6 +6,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -22,6 +23,10 @@ const (
 
 	// maxRenewBefore keeps a certificate of one year from being due as soon as it is renewed.
 	maxRenewBefore = 358 * day
+
+	// placeholder is a name that every API server has anyway. It stays where the last of ours has gone, if KCP's
+	// clusterConfiguration would otherwise be empty: KCP's webhook lets nobody remove that.
+	placeholder = "kubernetes"
 )
 
 // Wanted is what a policy asks of a control plane.
@@ -47,6 +52,10 @@ func Want(policy inplacev1.CertificatePolicy, kcp *controlplanev1.KubeadmControl
 	if days := kcp.Spec.Rollout.Before.CertificatesExpiryDays; days > 0 {
 		renewBefore = max(renewBefore, min(time.Duration(min(days, 365))*day+headStart, maxRenewBefore))
 	}
+	// As the agent does, so that a new certificate is not due at once.
+	if validity := time.Duration(kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.CertificateValidityPeriodDays) * day; validity > 0 && validity < renewBefore+day {
+		renewBefore = validity / 2
+	}
 	declared, ours := kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.APIServer.CertSANs, OurSANs(kcp)
 	w := Wanted{Work: inplacev1.CertificateWork{RenewBefore: metav1.Duration{Duration: renewBefore}}, SANs: declared, Ours: ours}
 
@@ -55,7 +64,7 @@ func Want(policy inplacev1.CertificatePolicy, kcp *controlplanev1.KubeadmControl
 		listed = append(listed, string(name))
 	}
 	foreign := without(declared, ours)
-	if _, inTopology := kcp.Labels[clusterv1.ClusterTopologyOwnedLabel]; inTopology && len(foreign) > 0 && len(without(listed, foreign)) > 0 {
+	if _, inTopology := kcp.Labels[clusterv1.ClusterTopologyOwnedLabel]; inTopology && len(without(foreign, []string{placeholder})) > 0 && len(without(listed, foreign)) > 0 {
 		w.Findings = append(w.Findings, plan.Finding{
 			Severity: plan.Warning, Check: "SANsOfClass", Object: "KubeadmControlPlane/" + kcp.Name,
 			Message: "gets its certSANs from the Cluster's class, which would take the policy's apiServerSANs out again and replace its Machines. They are left out.",
@@ -65,10 +74,20 @@ func Want(policy inplacev1.CertificatePolicy, kcp *controlplanev1.KubeadmControl
 
 	w.Work.AddSANs, w.Work.RemoveSANs = listed, without(ours, listed)
 	w.SANs = append(without(declared, w.Work.RemoveSANs), without(listed, declared)...)
+	if len(w.SANs) == 0 && len(declared) > 0 && hasNothingElse(kcp) {
+		w.SANs = []string{placeholder}
+	}
 	w.Ours = without(listed, foreign)
 	slices.Sort(w.Ours)
 	w.Undeclared = !slices.Equal(w.SANs, declared) || !slices.Equal(w.Ours, ours)
 	return w
+}
+
+// hasNothingElse leaves out what the same hand-back may remove.
+func hasNothingElse(kcp *controlplanev1.KubeadmControlPlane) bool {
+	rest := kcp.Spec.KubeadmConfigSpec.ClusterConfiguration
+	rest.APIServer.CertSANs, rest.DNS = nil, bootstrapv1.DNS{}
+	return !rest.IsDefined()
 }
 
 // OurSANs returns the names that a policy has added to KCP, sorted.

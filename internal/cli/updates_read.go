@@ -91,7 +91,9 @@ func (l listing) complete(ctx context.Context, ruled []updates.Facts) error {
 		}
 		f.Snapshot, f.Fleet = parts.Snapshot(), fleet.Items
 		f.Pools = updates.Pools(f.Snapshot)
-		f.Upgrades = values(where(l.upgrades, func(u *inplacev1.ClusterUpgrade) bool { return u.Namespace == key.Namespace && u.Spec.ClusterName == key.Name }))
+		f.Upgrades = values(where(l.upgrades, func(u *inplacev1.ClusterUpgrade) bool {
+			return u.Namespace == key.Namespace && u.Spec.ClusterName == key.Name
+		}))
 	}
 	return nil
 }
