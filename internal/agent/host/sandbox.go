@@ -1,8 +1,8 @@
 package host
 
 import (
-	"cmp"
 	"context"
+	"crypto/rand"
 
 	"github.com/pkg/errors"
 	"google.golang.org/grpc/status"
@@ -32,11 +32,9 @@ func (r criRuntime) Version(ctx context.Context) (name, version string, _ error)
 
 // TrySandbox uses the host's network, since a network provider may refuse a pod that the cluster does not know.
 func (r criRuntime) TrySandbox(ctx context.Context, sandbox Sandbox) error {
-	if err := r.removeTrials(ctx); err != nil {
-		return err
-	}
+	defer r.removeTrials(ctx)
 	config := &cri.PodSandboxConfig{
-		Metadata: &cri.PodSandboxMetadata{Name: trialName, Namespace: "kube-system", Uid: trialName},
+		Metadata: &cri.PodSandboxMetadata{Name: trialName, Namespace: "kube-system", Uid: rand.Text()},
 		Labels:   map[string]string{trialLabel: "true"},
 		Linux: &cri.LinuxPodSandboxConfig{
 			SecurityContext: &cri.LinuxSandboxSecurityContext{NamespaceOptions: &cri.NamespaceOption{Network: cri.NamespaceMode_NODE}},
@@ -47,29 +45,21 @@ func (r criRuntime) TrySandbox(ctx context.Context, sandbox Sandbox) error {
 	}
 	limited, cancel := context.WithTimeout(ctx, criQueryTimeout)
 	defer cancel()
-	_, err := cri.NewRuntimeServiceClient(r).RunPodSandbox(limited, &cri.RunPodSandboxRequest{Config: config})
-	if err != nil {
-		err = errors.Errorf("the container runtime failed to start a container: %s", status.Convert(err).Message())
+	if _, err := cri.NewRuntimeServiceClient(r).RunPodSandbox(limited, &cri.RunPodSandboxRequest{Config: config}); err != nil {
+		return errors.Errorf("the container runtime failed to start a container: %s", status.Convert(err).Message())
 	}
-	return cmp.Or(err, r.removeTrials(ctx))
+	return nil
 }
 
-// removeTrials also removes what an agent has left that died.
-func (r criRuntime) removeTrials(ctx context.Context) error {
+// removeTrials also removes what earlier ones have left. It heeds no error, since the kubelet ends every pod that it
+// does not know, and may have been faster.
+func (r criRuntime) removeTrials(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, criQueryTimeout)
 	defer cancel()
 	service := cri.NewRuntimeServiceClient(r)
-	list, err := service.ListPodSandbox(ctx, &cri.ListPodSandboxRequest{Filter: &cri.PodSandboxFilter{LabelSelector: map[string]string{trialLabel: "true"}}})
+	list, _ := service.ListPodSandbox(ctx, &cri.ListPodSandboxRequest{Filter: &cri.PodSandboxFilter{LabelSelector: map[string]string{trialLabel: "true"}}})
 	for _, trial := range list.GetItems() {
-		_, stopping := service.StopPodSandbox(ctx, &cri.StopPodSandboxRequest{PodSandboxId: trial.GetId()})
-		_, removing := service.RemovePodSandbox(ctx, &cri.RemovePodSandboxRequest{PodSandboxId: trial.GetId()})
-		// The kubelet may have been faster, as it ends every pod that it does not know.
-		if removing != nil {
-			err = cmp.Or(stopping, removing)
-		}
+		_, _ = service.StopPodSandbox(ctx, &cri.StopPodSandboxRequest{PodSandboxId: trial.GetId()})
+		_, _ = service.RemovePodSandbox(ctx, &cri.RemovePodSandboxRequest{PodSandboxId: trial.GetId()})
 	}
-	if err != nil {
-		return errors.Errorf("the container runtime failed to remove the pod %s: %s", trialName, status.Convert(err).Message())
-	}
-	return nil
 }
