@@ -2,7 +2,6 @@ package machineupgrade
 
 import (
 	"context"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -14,6 +13,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/summary"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/release"
 )
 
 // changingKind is the kind of the job that changes the node.
@@ -25,14 +25,7 @@ func (s *scope) changingKind() job.Kind {
 }
 
 func maintenanceOf(spec inplacev1.Maintenance) (m job.Maintenance) {
-	for _, listed := range []struct {
-		name job.ProgramName
-		*inplacev1.Program
-	}{{job.Containerd, spec.Containerd}, {job.Runc, spec.Runc}, {job.Crictl, spec.Crictl}, {job.CNIPlugins, spec.CNIPlugins}} {
-		if listed.Program != nil {
-			m.Programs = append(m.Programs, programOf(listed.name, *listed.Program))
-		}
-	}
+	m.Programs = release.Programs(spec.Software)
 	if os := spec.OS; os != nil {
 		m.OS = &job.OperatingSystem{Reboot: job.Reboot(os.Reboot)}
 		for _, name := range os.Packages {
@@ -43,16 +36,6 @@ func maintenanceOf(spec inplacev1.Maintenance) (m job.Maintenance) {
 		m.Certificates = &job.Certificates{RenewBeforeSeconds: int64(work.RenewBefore.Seconds()), AddSANs: work.AddSANs, RemoveSANs: work.RemoveSANs}
 	}
 	return m
-}
-
-func programOf(name job.ProgramName, spec inplacev1.Program) job.Program {
-	program := job.Program{Name: name, Version: strings.TrimPrefix(spec.Version, "v"), Checksums: map[string]string{}}
-	for architecture, checksum := range map[string]inplacev1.SHA256{"amd64": spec.Checksums.AMD64, "arm64": spec.Checksums.ARM64} {
-		if checksum != "" {
-			program.Checksums[architecture] = strings.ToLower(string(checksum))
-		}
-	}
-	return program
 }
 
 // recordChores notes what a Stage job has found to do.

@@ -16,6 +16,7 @@ import (
 	"github.com/pkg/errors"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/release"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
@@ -99,6 +100,13 @@ func run(ctx context.Context, from *source, options Options) (result Result, _ e
 				}
 				copied.Files = append(copied.Files, file)
 			}
+			for _, program := range w.programs {
+				file, err := from.copyProgram(ctx, program, architecture, options.Directory)
+				if err != nil {
+					return Result{}, err
+				}
+				copied.Files = append(copied.Files, file)
+			}
 		}
 		copied.Images, copied.Warning = images(ctx, from, w, options)
 		if ctx.Err() != nil {
@@ -122,6 +130,7 @@ type wanted struct {
 	inplacev1.Artifacts
 	version       version.Version
 	architectures []string
+	programs      []job.Program
 }
 
 func (w wanted) artifact() string { return cmp.Or(string(w.ArtifactVersion), w.version.String()) }
@@ -166,8 +175,8 @@ func (o Options) wanted() (all []wanted, _ error) {
 			if !found {
 				return nil, errors.Errorf("ReleaseCatalog/%s does not list %s in spec.releases. Add it, or ask for a version that it lists", o.Catalog.Name, v)
 			}
-			w.Artifacts = listed.Artifacts
-			if err := w.check(); err != nil {
+			w.Artifacts, w.programs = listed.Artifacts, release.Programs(listed.Software)
+			if err := cmp.Or(w.check(), w.checkPrograms()); err != nil {
 				return nil, errors.Wrapf(err, "ReleaseCatalog/%s, release %s", o.Catalog.Name, v)
 			}
 		}

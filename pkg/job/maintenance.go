@@ -41,7 +41,7 @@ func (m Maintenance) isZero() bool {
 }
 
 func (m Maintenance) validate(role Role) error {
-	if err := validatePrograms(m.Programs); err != nil {
+	if err := ValidatePrograms(m.Programs); err != nil {
 		return err
 	}
 	if os := m.OS; os != nil {

@@ -43,7 +43,18 @@ func (p Program) Path(architecture string) string {
 	}[p.Name]
 }
 
-func validatePrograms(programs []Program) error {
+// Upstream is the URL below which the program's own project has the downloads of the release.
+func (p Program) Upstream() string {
+	return "https://github.com/" + map[ProgramName]string{
+		Containerd: "containerd/containerd",
+		Runc:       "opencontainers/runc",
+		Crictl:     "kubernetes-sigs/cri-tools",
+		CNIPlugins: "containernetworking/plugins",
+	}[p.Name] + "/releases/download/v" + p.Version
+}
+
+// ValidatePrograms reports the first field that is malformed. The Path of a valid program is safe to use.
+func ValidatePrograms(programs []Program) error {
 	for i, p := range programs {
 		switch {
 		case !slices.Contains([]ProgramName{Containerd, Runc, Crictl, CNIPlugins}, p.Name):

@@ -12,13 +12,6 @@ import (
 // officialSource has only Kubernetes. Any other source has the programs too.
 const officialSource = "https://dl.k8s.io/release"
 
-var repositories = map[job.ProgramName]string{
-	job.Containerd: "containerd/containerd",
-	job.Runc:       "opencontainers/runc",
-	job.Crictl:     "kubernetes-sigs/cri-tools",
-	job.CNIPlugins: "containernetworking/plugins",
-}
-
 // OpenProgram is like Open for the release of a program, and returns the name of its one download.
 func OpenProgram(h host.Host, source job.Source, p job.Program) (_ *Release, name string, _ error) {
 	architecture := h.Architecture()
@@ -27,8 +20,8 @@ func OpenProgram(h host.Host, source job.Source, p job.Program) (_ *Release, nam
 	}
 	dir, name := path.Split(p.Path(architecture))
 	if bare, login := source.WithoutCredentials(); strings.TrimRight(bare.URL, "/") == officialSource {
-		source, dir = bare, "v"+p.Version
-		source.URL = "https://github.com/" + repositories[p.Name] + "/releases/download"
+		source, dir = bare, ""
+		source.URL = p.Upstream()
 		source.Credentials = job.Credentials{ProxyUsername: login.ProxyUsername, ProxyPassword: login.ProxyPassword}
 	}
 	source.Checksums = map[string]string{architecture + "/" + name: p.Checksums[architecture]}
