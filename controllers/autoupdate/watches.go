@@ -15,7 +15,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
-	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/updates"
 )
 
@@ -42,7 +41,7 @@ var mattersToFleet = predicate.Funcs{
 	CreateFunc: func(event.CreateEvent) bool { return false },
 	UpdateFunc: func(e event.UpdateEvent) bool {
 		before, after := e.ObjectOld.(*inplacev1.ClusterUpgrade), e.ObjectNew.(*inplacev1.ClusterUpgrade)
-		return after.Spec.Rule != nil && (updates.Ended(before) != updates.Ended(after) || outcome.Of(before).Stalled != outcome.Of(after).Stalled)
+		return after.Spec.Rule != nil && (updates.Ended(before) != updates.Ended(after) || updates.Stuck(before) != updates.Stuck(after))
 	},
 	DeleteFunc: func(e event.DeleteEvent) bool {
 		upgrade := e.Object.(*inplacev1.ClusterUpgrade)

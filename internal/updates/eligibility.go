@@ -101,9 +101,9 @@ func (f Facts) unhealthy() Wait {
 	if !conditions.IsTrue(f.Cluster, clusterv1.ClusterAvailableCondition) {
 		return waitf(reason, "%s: is not Available. The update starts once it is: see its conditions.", capi.ID(f.Cluster))
 	}
-	for _, busy := range []string{
-		clusterv1.ClusterRollingOutCondition, clusterv1.ClusterScalingUpCondition, clusterv1.ClusterScalingDownCondition, clusterv1.ClusterRemediatingCondition,
-	} {
+	// RollingOut is also true of a kubelet that only differs from its Machine, so the templates are compared instead.
+	// ScalingUp stays true of a pool that is frozen until this very update, and a Machine that joins is not Ready.
+	for _, busy := range []string{clusterv1.ClusterScalingDownCondition, clusterv1.ClusterRemediatingCondition} {
 		if conditions.IsTrue(f.Cluster, busy) {
 			return waitf("RolloutInProgress", "%s: has the condition %s. The update starts once that has ended.", capi.ID(f.Cluster), busy)
 		}

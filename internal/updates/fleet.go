@@ -1,11 +1,14 @@
 package updates
 
 import (
+	"slices"
+
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/savedstatus"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
 )
 
 // FromRules selects the ClusterUpgrades that rules have made.
@@ -39,12 +42,21 @@ func Running(fleet []inplacev1.ClusterUpgrade) (count uint) {
 	return count
 }
 
+// Stuck reports whether the upgrade is stalled, or may have harmed its cluster. The findings outlast a suspension and
+// an error, which the condition does not.
+func Stuck(u *inplacev1.ClusterUpgrade) bool {
+	return !Ended(u) && (outcome.Of(u).Stalled || slices.ContainsFunc(u.Status.Findings, func(f inplacev1.Finding) bool {
+		unhealthy := f.Severity == string(plan.Wait) && slices.Contains([]string{"ClusterUnreachable", "NodeUnhealthy", "EtcdUnhealthy"}, f.Check)
+		return f.Severity == string(plan.Error) || (unhealthy && !u.Status.StartedAt.IsZero())
+	}))
+}
+
 // StalledOn returns the upgrades that are stalled on a rule of the catalog.
 func StalledOn(catalog *inplacev1.ReleaseCatalog, fleet []inplacev1.ClusterUpgrade) []*inplacev1.ClusterUpgrade {
 	var stalled []*inplacev1.ClusterUpgrade
 	name := client.ObjectKeyFromObject(catalog).String()
 	for i := range fleet {
-		if u := &fleet[i]; u.Spec.Rule != nil && u.Spec.Rule.Catalog == name && !Ended(u) && outcome.Of(u).Stalled {
+		if u := &fleet[i]; u.Spec.Rule != nil && u.Spec.Rule.Catalog == name && Stuck(u) {
 			stalled = append(stalled, u)
 		}
 	}

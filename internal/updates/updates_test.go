@@ -151,30 +151,31 @@ func TestWhichClustersAreUpdated(t *testing.T) {
 		change func(*site)
 		reason string
 	}{
-		"a healthy one":            {func(*site) {}, ""},
-		"paused":                   {func(s *site) { s.Cluster.Spec.Paused = new(true) }, "Paused"},
-		"with a paused Machine":    {ofMachine(clusterv1.PausedAnnotation), "Paused"},
-		"being deleted":            {func(s *site) { s.Cluster.DeletionTimestamp = new(metav1.Now()) }, "Deleting"},
-		"just moved, so no status": {func(s *site) { s.Cluster.Status = clusterv1.ClusterStatus{} }, "ClusterUnhealthy"},
-		"with a Machine not Ready": {func(s *site) { s.machine.Status.Conditions = nil }, "ClusterUnhealthy"},
-		"with an unfinished one":   {ofMachine(inplacev1.UnfinishedAnnotation), "ClusterUnhealthy"},
-		"rolling out":              {func(s *site) { s.Cluster.Status.Conditions = holds("Available", "RollingOut") }, "RolloutInProgress"},
-		"about to roll out":        {func(s *site) { s.Rollouts = map[string]string{"KubeadmControlPlane/cp": "why"} }, "RolloutInProgress"},
-		"updated through hooks":    {ofMachine(clusterv1.UpdateInProgressAnnotation), "RolloutInProgress"},
-		"with a MachinePool":       {func(s *site) { s.Snapshot.MachinePools = []clusterv1.MachinePool{{}} }, "UnsupportedMachinePool"},
-		"being upgraded":           {with(inplacev1.ClusterUpgrade{}), "AnotherUpgrade"},
-		"with a dry run":           {with(inplacev1.ClusterUpgrade{Spec: inplacev1.ClusterUpgradeSpec{DryRun: true}}), ""},
-		"claimed":                  {annotated(inplacev1.ClaimAnnotation, "Machine:w1"), "AnotherUpgrade"},
-		"with a request":           {request, "AnotherUpgrade"},
-		"with one that Git keeps":  {spentRequest, ""},
-		"declining the version":    {annotated(inplacev1.DeclinedUpdatesAnnotation, "v1.32.9, 1.33.4"), "Declined"},
-		"declining another":        {annotated(inplacev1.DeclinedUpdatesAnnotation, "v1.33.40"), ""},
-		"inside its window":        {window("0 10 * * 6"), ""},
-		"outside its window":       {window("0 2 * * 6"), "OutsideWindow"},
-		"with a window unreadable": {window("never"), "InvalidPolicy"},
-		"behind a stall":           {stall("sites/approved", "v1.33.4"), "RuleStalled"},
-		"beside another's stall":   {stall("sites/approved", "v1.34.3"), ""},
-		"beside another catalog's": {stall("others/approved", "v1.33.4"), ""},
+		"a healthy one":                 {func(*site) {}, ""},
+		"paused":                        {func(s *site) { s.Cluster.Spec.Paused = new(true) }, "Paused"},
+		"with a paused Machine":         {ofMachine(clusterv1.PausedAnnotation), "Paused"},
+		"being deleted":                 {func(s *site) { s.Cluster.DeletionTimestamp = new(metav1.Now()) }, "Deleting"},
+		"just moved, so no status":      {func(s *site) { s.Cluster.Status = clusterv1.ClusterStatus{} }, "ClusterUnhealthy"},
+		"with a Machine not Ready":      {func(s *site) { s.machine.Status.Conditions = nil }, "ClusterUnhealthy"},
+		"with an unfinished one":        {ofMachine(inplacev1.UnfinishedAnnotation), "ClusterUnhealthy"},
+		"remediating":                   {func(s *site) { s.Cluster.Status.Conditions = holds("Available", "Remediating") }, "RolloutInProgress"},
+		"frozen, or with a late joiner": {func(s *site) { s.Cluster.Status.Conditions = holds("Available", "RollingOut", "ScalingUp") }, ""},
+		"about to roll out":             {func(s *site) { s.Rollouts = map[string]string{"KubeadmControlPlane/cp": "why"} }, "RolloutInProgress"},
+		"updated through hooks":         {ofMachine(clusterv1.UpdateInProgressAnnotation), "RolloutInProgress"},
+		"with a MachinePool":            {func(s *site) { s.Snapshot.MachinePools = []clusterv1.MachinePool{{}} }, "UnsupportedMachinePool"},
+		"being upgraded":                {with(inplacev1.ClusterUpgrade{}), "AnotherUpgrade"},
+		"with a dry run":                {with(inplacev1.ClusterUpgrade{Spec: inplacev1.ClusterUpgradeSpec{DryRun: true}}), ""},
+		"claimed":                       {annotated(inplacev1.ClaimAnnotation, "Machine:w1"), "AnotherUpgrade"},
+		"with a request":                {request, "AnotherUpgrade"},
+		"with one that Git keeps":       {spentRequest, ""},
+		"declining the version":         {annotated(inplacev1.DeclinedUpdatesAnnotation, "v1.32.9, 1.33.4"), "Declined"},
+		"declining another":             {annotated(inplacev1.DeclinedUpdatesAnnotation, "v1.33.40"), ""},
+		"inside its window":             {window("0 10 * * 6"), ""},
+		"outside its window":            {window("0 2 * * 6"), "OutsideWindow"},
+		"with a window unreadable":      {window("never"), "InvalidPolicy"},
+		"behind a stall":                {stall("sites/approved", "v1.33.4"), "RuleStalled"},
+		"beside another's stall":        {stall("sites/approved", "v1.34.3"), ""},
+		"beside another catalog's":      {stall("others/approved", "v1.33.4"), ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite()
@@ -196,4 +197,25 @@ func (s *site) offers(t *testing.T) []Offer {
 	s.Policy, err = (&policy.Resolver{Client: s}).Choose(t.Context(), s.Cluster, "")
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	return s.Offers()
+}
+
+func TestAnUpdateThatMayHaveDoneHarmIsStuckWhateverItsCondition(t *testing.T) {
+	for _, test := range []struct {
+		severity, check string
+		started, want   bool
+	}{
+		{"Error", "Unhealthy", true, true},
+		{"Wait", "ClusterUnreachable", true, true},
+		{"Wait", "ClusterUnreachable", false, false},
+		{"Warning", "NodeUnhealthy", true, false},
+		{"Wait", "Paused", true, false},
+	} {
+		u := &inplacev1.ClusterUpgrade{}
+		if u.Status.Findings = []inplacev1.Finding{{Severity: test.severity, Check: test.check}}; test.started {
+			u.Status.StartedAt = metav1.Now()
+		}
+		if got := Stuck(u); got != test.want {
+			t.Errorf("%+v: got %t", test, got)
+		}
+	}
 }
