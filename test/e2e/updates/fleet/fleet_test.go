@@ -4,6 +4,7 @@ package fleet
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"net/http"
 	"strings"
@@ -23,9 +24,11 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab"
 )
 
+var size = flag.Int("fleet.size", 20, "How many clusters the rule spreads to. It takes more than the bound.")
+
 func TestRuleSpreadsWithinTheBoundAndStopsAtAStall(t *testing.T) {
 	s := newTrial(t)
-	clusters := s.createFleet(20)
+	clusters := s.createFleet(*size)
 	broken, rest := clusters[0], clusters[1:]
 	mostAtOnce := s.countRunning()
 	s.optIn(broken)
