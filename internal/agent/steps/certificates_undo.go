@@ -45,14 +45,28 @@ func (w *Work) outlivesBackup(b *backup.Backup, file backup.File) bool {
 	if file.Kind != backup.Credential {
 		return false
 	}
-	certificate := file.Path
-	if base, isKey := strings.CutSuffix(certificate, ".key"); isKey {
-		certificate = base + ".crt"
-	}
+	certificate := certificateOf(file)
 	i := slices.IndexFunc(b.Files, func(other backup.File) bool { return other.Path == certificate })
 	if i < 0 {
 		return false
 	}
 	old, err := w.node.CertificateIn(b.Files[i].Copy())
 	return err == nil && w.host.Now().After(old.NotAfter) && w.node.HoldsKeyPair(certificate)
+}
+
+// certificateOf returns the path of the certificate that goes with a key, and otherwise the file's own.
+func certificateOf(file backup.File) string {
+	if base, isKey := strings.CutSuffix(file.Path, ".key"); isKey {
+		return base + ".crt"
+	}
+	return file.Path
+}
+
+// mendKeyPairs restores those that an interruption has left torn or half restored. etcd cannot be asked with one.
+func (w *Work) mendKeyPairs(ctx context.Context, b *backup.Backup) {
+	for _, file := range w.filesToRestore(b) {
+		if file.Kind == backup.Credential && !w.node.HoldsKeyPair(certificateOf(file)) {
+			w.despite(w.restore(ctx, file)) // It is tried again with the other files.
+		}
+	}
 }

@@ -48,6 +48,7 @@ func (w *Work) rollbackFiles(ctx context.Context, b *backup.Backup) error {
 }
 
 func (w *Work) rollbackKubernetes(ctx context.Context, b *backup.Backup) error {
+	w.mendKeyPairs(ctx, b)
 	// What would restart etcd waits for its quorum. The rest does not, since it may be what has broken the node.
 	risk := w.awaitFor(ctx, clusterPatience, func() error { return w.chooseEtcd(ctx, b) })
 	files := w.filesToRestore(b)
