@@ -226,6 +226,8 @@ const (
 	StockMethod = "StockMethod"
 	// EtcdKept comes from a rollback: etcd was past its point of no return, and stays at its new version.
 	EtcdKept = "EtcdKept"
+	// ContainerdKept comes from a rollback: containerd stays at its new major version, under which containers run.
+	ContainerdKept = "ContainerdKept"
 	// ClusterNotRestored comes from a rollback: the cluster's ConfigMaps and add-ons may be those of the new version.
 	ClusterNotRestored = "ClusterNotRestored"
 )

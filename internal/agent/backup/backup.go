@@ -65,6 +65,11 @@ type Backup struct {
 	// StaticPods are those of other people that were running.
 	StaticPods []string `json:"staticPods,omitempty"`
 
+	// Containers are the IDs of those that were running, if containerd is to go to a higher major version.
+	// ProvenContainerd is that version, once it has started a container.
+	Containers       []string `json:"containers,omitempty"`
+	ProvenContainerd string   `json:"provenContainerd,omitempty"`
+
 	NodeSettings    node.Settings            `json:"nodeSettings,omitempty"`
 	ClusterSettings map[string]node.Settings `json:"clusterSettings,omitempty"`
 

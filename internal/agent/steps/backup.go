@@ -63,9 +63,9 @@ func (w *Work) takeBackup(ctx context.Context) (err error) {
 }
 
 // unfinishedBackup returns the backup of an upgrade to this minor that was neither finished nor undone. A damaged
-// one is no use to anyone.
+// one is no use to anyone, and that of other maintenance would have this job's rollback undo what it never touched.
 func (w *Work) unfinishedBackup() *backup.Backup {
-	if b, _ := backup.OpenFor(w.host, w.job); b != nil && b.Unfinished {
+	if b, _ := backup.OpenFor(w.host, w.job); b != nil && b.Unfinished && (!b.Maintenance || w.wantsAll(b.Chores)) {
 		if target, err := version.Parse(b.Target); err == nil && target.SameMinor(w.target) {
 			return b
 		}
@@ -177,7 +177,7 @@ func (w *Work) describeRuntime(ctx context.Context, b *backup.Backup) error {
 			b.StaticPods = append(b.StaticPods, pod.ID)
 		}
 	}
-	return err
+	return cmp.Or(err, w.describeContainers(ctx, b))
 }
 
 // backup returns the one that goes with this job. An upgrade that a release without backups has begun has none.

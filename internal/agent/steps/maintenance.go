@@ -59,6 +59,11 @@ func (w *Work) wantedUpkeeps() []upkeep {
 	return slices.DeleteFunc(w.upkeeps(), func(u upkeep) bool { return !u.wanted })
 }
 
+// wantsAll reports whether the job asks for each upkeep that has some of the chores.
+func (w *Work) wantsAll(chores map[string][]job.Chore) bool {
+	return !slices.ContainsFunc(w.upkeeps(), func(u upkeep) bool { return !u.wanted && len(chores[u.name]) > 0 })
+}
+
 // keepsVersion reports whether the job leaves Kubernetes out.
 func (w *Work) keepsVersion() bool { return w.job.Kind == job.Maintain || w.job.KeepsVersion }
 
@@ -210,7 +215,7 @@ func (w *Work) amidChores(upgrade []Step) []Step {
 func (w *Work) undoChores(ctx context.Context, b *backup.Backup) (first error) {
 	for _, u := range w.upkeeps() {
 		if u.undo != nil && len(b.Chores[u.name]) > 0 {
-			first = cmp.Or(first, u.undo(ctx, b))
+			first = w.quorumFirst(first, u.undo(ctx, b))
 		}
 	}
 	return first

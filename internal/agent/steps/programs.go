@@ -112,15 +112,32 @@ func (w *Work) preparePrograms(ctx context.Context, chores []job.Chore) error {
 
 func (w *Work) programSteps(chores []job.Chore) []Step {
 	steps := []Step{{Name: "InstallPrograms", Run: w.needsBackup(w.installPrograms)}}
-	var containerd string
-	if i := slices.IndexFunc(chores, func(chore job.Chore) bool { return chore.Name == string(job.Containerd) }); i >= 0 {
-		containerd = chores[i].To
+	if concerns(chores, job.Containerd) {
 		steps = append(steps, Step{Name: "RestartContainerd", Run: w.restartContainerd})
 	}
 	if concerns(chores, job.Containerd, job.Runc) {
-		steps = append(steps, Step{Name: "VerifyRuntime", Run: func(ctx context.Context) error { return w.awaitRuntime(ctx, containerd) }})
+		steps = append(steps, Step{Name: "VerifyRuntime", Run: w.needsBackup(w.verifyRuntime)})
 	}
 	return steps
+}
+
+func (w *Work) verifyRuntime(ctx context.Context, b *backup.Backup) error {
+	wanted := containerdChore(w.chores).To
+	if err := w.awaitRuntime(ctx, wanted); err != nil || !programs.RaisesMajor(containerdChore(b.Chores).From, wanted) {
+		return err
+	}
+	b.ProvenContainerd = wanted
+	return b.Save(w.store)
+}
+
+// containerdChore returns the zero Chore if there is none.
+func containerdChore(chores map[string][]job.Chore) job.Chore {
+	for _, chore := range chores[programsUpkeep] {
+		if chore.Name == string(job.Containerd) {
+			return chore
+		}
+	}
+	return job.Chore{}
 }
 
 func (w *Work) installPrograms(_ context.Context, b *backup.Backup) error {
@@ -169,23 +186,6 @@ func (w *Work) installFile(staged, checksum, destination, model string) error {
 		}
 	}
 	return host.Commit(w.host, pending, destination)
-}
-
-// undoPrograms restarts containerd even after an error, since no node is to be left without one.
-func (w *Work) undoPrograms(ctx context.Context, b *backup.Backup) (first error) {
-	for _, file := range slices.Backward(b.Files) {
-		if file.Kind == backup.Program && file.Changed(w.host) {
-			first = cmp.Or(first, w.restore(ctx, file))
-		}
-	}
-	chores := b.Chores[programsUpkeep]
-	if concerns(chores, job.Containerd) {
-		first = cmp.Or(first, w.restartContainerd(ctx))
-	}
-	if first != nil || !concerns(chores, job.Containerd, job.Runc) {
-		return first
-	}
-	return w.awaitRuntime(ctx, "")
 }
 
 func (w *Work) tidyPrograms(_ context.Context, succeeded bool) (first error) {

@@ -146,7 +146,7 @@ func (w *Work) checkPrograms(ctx context.Context, chores []job.Chore) error {
 	found := w.checkProgramPlaces(ctx, chores)
 	for _, p := range w.programsOf(chores) {
 		if p.Name == job.Containerd {
-			found = failure.All(found, w.checkContainerd(ctx, p))
+			found = failure.All(found, w.checkCrossing(containerdChore(w.chores).From, p.Version), w.checkContainerd(ctx, p))
 		}
 	}
 	return found

@@ -44,7 +44,19 @@ func (w *Work) rollbackFiles(ctx context.Context, b *backup.Backup) error {
 	// The step must not depend on a disk that may be what has failed the upgrade.
 	w.despite(w.markUnfinished(ctx, b))
 	// The chores go first, since the rest needs a container runtime.
-	return cmp.Or(w.undoChores(ctx, b), w.rollbackKubernetes(ctx, b))
+	return w.quorumFirst(w.undoChores(ctx, b), w.rollbackKubernetes(ctx, b))
+}
+
+// quorumFirst returns the first error, unless one says that etcd cannot spare its member: only for that is a rollback
+// tried again.
+func (w *Work) quorumFirst(errs ...error) error {
+	for i, err := range errs {
+		if err != nil && failure.Of(err).Reason == job.EtcdQuorumAtRisk {
+			w.despite(cmp.Or(errs[:i]...))
+			return err
+		}
+	}
+	return cmp.Or(errs...)
 }
 
 func (w *Work) rollbackKubernetes(ctx context.Context, b *backup.Backup) error {
@@ -60,7 +72,7 @@ func (w *Work) rollbackKubernetes(ctx context.Context, b *backup.Backup) error {
 		risk = w.awaitFor(ctx, clusterPatience, func() error { return w.checkQuorum(ctx, b) })
 	}
 	if risk != nil {
-		return cmp.Or(w.restoreFiles(ctx, b, slices.DeleteFunc(files, restartsEtcd)), w.startKubelet(ctx, ""), risk)
+		return w.quorumFirst(w.restoreFiles(ctx, b, slices.DeleteFunc(files, restartsEtcd)), w.startKubelet(ctx, ""), risk)
 	}
 
 	// However this ends, no node is left without its kubelet.
@@ -124,7 +136,7 @@ func (w *Work) filesToRestore(b *backup.Backup) []backup.File {
 	outdated := b.Authority.Changed(w.host) || (!b.CredentialsExpire.IsZero() && b.CredentialsExpire.Before(w.host.Now().Add(credentialsMargin)))
 	return slices.DeleteFunc(slices.Clone(b.Files), func(file backup.File) bool {
 		return (file.Kind == backup.Credential && b.Upgraded && outdated) || (file.Name == node.Etcd && keepsEtcd(b)) ||
-			standsInForNode(file) || !file.Changed(w.host) || w.outlivesBackup(b, file)
+			(b.ProvenContainerd != "" && isOfContainerd(file)) || standsInForNode(file) || !file.Changed(w.host) || w.outlivesBackup(b, file)
 	})
 }
 
@@ -151,7 +163,7 @@ func (w *Work) verifyRollback(ctx context.Context, b *backup.Backup) error {
 	if err := w.await(ctx, w.steadilyHealthy(ctx, node.Wanted{Kubelet: kubelet, StaticPods: b.StaticPods, Alone: true})); err != nil {
 		return failure.Classify(job.Unhealthy, err)
 	}
-	var warnings []job.Warning
+	warnings := w.aboutKeptContainerd(b)
 	if _, isNew := w.etcdManifest(b); isNew {
 		warnings = append(warnings, job.Warning{Check: job.EtcdKept, Message: "etcd stays at its new version, since its cluster has left " +
 			b.Etcd.From.String() + " for good. The old API server works with it."})

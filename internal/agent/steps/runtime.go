@@ -49,7 +49,8 @@ func (w *Work) checkRuntimeSupport(ctx context.Context) (found error) {
 	var lastDoubt error
 	for i, hop := range w.hops() {
 		if i > 0 {
-			containerd = cmp.Or(w.job.Later[i-1].ContainerdVersion, containerd)
+			next := cmp.Or(w.job.Later[i-1].ContainerdVersion, containerd)
+			found, containerd = failure.All(found, w.checkCrossing(containerd, next)), next
 		}
 		refusal, doubt := programs.CheckSupport(containerd, hop.target)
 		found, lastDoubt = failure.All(found, refusal), cmp.Or(doubt, lastDoubt)
@@ -58,6 +59,14 @@ func (w *Work) checkRuntimeSupport(ctx context.Context) (found error) {
 		w.warn(lastDoubt)
 	}
 	return found
+}
+
+func (w *Work) checkCrossing(from, to string) error {
+	refusal, doubt := programs.CheckCrossing(from, to)
+	if doubt != nil {
+		w.warn(doubt)
+	}
+	return refusal
 }
 
 // checkContainerd has the staged containerd judge the node's configuration, in which it may fill the gaps with
