@@ -49,6 +49,10 @@ type Release struct {
 
 	Artifacts `json:",inline"`
 	Software  `json:",inline"`
+
+	// coreDNS is the image of the DNS add-on. Without it, kubeadm installs its own.
+	// +optional
+	CoreDNS *CoreDNS `json:"coreDNS,omitempty"`
 }
 
 // FullVersion is a version with its "v", such as v1.34.3 or v1.29.4-eks-1-29-4.

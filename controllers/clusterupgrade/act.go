@@ -151,6 +151,9 @@ func (s *scope) prepareKubeadm(ctx context.Context) error {
 	if err := s.workload.GrantKubeadmPermissions(ctx, s.target); err != nil {
 		return err
 	}
+	if err := s.configureCoreDNS(ctx, false); err != nil {
+		return err
+	}
 	before, after := s.featureGates()
 	return s.workload.ChangeFeatureGates(ctx, before, after, s.upgrade)
 }
@@ -201,6 +204,9 @@ func (r *Reconciler) retreat(ctx context.Context, s *scope) error {
 	if s.planned {
 		before, after := s.featureGates()
 		if err := s.workload.ChangeFeatureGates(ctx, after, before, s.upgrade); err != nil {
+			return err
+		}
+		if err := s.configureCoreDNS(ctx, true); err != nil {
 			return err
 		}
 	}

@@ -30,7 +30,7 @@ func (s *scope) check(way plan.Plan, rollouts map[string]string) {
 	approvals := s.observeMembers()
 	s.findings = s.withinPace(slices.Concat(
 		preflight.Unpaused(s.snapshot), busy, s.checkTopology(), unhealthy, unsupported, preflight.AddOns(s.state),
-		way.Findings, s.checkWay(way), approvals, s.checkCertificates(), s.templateFindings, s.deferrals,
+		way.Findings, s.checkWay(way), approvals, s.checkCertificates(), s.checkCoreDNS(), s.templateFindings, s.deferrals,
 	))
 	// Inside the hop, nothing is asked of the rules that were not pinned.
 	if !s.pinned || !s.insideControlPlaneHop() {

@@ -47,8 +47,9 @@ func decide(s *situation) decision {
 func whileUnheld(s *situation) decision {
 	arrived := s.arrived()
 	afterwards, hooksLeft := s.inOrder(slices.Concat(s.afterMachines(), s.afterHops())...)
+	rollingOut, addOnsLeft := s.awaitAddOns()
 	switch {
-	case arrived && !hooksLeft && (s.awaitedTopology == "" || !s.started || s.cancelled):
+	case arrived && !hooksLeft && !addOnsLeft && (s.awaitedTopology == "" || !s.started || s.cancelled):
 		return afterStopping(s, success(s))
 	case s.cancelled:
 		return afterStopping(s, s.afterHooks(windDown(s)))
@@ -68,6 +69,8 @@ func whileUnheld(s *situation) decision {
 		return blocked(failure[0])
 	case arrived && s.awaitedTopology != "":
 		return awaitTopology(s)
+	case arrived && addOnsLeft:
+		return rollingOut
 	case arrived:
 		return afterwards
 	case pending && len(s.refusals) == 0:
@@ -83,6 +86,8 @@ func whileUnheld(s *situation) decision {
 			return why
 		}
 		return next.starting()
+	case addOnsLeft:
+		return rollingOut
 	case len(s.hops) > 0:
 		return advance(s, s.hops[0])
 	case len(s.deferrals) > 0:

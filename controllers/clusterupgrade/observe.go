@@ -168,6 +168,7 @@ func (r *Reconciler) observeCluster(ctx context.Context, s *scope) (err error) {
 		return nil
 	}
 
+	s.observeCoreDNS()
 	if known, err := r.observePath(ctx, s); !known {
 		return err
 	}
@@ -187,6 +188,7 @@ func (r *Reconciler) observeCluster(ctx context.Context, s *scope) (err error) {
 	way := s.request().Plan(s.plannedPools())
 	s.planned = true
 	s.observeHops(way.Hops)
+	s.observeCoreDNS()
 	if slices.ContainsFunc(way.Findings, plan.Finding.Blocks) {
 		s.refusals, way.Findings = append(s.refusals, way.Findings...), nil
 	}
@@ -194,6 +196,9 @@ func (r *Reconciler) observeCluster(ctx context.Context, s *scope) (err error) {
 	s.observePools(rollouts)
 	s.check(way, rollouts)
 	s.checkRequest()
+	if err := s.observeAddOnRollouts(ctx); err != nil {
+		return err
+	}
 	return s.observeAccess(ctx)
 }
 

@@ -21,7 +21,7 @@ func (s *scope) plannedPools() []plan.Pool {
 	for _, objects := range s.snapshot.Pools {
 		pool := plan.Pool{ID: objects.ID, Role: plan.Worker, Declared: declared(objects.Version())}
 		if objects.IsControlPlane() {
-			pool.Role, pool.Due = plan.ControlPlane, s.certificates != nil && s.certificates.Undeclared
+			pool.Role, pool.Due = plan.ControlPlane, (s.certificates != nil && s.certificates.Undeclared) || s.addOns.coreDNS.Due()
 		}
 		if template := s.finalTemplates[objects.ID]; template.Name != "" {
 			pool.SwapsTemplate = template.Name != objects.TemplateRef().Name
@@ -145,6 +145,7 @@ func (s *scope) handBackTo() capi.HandBackTo {
 	if s.state.Nodes == nil && !s.snapshot.SANsHalfWritten() {
 		to.Certificates = nil // An abandon without the workload cluster cannot finish that, so it does not begin.
 	}
+	to.CoreDNS = s.coreDNSPin()
 	// A topology would put the tag of its class back.
 	if !s.cluster.Spec.Topology.IsDefined() {
 		to.CoreDNSTag = workload.ImageTag(s.state.CoreDNSImage)

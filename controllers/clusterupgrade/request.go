@@ -102,6 +102,9 @@ func (r *Reconciler) observePolicy(ctx context.Context, s *scope) (_ *inplacev1.
 // begin fixes the version, the path and the policy. They are stored outside the status, which a restore or a move drops.
 func (r *Reconciler) begin(ctx context.Context, s *scope) error {
 	patch := client.MergeFromWithOptions(s.upgrade.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	if err := s.noteServingAddOns(ctx); err != nil {
+		return err
+	}
 	metav1.SetMetaDataAnnotation(&s.upgrade.ObjectMeta, inplacev1.StartedVersionAnnotation, s.final.String())
 	var via []string
 	for _, stop := range s.controlPlaneStops() {

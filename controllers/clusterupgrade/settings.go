@@ -17,7 +17,7 @@ import (
 // So they do not hold up the staging, and what the nodes find is reported along with them.
 func (s *situation) needsSettings(next decision) bool {
 	switch {
-	case !s.planned || s.cancelled || len(s.controlPlaneStops()) == 0:
+	case !s.planned || s.cancelled || (len(s.controlPlaneStops()) == 0 && !s.addOns.coreDNS.Due()):
 		return false
 	case next.action == arm:
 		return s.pools[next.pool].controlPlane && !s.pools[next.pool].touched
@@ -36,7 +36,7 @@ func (s *scope) observeSettings(ctx context.Context) {
 			Message: fmt.Sprintf("cannot be observed: %v. The upgrade goes on once that can be read.", err),
 		})
 	} else {
-		found = slices.Concat(found, preflight.ConfiguredSettings(s.snapshot, settings, stops), preflight.CoreDNS(s.snapshot, s.state, settings, stops))
+		found = slices.Concat(found, preflight.ConfiguredSettings(s.snapshot, settings, stops), s.addOns.coreDNS.Check(s.snapshot, s.state, settings, stops))
 	}
 	// An API server's metrics are megabytes.
 	if preflight.ChangesMinor(s.snapshot, stops) {

@@ -81,6 +81,8 @@ type situation struct {
 	certificates *certificates.Wanted
 	recovering   bool
 
+	addOns addOns
+
 	// refusals are the findings that leave no plan to make.
 	refusals []plan.Finding
 
@@ -235,6 +237,7 @@ func (s *situation) wanted(machine string) machineupgrades.Target {
 	}
 	member := s.members[machine]
 	wanted.Maintenance, wanted.KeepsVersion = s.maintenance(machine, member.equipment, stops[0]), member.planned.Runs(stops[0])
+	wanted.SkipsCoreDNS, wanted.CoreDNSImage = s.addOns.coreDNS.At(stops[0]).SkipsKubeadm, s.addOns.coreDNS.At(stops[0]).Pinned()
 	if m := s.machines[machine]; m != nil {
 		wanted.Chores = m.Status.Chores
 	}

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/addons"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/summary"
@@ -38,7 +39,7 @@ func (r *Reconciler) report(ctx context.Context, s *scope, before *inplacev1.Clu
 	}
 	switch {
 	case finished(upgrade) && next.action != conclude:
-		status.Findings = summary.Findings(slices.Concat(s.machines.warnings(), s.failedHooks(), s.stillTrue(before.Findings, next)), summary.MaxFindings)
+		status.Findings = summary.Findings(slices.Concat(s.machines.warnings(), s.failedHooks(), s.addOns.warnings, s.addOns.coreDNS.Warnings(), s.stillTrue(before.Findings, next)), summary.MaxFindings)
 	case s.planned || len(s.refusals) > 0:
 		status.Findings = summary.Findings(append(s.allFindings(), s.stillTrue(before.Findings, next)...), summary.MaxFindings)
 	}
@@ -146,7 +147,7 @@ func (s *situation) stillTrue(reported []inplacev1.Finding, next decision) []pla
 	}
 	var kept []plan.Finding
 	for _, f := range reported {
-		if f.Check == preflight.OldImageCheck || f.Check == preflight.AppliedVersionCheck || (f.Check == plan.LeftBehindCheck && next.action == succeed) {
+		if f.Check == preflight.OldImageCheck || f.Check == preflight.AppliedVersionCheck || f.Check == addons.KeptCheck || (f.Check == plan.LeftBehindCheck && next.action == succeed) {
 			kept = append(kept, plan.Finding{Severity: plan.Warning, Check: f.Check, Object: f.Object, Message: f.Message})
 		}
 	}

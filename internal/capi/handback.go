@@ -39,6 +39,9 @@ type HandBackTo struct {
 	// CoreDNSTag is the image tag that CoreDNS runs, if known.
 	CoreDNSTag string
 
+	// CoreDNS is the release's image, unless it is nil.
+	CoreDNS *CoreDNSPin
+
 	// Certificates has the API servers' names, unless it is nil.
 	Certificates *certificates.Wanted
 
@@ -140,6 +143,7 @@ func (h *HandBack) controlPlane(pool *Pool, to HandBackTo) {
 		if dns := &kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.DNS; olderTag(dns.ImageTag, to.CoreDNSTag) {
 			dns.ImageTag = to.CoreDNSTag
 		}
+		to.declareCoreDNS(kcp)
 		to.declareSANs(kcp)
 		return &kcp.Spec.Version, &kcp.Spec.MachineTemplate.Spec.InfrastructureRef.Name
 	})

@@ -33,6 +33,10 @@ type Target struct {
 	Maintenance  inplacev1.Maintenance
 	KeepsVersion bool
 
+	// SkipsCoreDNS leaves it to KCP. CoreDNSImage is one that kubeadm does not know it will get, or "".
+	SkipsCoreDNS bool
+	CoreDNSImage string
+
 	// Chores are those that staging has found, if it has been.
 	Chores []inplacev1.Chore
 
@@ -53,7 +57,7 @@ func (t Target) Spec(snapshot *capi.Snapshot, state *workload.State, machine *cl
 			OverwriteLocalChanges: slices.Contains(t.IgnoreChecks, inplacev1.LocalChangesCheck),
 
 			PatchesDirectory: snapshot.PatchesDirectory(machine.Name),
-			SkipCoreDNS:      state.CoreDNSImage == "" || metav1.HasAnnotation(kcp.ObjectMeta, controlplanev1.SkipCoreDNSAnnotation),
+			SkipCoreDNS:      t.SkipsCoreDNS || state.CoreDNSImage == "" || metav1.HasAnnotation(kcp.ObjectMeta, controlplanev1.SkipCoreDNSAnnotation),
 			SkipKubeProxy:    SkipsKubeProxy(snapshot, state),
 		},
 	}
@@ -63,6 +67,9 @@ func (t Target) Spec(snapshot *capi.Snapshot, state *workload.State, machine *cl
 	// "upgrade node" goes to the version in kubeadm's ConfigMap, which "upgrade apply" has to raise first.
 	spec.Kubeadm.Apply = spec.ControlPlane && !t.KeepsVersion && !state.ConfiguredVersion.Equal(t.Version)
 
+	if spec.ControlPlane && !t.KeepsVersion && t.CoreDNSImage != "" {
+		spec.Kubeadm.Images = []string{t.CoreDNSImage}
+	}
 	if !spec.ControlPlane && !t.KeepsVersion && !spec.Kubeadm.SkipKubeProxy {
 		// An image that has no tag to change is not the one that kubeadm will install.
 		if image, err := container.ModifyImageTag(state.KubeProxyImage, spec.Version); err == nil {

@@ -34,6 +34,9 @@ var kubeadmsCoreDNS = []struct{ first, last, tag string }{
 // Before it, kubeadm leaves CoreDNS alone only if its ConfigMap is missing.
 const firstMinorThatSkipsAddOns = 32
 
+// KubeadmSkipsAddOns reports whether the version's kubeadm can be told to leave an add-on alone.
+func KubeadmSkipsAddOns(v version.Version) bool { return v.Minor() >= firstMinorThatSkipsAddOns }
+
 // CoreDNS finds the first stop whose kubeadm would refuse to upgrade over CoreDNS's image or Corefile.
 func CoreDNS(s *capi.Snapshot, state *workload.State, settings *workload.Settings, stops []version.Version) []plan.Finding {
 	if state.CoreDNSImage == "" || metav1.HasAnnotation(s.ControlPlane.ObjectMeta, controlplanev1.SkipCoreDNSAnnotation) {
@@ -42,7 +45,7 @@ func CoreDNS(s *capi.Snapshot, state *workload.State, settings *workload.Setting
 	var findings findings
 	refuse := func(severity plan.Severity, stop version.Version, cause, correction string) []plan.Finding {
 		skip := fmt.Sprintf("annotate %s with %s=true to leave CoreDNS as it is", capi.ID(s.ControlPlane), controlplanev1.SkipCoreDNSAnnotation)
-		if stops[0].Minor() < firstMinorThatSkipsAddOns {
+		if !KubeadmSkipsAddOns(stops[0]) {
 			skip += fmt.Sprintf(". For that, kubeadm %s must not find ConfigMap coredns: copy it to another name, have the Deployment mount the copy, and delete the original once that has rolled out", stops[0])
 		}
 		verdict := "will"
@@ -63,7 +66,7 @@ func CoreDNS(s *capi.Snapshot, state *workload.State, settings *workload.Setting
 
 	tag, corefile, pinned := workload.ImageTag(settings.DNSImages[0]), *settings.Corefile, settings.Configuration.DNS.ImageTag
 	for _, stop := range stops {
-		own, certain := coreDNSOf(stop)
+		own, certain := KubeadmsCoreDNS(stop)
 		if own == "" {
 			break
 		}
@@ -89,9 +92,9 @@ func CoreDNS(s *capi.Snapshot, state *workload.State, settings *workload.Setting
 	return nil
 }
 
-// coreDNSOf returns the tag that the stop's kubeadm migrates to, or "" if the minor is unknown. A later patch than
+// KubeadmsCoreDNS returns the tag that the stop's kubeadm migrates to, or "" if the minor is unknown. A later patch than
 // the known ones, or a vendor's build, may have another.
-func coreDNSOf(stop version.Version) (tag string, certain bool) {
+func KubeadmsCoreDNS(stop version.Version) (tag string, certain bool) {
 	for _, releases := range kubeadmsCoreDNS {
 		if first := version.MustParse(releases.first); first.SameMinor(stop) && first.Compare(stop) <= 0 {
 			tag, certain = releases.tag, stop.Compare(version.MustParse(releases.last)) <= 0

@@ -153,7 +153,7 @@ func TestFullRemovedPluginsAreThoseOfTheRealBinaries(t *testing.T) {
 
 func TestFullKubeadmsCoreDNSIsThatOfTheRealBinaries(t *testing.T) {
 	for _, v := range realReleases {
-		tag, _ := coreDNSOf(version.MustParse(v))
+		tag, _ := KubeadmsCoreDNS(version.MustParse(v))
 		NewWithT(t).Expect(release{t, v}.run("kubeadm", "config", "images", "list", "--kubernetes-version="+v)).To(ContainSubstring("/coredns:" + cmp.Or(tag, "unknown") + "\n"))
 	}
 }

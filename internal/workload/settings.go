@@ -2,6 +2,8 @@ package workload
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/pkg/errors"
 	appsv1 "k8s.io/api/apps/v1"
@@ -22,6 +24,9 @@ type Settings struct {
 
 	// Corefile is nil if there is none in the ConfigMap coredns.
 	Corefile *string
+
+	// BesideCorefile are that ConfigMap's other keys, apart from the backup.
+	BesideCorefile []string
 }
 
 // ObserveSettings reads them.
@@ -50,5 +55,8 @@ func (w *Cluster) ObserveSettings(ctx context.Context) (*Settings, error) {
 	if corefile, found := coreDNS.Data["Corefile"]; found {
 		settings.Corefile = &corefile
 	}
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(coreDNS.Data)), maps.Keys(coreDNS.BinaryData))
+	settings.BesideCorefile = slices.DeleteFunc(keys, func(key string) bool { return key == "Corefile" || key == "Corefile-backup" })
+	slices.Sort(settings.BesideCorefile)
 	return settings, nil
 }

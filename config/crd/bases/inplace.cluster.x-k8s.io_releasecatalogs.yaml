@@ -191,6 +191,26 @@ spec:
                       - checksums
                       - version
                       type: object
+                    coreDNS:
+                      description: coreDNS is the image of the DNS add-on. Without
+                        it, kubeadm installs its own.
+                      properties:
+                        imageRepository:
+                          description: imageRepository is where the image "coredns"
+                            is, such as mirror.example/dns. The default is the cluster's
+                            own.
+                          maxLength: 240
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?(:[0-9]+)?(/[a-z0-9]([-._a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        imageTag:
+                          description: imageTag begins with CoreDNS's version, as
+                            v1.12.1 and v1.12.1-vendor.2 do.
+                          maxLength: 128
+                          pattern: ^v?[0-9]+\.[0-9]+\.[0-9]+([-_][-._0-9A-Za-z]+)?$
+                          type: string
+                      required:
+                      - imageTag
+                      type: object
                     crictl:
                       description: crictl is the runtime's command line.
                       properties:
