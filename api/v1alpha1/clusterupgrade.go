@@ -265,7 +265,7 @@ type Hop struct {
 	// drains is how many of them would be drained.
 	// +optional
 	Drains int32 `json:"drains,omitempty"`
-	// components are the programs whose version the hop would change.
+	// components are the programs, packages and certificates that the hop would change.
 	// +optional
 	// +listType=atomic
 	Components []Component `json:"components,omitempty"`

@@ -47,6 +47,9 @@ func rehearse(s *situation) decision {
 
 	next := do(conclude, inplacev1.ClusterUpgradePlanned, "Planned", fmt.Sprintf("Nothing stands in the way of %s. This was a dry run.", s.final))
 	next.Succeeded = true
+	if s.only != "" || (s.planned && len(s.way) > 0 && !slices.ContainsFunc(s.way, func(hop plan.Hop) bool { return !hop.From.Equal(hop.To) })) {
+		next.Message = fmt.Sprintf("Nothing stands in the way of maintenance at %s. This was a dry run.", s.final)
+	}
 	if finding, found := s.blocker(); found {
 		next.Outcome = outcome.Stalled(finding.Check, "The dry run has found an obstacle: "+finding.String())
 		next.LookAgain = outcome.AtOnce
@@ -61,7 +64,8 @@ func checked(m *inplacev1.MachineUpgrade) bool {
 
 // conclude ends a dry run. Its MachineUpgrades go only once their findings are safe in the status.
 func (r *Reconciler) conclude(ctx context.Context, s *scope) error {
-	if s.planned {
+	// Without the workload cluster the nodes were reached by SSH, which leaves nothing in it.
+	if s.planned && !s.unobserved {
 		if err := r.cleanWorkload(ctx, s); err != nil {
 			return err
 		}
@@ -88,7 +92,7 @@ func (s *scope) reportDryRun(status *inplacev1.ClusterUpgradeStatus) {
 	room := maxNamedMachines
 	for _, hop := range s.way {
 		described := summary.Hop(hop, s.rules.Pinned.Drain.When, !machineupgrades.SkipsKubeProxy(s.snapshot, s.state))
-		if hop.Role == plan.ControlPlane {
+		if hop.Role == plan.ControlPlane && !hop.From.Equal(hop.To) {
 			described.Components = append(described.Components, s.machines.forecast(described.To)...)
 		}
 		described.Machines = described.Machines[:min(len(described.Machines), room)]
@@ -96,6 +100,7 @@ func (s *scope) reportDryRun(status *inplacev1.ClusterUpgradeStatus) {
 		status.Hops = append(status.Hops, described)
 	}
 	planned, expected := summary.Rollout{Snapshot: s.snapshot, Rules: s.rules, Hops: s.way}, s.expectedTurns()
+	s.reportMaintenance(status.Hops, planned)
 	status.Estimate = &metav1.Duration{Duration: planned.Estimate(func(role plan.Role) time.Duration { return expected[s.likelyMethod(role)] })}
 	if !s.cancelled {
 		status.Findings = summary.Findings(append(s.allFindings(), planned.Waits(s.upgrade.Spec, s.final, s.now)...), summary.MaxFindings)

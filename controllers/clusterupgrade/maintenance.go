@@ -75,7 +75,7 @@ func (s *scope) observeCertificates() {
 func (s *scope) expired(machine *clusterv1.Machine) bool {
 	record, _ := certificates.Of(machine)
 	m := s.machines[machine.Name]
-	return s.certificates != nil && record.Expired(s.now) && (m == nil || (!verified(m) && !m.Status.NothingDue))
+	return s.certificates != nil && (record.Expired(s.now) || s.rehearsalFindsExpired(machine.Name)) && (m == nil || (!verified(m) && !m.Status.NothingDue))
 }
 
 // checkCertificates reports what no renewal can help, once for the Machines that agree.

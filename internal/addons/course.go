@@ -77,6 +77,11 @@ func (c Course) Due() bool {
 	return slices.ContainsFunc(c.Steps, func(s Step) bool { return s.Pin != nil }) || slices.ContainsFunc(c.Findings, plan.Finding.Blocks)
 }
 
+// LeftToKubeadm reports whether no catalog has a part in it.
+func (c Course) LeftToKubeadm() bool {
+	return !slices.ContainsFunc(c.Steps, func(s Step) bool { return s.Pin != nil || s.SkipsKubeadm })
+}
+
 // Warnings returns the findings that block nothing.
 func (c Course) Warnings() []plan.Finding {
 	return slices.DeleteFunc(slices.Clone(c.Findings), plan.Finding.Blocks)

@@ -17,7 +17,7 @@ import (
 // Check finds the first step at which kubeadm or KCP would fail over the running CoreDNS. stops are the versions to
 // which the control plane changes.
 func (c Course) Check(s *capi.Snapshot, state *workload.State, settings *workload.Settings, stops []version.Version) []plan.Finding {
-	if !slices.ContainsFunc(c.Steps, func(step Step) bool { return step.Pin != nil || step.SkipsKubeadm }) {
+	if c.LeftToKubeadm() {
 		return preflight.CoreDNS(s, state, settings, stops)
 	}
 	then := *settings

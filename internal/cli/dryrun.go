@@ -47,7 +47,7 @@ func (p *plugin) dryRun(ctx context.Context, m *management, spec inplacev1.Clust
 	if ended.Status.Phase != inplacev1.ClusterUpgradePlanned {
 		return forecast{}, errors.Errorf("the dry run ended without a plan: %s", ended.Status.Message)
 	}
-	return forecast{namespace: m.namespace, cluster: spec.ClusterName, ClusterUpgradeStatus: ended.Status}, nil
+	return forecast{namespace: m.namespace, cluster: spec.ClusterName, only: spec.Only, ClusterUpgradeStatus: ended.Status}, nil
 }
 
 func (m *management) newUpgrade(spec inplacev1.ClusterUpgradeSpec) *inplacev1.ClusterUpgrade {

@@ -83,7 +83,11 @@ func (p *plugin) conclude(upgrade *inplacev1.ClusterUpgrade) error {
 		printFindings(p.out, status.Findings)
 	}
 	p.out.Printf("")
-	p.out.Say(console.Green, "The upgrade of Cluster %s to %s succeeded in %s.", upgrade.Spec.ClusterName, target(upgrade), took(upgrade))
+	work := "upgrade of"
+	if maintained(upgrade.Spec.Only, status.Hops) != "" {
+		work = "work on"
+	}
+	p.out.Say(console.Green, "The %s Cluster %s %s succeeded in %s.", work, upgrade.Spec.ClusterName, aimOf(upgrade), took(upgrade))
 	return nil
 }
 

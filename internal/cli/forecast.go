@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -17,6 +18,7 @@ const namesShown = 8
 // forecast is a Cluster's plan with its findings, whoever has made it.
 type forecast struct {
 	namespace, cluster string
+	only               inplacev1.Scope
 	inplacev1.ClusterUpgradeStatus
 }
 
@@ -54,6 +56,7 @@ type planDocument struct {
 	Namespace       string              `json:"namespace"`
 	Cluster         string              `json:"cluster"`
 	Version         string              `json:"version"`
+	Only            inplacev1.Scope     `json:"only,omitempty"`
 	Blocked         bool                `json:"blocked"`
 	EstimateSeconds int                 `json:"estimateSeconds"`
 	Hops            []hopDocument       `json:"hops"`
@@ -74,7 +77,7 @@ type hopDocument struct {
 
 func (f forecast) document() planDocument {
 	document := planDocument{
-		Namespace: f.namespace, Cluster: f.cluster, Version: f.Version, Blocked: f.blocked(), Hops: []hopDocument{}, Findings: orEmpty(f.Findings),
+		Namespace: f.namespace, Cluster: f.cluster, Version: f.Version, Only: f.only, Blocked: f.blocked(), Hops: []hopDocument{}, Findings: orEmpty(f.Findings),
 	}
 	if f.Estimate != nil {
 		document.EstimateSeconds = int(f.Estimate.Seconds())
@@ -96,7 +99,7 @@ func (f forecast) document() planDocument {
 func (f forecast) print(out *console.Console, names int) {
 	title := fmt.Sprintf("Plan for Cluster %s/%s", f.namespace, f.cluster)
 	if f.Version != "" {
-		title += " to " + f.Version
+		title += " " + aim(f.only, f.Hops, f.Version)
 	}
 	if via := f.stops(); len(via) > 0 {
 		title += ", via " + strings.Join(via, ", ")
@@ -113,20 +116,30 @@ func (f forecast) print(out *console.Console, names int) {
 	out.Printf("")
 	f.printTotals(out)
 
+	work := "upgrade"
+	if maintained(f.only, f.Hops) != "" {
+		work = "maintenance"
+	}
 	switch obstacles := len(where(f.Findings, blocks)); {
 	case obstacles > 0:
-		out.Say(console.Red, "The upgrade is blocked by %s.", count(obstacles, "finding"))
+		out.Say(console.Red, "The %s is blocked by %s.", work, count(obstacles, "finding"))
+	case len(f.Hops) == 0 && f.only != "":
+		out.Say(console.Green, "Nothing is due.")
 	case len(f.Hops) == 0:
 		out.Say(console.Green, "There is nothing to upgrade.")
 	default:
-		out.Say(console.Green, "The upgrade can go ahead.")
+		out.Say(console.Green, "The %s can go ahead.", work)
 	}
 }
 
 const indent = "   "
 
 func printHop(out *console.Console, number int, hop inplacev1.Hop, names int) {
-	out.Say(console.Bold, "%d. %s: %s -> %s", number, hop.Pool, hop.From, hop.To)
+	if hop.From == hop.To {
+		out.Say(console.Bold, "%d. %s: stays at %s", number, hop.Pool, hop.To)
+	} else {
+		out.Say(console.Bold, "%d. %s: %s -> %s", number, hop.Pool, hop.From, hop.To)
+	}
 	detail := func(style console.Style, format string, args ...any) {
 		out.Print(out.Paragraph(style, indent, fmt.Sprintf(format, args...))...)
 	}
@@ -148,7 +161,11 @@ func printHop(out *console.Console, number int, hop inplacev1.Hop, names int) {
 				continue
 			}
 		}
-		if change := fmt.Sprintf("%s -> %s: %s", c.From, c.To, strings.Join(together, ", ")); c.PointOfNoReturn {
+		change := strings.Join(together, ", ")
+		if c.From != "" || c.To != "" { // A reboot may have neither.
+			change = fmt.Sprintf("%s -> %s: %s", cmp.Or(c.From, "none"), cmp.Or(c.To, "none"), change)
+		}
+		if c.PointOfNoReturn {
 			detail(console.Yellow, "%s (point of no return)", change)
 		} else {
 			detail(console.Plain, "%s", change)
@@ -184,7 +201,11 @@ func (f forecast) printTotals(out *console.Console) {
 			}
 		}
 	}
-	totals := fmt.Sprintf("%s, %s and %s", count(len(f.Hops), "hop"), count(machines, "machine upgrade"), count(drains, "drain"))
+	turn := "machine upgrade"
+	if maintained(f.only, f.Hops) != "" {
+		turn = "machine"
+	}
+	totals := fmt.Sprintf("%s, %s and %s", count(len(f.Hops), "hop"), count(machines, turn), count(drains, "drain"))
 	if f.Estimate != nil {
 		totals += ", in about " + span(f.Estimate.Duration)
 	}

@@ -35,7 +35,7 @@ func (s *progress) frame(footer ...console.Line) []console.Line {
 	)
 	width, room := s.out.Room()
 	status, style := s.upgrade.Status, phaseStyle(s.upgrade.Status.Phase)
-	lines := s.out.Paragraph(cmp.Or(style, console.Bold), "", fmt.Sprintf("%s to %s: %s", s.upgrade.Spec.ClusterName, target(s.upgrade), s.standing()))
+	lines := s.out.Paragraph(cmp.Or(style, console.Bold), "", fmt.Sprintf("%s %s: %s", s.upgrade.Spec.ClusterName, aimOf(s.upgrade), s.standing()))
 	if s.trouble != nil {
 		lines = append(lines, console.Yellow.Linef("%s", s.complaint()))
 	}

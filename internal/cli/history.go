@@ -36,8 +36,12 @@ func (p *plugin) historyCommand() *cobra.Command {
 func historyRows(upgrades []*inplacev1.ClusterUpgrade) [][]string {
 	rows := [][]string{{"NAMESPACE", "CLUSTER", "UPGRADE", "FROM", "TO", "MACHINES", "FINISHED", "TOOK", "RESULT"}}
 	for _, u := range upgrades {
+		to := target(u)
+		if work := maintained(u.Spec.Only, u.Status.Hops); work != "" {
+			to += " (" + work + ")"
+		}
 		rows = append(rows, []string{
-			u.Namespace, u.Spec.ClusterName, u.Name, origin(u.Status.Hops), target(u), u.Status.Progress,
+			u.Namespace, u.Spec.ClusterName, u.Name, origin(u.Status.Hops), to, u.Status.Progress,
 			u.Status.FinishedAt.UTC().Format(time.RFC3339), took(u), resultOf(u),
 		})
 	}

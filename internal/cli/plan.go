@@ -22,6 +22,7 @@ from Cluster API's objects alone. With -f it uses no network and no kubeconfig.
 The exit code is 0 if the upgrade can go ahead, 1 if a finding blocks it, and 2 if there is no plan.`,
 		Example: `  PLUGIN plan prod --to v1.34.3
   PLUGIN plan prod --to v1.34.3 --via v1.32.3,v1.33.4 --pools prod-cp -o json
+  PLUGIN plan prod --only certificates
   kubectl get cluster-api -o yaml | PLUGIN plan prod -f - --to v1.34.3`,
 		Args:              arguments(0, 1),
 		ValidArgsFunction: p.completeArgument(clusterKind),
@@ -78,7 +79,7 @@ func (p *plugin) planLive(ctx context.Context, spec inplacev1.ClusterUpgradeSpec
 	if err != nil {
 		return forecast{}, err
 	}
-	if _, err := m.cluster(ctx, spec.ClusterName); err != nil {
+	if err := m.complete(ctx, &spec); err != nil {
 		return forecast{}, err
 	}
 	return p.dryRun(ctx, m, spec)
@@ -92,7 +93,7 @@ func (p *plugin) planFromObjects(ctx context.Context, files []string, spec inpla
 			return forecast{}, err
 		}
 		result, err := objects.Plan(namespace, spec, p.now())
-		return forecast{namespace: result.Namespace, cluster: result.Cluster, ClusterUpgradeStatus: result.Status}, err
+		return forecast{namespace: result.Namespace, cluster: result.Cluster, only: spec.Only, ClusterUpgradeStatus: result.Status}, err
 	})
 }
 

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -21,7 +22,7 @@ var ignorableChecks = []string{
 
 // request holds the flags that make up a ClusterUpgrade's spec.
 type request struct {
-	to, policy                        string
+	to, policy, only                  string
 	via, pools, skip, ignore, approve []string
 	templates                         map[string]string
 	allowDowngrade, ignoreWindows     bool
@@ -37,6 +38,7 @@ func (r *request) addPathFlags(cmd *cobra.Command) {
 func (p *plugin) requestFlags(cmd *cobra.Command) *request {
 	r, flags := &request{}, cmd.Flags()
 	r.addPathFlags(cmd)
+	flags.StringVar(&r.only, "only", "", "Change no version, and do only this `WORK`: certificates, which needs no --to, or software")
 	flags.StringSliceVar(&r.pools, "pools", nil, "Upgrade only these `POOLS`, each by its name or as Kind/name")
 	flags.StringSliceVar(&r.skip, "skip", nil, "Leave out these worker `MACHINES`")
 	flags.StringSliceVar(&r.ignore, "ignore-checks", nil, "Turn the findings of these `CHECKS` into warnings: "+strings.Join(ignorableChecks, ", "))
@@ -45,6 +47,7 @@ func (p *plugin) requestFlags(cmd *cobra.Command) *request {
 	flags.BoolVar(&r.allowDowngrade, "allow-downgrade", false, "Let the version be an earlier patch of the minor that the Cluster runs")
 	flags.StringSliceVar(&r.approve, "approve", nil, "Approve these `ENTRIES` ahead: Machines, pools, hops as POOL@VERSION, or versions")
 	flags.BoolVar(&r.ignoreWindows, "ignore-windows", false, "Go ahead outside the policy's windows")
+	completeFlag(cmd, "only", cobra.FixedCompletions(slices.Sorted(maps.Keys(scopes)), cobra.ShellCompDirectiveNoFileComp))
 	completeFlag(cmd, "approve", commaSeparated(p.completeNames(append(slices.Clone(poolKinds), machineKind)...)))
 	completeFlag(cmd, "pools", commaSeparated(p.completeNames(poolKinds...)))
 	completeFlag(cmd, "skip", commaSeparated(p.completeNames(machineKind)))
@@ -59,10 +62,16 @@ func (r *request) spec(cluster string) (spec inplacev1.ClusterUpgradeSpec, err e
 		ClusterName: cluster, PolicyName: r.policy, AllowDowngrade: r.allowDowngrade, Pools: distinct(r.pools), Skip: distinct(r.skip),
 		Approved: approvalEntries(r.approve), IgnoreWindows: r.ignoreWindows,
 	}
-	if r.to == "" {
-		return spec, badInputf("--to is required; give the version to reach, such as --to v1.34.3")
+	switch spec.Only, err = r.scope(); {
+	case err != nil:
+	case r.to != "":
+		spec.Version, err = canonical("--to", r.to)
+	case spec.Only == inplacev1.ScopeSoftware:
+		err = badInputf("--to is required; give the version that the pools run, whose software they are to get")
+	case spec.Only == "":
+		err = badInputf("--to is required; give the version to reach, such as --to v1.34.3")
 	}
-	if spec.Version, err = canonical("--to", r.to); err != nil {
+	if err != nil {
 		return spec, err
 	}
 	for _, stop := range distinct(r.via) {

@@ -90,7 +90,7 @@ func (p *plugin) root(program string) *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{"Upgrading:", []*cobra.Command{p.planCommand(), p.upgradeCommand(), p.mirrorCommand()}},
-		{"Following:", []*cobra.Command{p.statusCommand(), p.logsCommand(), p.historyCommand()}},
+		{"Following:", []*cobra.Command{p.statusCommand(), p.logsCommand(), p.historyCommand(), p.certificatesCommand()}},
 		{"Steering:", []*cobra.Command{p.approveCommand(), p.suspendCommand(), p.resumeCommand(), p.ignoreWindowsCommand()}},
 		{"Stepping in:", []*cobra.Command{p.retryCommand(), p.cancelCommand(), p.abandonCommand()}},
 	} {

@@ -30,7 +30,8 @@ Ctrl-C only detaches: the manager goes on.
 The exit code is 0 once the upgrade has succeeded, and 1 if it is blocked, declined or cancelled.
 A stalled upgrade is followed further, since most go on once their cause is removed.`,
 		Example: `  PLUGIN upgrade prod --to v1.34.3
-  PLUGIN upgrade prod --to v1.34 --yes --timeout 2h`,
+  PLUGIN upgrade prod --to v1.34 --yes --timeout 2h
+  PLUGIN upgrade prod --only certificates`,
 		Args:              arguments(1, 1),
 		ValidArgsFunction: p.completeArgument(clusterKind),
 	}
@@ -51,7 +52,7 @@ A stalled upgrade is followed further, since most go on once their cause is remo
 		}
 		ctx, cancel := timeout.limit(ctx)
 		defer cancel()
-		if _, err := m.cluster(ctx, spec.ClusterName); err != nil {
+		if err := m.complete(ctx, &spec); err != nil {
 			return err
 		}
 		upgrade, _, err := p.alreadyUnderWay(ctx, m, spec)
@@ -79,9 +80,15 @@ func (p *plugin) alreadyUnderWay(ctx context.Context, m *management, spec inplac
 		return nil, nil, err
 	}
 	own := ofCluster(all, spec.ClusterName)
-	same := atWork(where(own, func(u *inplacev1.ClusterUpgrade) bool { return leadsTo(u, spec.Version) && !stopping(u) }))
+	same := atWork(where(own, func(u *inplacev1.ClusterUpgrade) bool {
+		return leadsTo(u, spec.Version) && u.Spec.Only == spec.Only && !stopping(u)
+	}))
 	if same != nil {
-		p.out.Say(console.Plain, "ClusterUpgrade %s is already taking Cluster %s to %s.", same.Name, spec.ClusterName, target(same))
+		doing := "taking"
+		if maintained(same.Spec.Only, same.Status.Hops) != "" {
+			doing = "maintaining"
+		}
+		p.out.Say(console.Plain, "ClusterUpgrade %s is already %s Cluster %s %s.", same.Name, doing, spec.ClusterName, aimOf(same))
 		if !sameSet(same.Spec.Pools, spec.Pools) || !sameSet(same.Spec.Skip, spec.Skip) {
 			return nil, nil, errors.Errorf("its pools or skipped Machines are not those that you ask for. Follow it with %s, or end it with %s",
 				p.command("status", spec.ClusterName, "--watch"), p.command("cancel", spec.ClusterName))
@@ -92,11 +99,11 @@ func (p *plugin) alreadyUnderWay(ctx context.Context, m *management, spec inplac
 		return same, all, p.hasten(ctx, m, same, spec)
 	}
 	if other := atWork(own); other != nil && stopping(other) {
-		return nil, nil, errors.Errorf("ClusterUpgrade %s to %s is being cancelled. Wait for its end with %s, and then ask again",
-			other.Name, target(other), p.command("status", spec.ClusterName, "--watch"))
+		return nil, nil, errors.Errorf("ClusterUpgrade %s %s is being cancelled. Wait for its end with %s, and then ask again",
+			other.Name, aimOf(other), p.command("status", spec.ClusterName, "--watch"))
 	} else if other != nil {
-		return nil, nil, errors.Errorf("ClusterUpgrade %s to %s has not ended. Wait for it with %s, or end it with %s",
-			other.Name, target(other), p.command("status", spec.ClusterName, "--watch"), p.command("cancel", spec.ClusterName))
+		return nil, nil, errors.Errorf("ClusterUpgrade %s %s has not ended. Wait for it with %s, or end it with %s",
+			other.Name, aimOf(other), p.command("status", spec.ClusterName, "--watch"), p.command("cancel", spec.ClusterName))
 	}
 	return nil, all, nil
 }
@@ -164,7 +171,11 @@ func (p *plugin) start(ctx context.Context, m *management, spec inplacev1.Cluste
 }
 
 func (p *plugin) confirmUpgrade(ctx context.Context, shown forecast) error {
-	answer, err := p.ask(ctx, fmt.Sprintf("Upgrade Cluster %s/%s to %s? [y/N]", shown.namespace, shown.cluster, shown.Version))
+	verb := "Upgrade"
+	if maintained(shown.only, shown.Hops) != "" {
+		verb = "Maintain"
+	}
+	answer, err := p.ask(ctx, fmt.Sprintf("%s Cluster %s/%s %s? [y/N]", verb, shown.namespace, shown.cluster, aim(shown.only, shown.Hops, shown.Version)))
 	switch {
 	case errors.Is(err, io.EOF):
 		return errors.New("there is no answer on standard input, so nothing was started; --yes starts without asking")

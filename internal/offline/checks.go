@@ -36,14 +36,14 @@ func (p *path) check(s *capi.Snapshot, r plan.Request, way plan.Plan) []plan.Fin
 		last  []plan.Hop
 	)
 	for _, hop := range way.Hops {
-		if hop.Role == plan.ControlPlane {
+		if hop.Role == plan.ControlPlane && !hop.From.Equal(hop.To) {
 			stops = append(stops, hop.To)
 		}
 		if hop.To.Equal(r.Target) {
 			last = append(last, hop)
 		}
 	}
-	if s.Cluster.Spec.Topology.IsDefined() && len(way.Hops) > 0 {
+	if s.Cluster.Spec.Topology.IsDefined() && len(way.Hops) > 0 && !r.KeepsVersions {
 		leavesBehind := slices.ContainsFunc(way.Findings, func(f plan.Finding) bool { return f.Check == plan.LeftBehindCheck })
 		findings = slices.Concat(findings, preflight.WholeTopology(s, r.Target, stops, leavesBehind), p.checkStops(s, stops, skipped), checkTopology(s, r, last))
 	}

@@ -1,6 +1,7 @@
 package offline
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -41,6 +42,11 @@ func (o *Objects) Plan(namespace string, request inplacev1.ClusterUpgradeSpec, n
 	if err != nil {
 		return Result{}, err
 	}
+	if request.Only == inplacev1.ScopeCertificates && s.ControlPlane != nil {
+		request.Version, request.Pools = cmp.Or(request.Version, s.ControlPlane.Spec.Version), []string{s.Pools[0].ID}
+	} else if request.Version == "" && request.Only == inplacev1.ScopeCertificates {
+		return Result{}, errors.Errorf("%s has no KubeadmControlPlane, and so no certificates that can be renewed", capi.ID(cluster))
+	}
 	p := &path{rules: rules, cluster: capi.ID(cluster)}
 	asked, err := p.request(s, request)
 	if err != nil {
@@ -56,14 +62,17 @@ func (o *Objects) Plan(namespace string, request inplacev1.ClusterUpgradeSpec, n
 
 	refusals := preflight.Supported(s)
 	if s.ControlPlane != nil {
-		way, err := p.plan(s, &asked)
+		upkeep := p.maintenanceOf(s, asked, request.Only, now)
+		way, err := p.plan(s, &asked, upkeep)
 		if err != nil {
 			return Result{}, err
 		}
 		findings = slices.Concat(p.allFindings(), way.Findings, findings, p.check(s, asked, way), []plan.Finding{o.unchecked(s)})
+		findings = upkeep.amend(findings)
 		if len(refusals) == 0 && len(p.standIns) == 0 {
 			planned := summary.Rollout{Snapshot: s, Rules: rules.rollout, Hops: way.Hops}
 			describe(status, planned, rules.policy.Method())
+			upkeep.describe(status.Hops, planned)
 			findings = slices.Concat(findings, planned.Waits(request, asked.Target, now), checkApprovals(s, way.Hops, request.Approved))
 		}
 	}
@@ -76,7 +85,7 @@ func (p *path) request(s *capi.Snapshot, spec inplacev1.ClusterUpgradeSpec) (r p
 	// Cluster API's webhook lets no worker of a topology skip a minor, and its controller declares their version.
 	hasTopology := s.Cluster.Spec.Topology.IsDefined()
 	r = plan.Request{
-		Pools: spec.Pools, Skip: spec.Skip, AllowDowngrade: spec.AllowDowngrade,
+		Pools: spec.Pools, Skip: spec.Skip, AllowDowngrade: spec.AllowDowngrade, KeepsVersions: spec.Only != "",
 		EveryMinor: p.rollout.EveryMinor(), Lockstep: hasTopology, DeclareBefore: hasTopology || p.rollout.DeclaresBefore(),
 	}
 	if r.Target, err = p.resolve(spec.Version); err != nil {
@@ -96,7 +105,7 @@ func (p *path) request(s *capi.Snapshot, spec inplacev1.ClusterUpgradeSpec) (r p
 }
 
 // plan adds the missing stops to the request, and plans it.
-func (p *path) plan(s *capi.Snapshot, r *plan.Request) (plan.Plan, error) {
+func (p *path) plan(s *capi.Snapshot, r *plan.Request, upkeep *maintenance) (plan.Plan, error) {
 	pools, err := poolsOf(s)
 	if err != nil {
 		return plan.Plan{}, err
@@ -116,12 +125,16 @@ func (p *path) plan(s *capi.Snapshot, r *plan.Request) (plan.Plan, error) {
 			}
 		}
 	}
+	upkeep.markDue(s, pools, r.Target)
 	way := r.Plan(pools)
+	upkeep.chartCoreDNS(s, *r, way.Hops)
 	if i := slices.IndexFunc(way.Findings, func(f plan.Finding) bool { return f.Check == "TooManyMinors" }); i >= 0 {
 		return way, errors.New(strings.TrimSuffix(way.Findings[i].String(), "."))
 	}
 	for _, hop := range way.Hops {
-		p.checkListed(hop)
+		if upkeep.only != inplacev1.ScopeCertificates {
+			p.checkListed(hop)
+		}
 	}
 	return way, nil
 }

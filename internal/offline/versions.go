@@ -128,7 +128,7 @@ func poolsOf(s *capi.Snapshot) (pools []plan.Pool, err error) {
 		}
 		for _, object := range objects.Machines {
 			id, kubelet := capi.ID(object), ptr.Deref(object.Status.NodeInfo, corev1.NodeSystemInfo{}).KubeletVersion
-			machine := plan.Machine{Name: object.Name, Declared: parse(id, "spec.version", object.Spec.Version), Unfinished: capi.Unfinished(object)}
+			machine := plan.Machine{Name: object.Name, Declared: parse(id, "spec.version", object.Spec.Version), Unfinished: capi.BetweenVersions(object)}
 			running := parse(id, "status.nodeInfo.kubeletVersion", cmp.Or(kubelet, object.Spec.Version))
 			if !running.IsZero() {
 				machine.Running = []version.Version{running}

@@ -24,7 +24,7 @@ func Hop(hop plan.Hop, drain inplacev1.DrainWhen, withKubeProxy bool) inplacev1.
 	default:
 		described.Drains = count(hop.Drains)
 	}
-	if len(hop.Machines) == 0 {
+	if len(hop.Machines) == 0 || hop.From.Equal(hop.To) {
 		return described
 	}
 	names := []string{"kubeadm", "kubelet"}

@@ -356,8 +356,8 @@ spec:
                   description: Hop is one pool going from one version to the next.
                   properties:
                     components:
-                      description: components are the programs whose version the hop
-                        would change.
+                      description: components are the programs, packages and certificates
+                        that the hop would change.
                       items:
                         description: Component is a program whose version a hop changes.
                         properties:
