@@ -192,11 +192,21 @@ func (c *chart) returnToKubeadm(step *Step) {
 		c.report(plan.Warning, KeptCheck, "Deployment/coredns",
 			"stays at %s from an earlier release, since kubeadm %s cannot take it from there to its own %s. List a coreDNS in the catalog to move it on.", tag, step.Version, own)
 	default:
-		pin := capi.CoreDNSPin{DNS: bootstrapv1.DNS{ImageRepository: c.pin.FormerRepository}, FormerRepository: c.pin.FormerRepository}
+		pin := c.unpinned()
 		c.warnOfAppliers(pin.DNS)
 		step.Pin, c.pin, c.ours = &pin, pin, false
 		c.followKubeadm(step)
 	}
+}
+
+// unpinned spells the default repository out where nothing else would be left: KCP's webhook lets a
+// clusterConfiguration be added, but not removed.
+func (c *chart) unpinned() capi.CoreDNSPin {
+	left := c.kcp.Spec.KubeadmConfigSpec.ClusterConfiguration
+	if left.DNS = (bootstrapv1.DNS{ImageRepository: c.pin.FormerRepository}); !left.IsDefined() {
+		left.DNS.ImageRepository = defaultRepository
+	}
+	return capi.CoreDNSPin{DNS: left.DNS, FormerRepository: c.pin.FormerRepository}
 }
 
 func (c *chart) followKubeadm(step *Step) {

@@ -11,6 +11,7 @@ import (
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/cluster-api/controlplane/kubeadm/webhooks/admission"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
@@ -35,6 +36,10 @@ func pinnedByUs(repository, tag, former string) edit {
 		pinnedByUser(repository, tag)(k)
 		k.Annotations[inplacev1.CoreDNSAnnotation] = fmt.Sprintf(`{"imageRepository": %q, "imageTag": %q, "formerRepository": %q}`, repository, tag, former)
 	}
+}
+
+func mirrored(k *controlplanev1.KubeadmControlPlane) {
+	k.Spec.KubeadmConfigSpec.ClusterConfiguration.ImageRepository = "a.example"
 }
 
 func skipped(k *controlplanev1.KubeadmControlPlane) {
@@ -110,8 +115,9 @@ func TestTheCourseOfCoreDNS(t *testing.T) {
 		{"an earlier release's does not", "a.example/coredns:v1.12.0", "v1.33.4=v1.12.1", []edit{pinnedByUs("a.example", "v1.12.0", "")}, "v1.12.1 skip write(registry.k8s.io,v1.12.1)"},
 
 		{"back to kubeadm", "b.example/coredns:v1.12.0", "v1.34.3", []edit{pinnedByUs("b.example", "v1.12.0", "a.example")}, "a.example/coredns:v1.12.1 write(a.example,)"},
+		{"with the cluster's repository", "a.example/coredns:v1.12.0", "v1.34.3", []edit{mirrored, pinnedByUs("", "v1.12.0", "")}, "a.example/coredns:v1.12.1 write(,)"},
 		{"but only with a new version", "", "v1.33.4", []edit{pinnedByUs("", "v1.12.0", "")}, "v1.12.0 skip"},
-		{"and once that has caught up", ":v1.13.1", "v1.34.3 v1.35.0", []edit{pinnedByUs("", "v1.13.1", "")}, "v1.13.1 skip; v1.13.1 write(,); Warning CoreDNSKept"},
+		{"and once that has caught up", ":v1.13.1", "v1.34.3 v1.35.0", []edit{pinnedByUs("", "v1.13.1", "")}, "v1.13.1 skip; v1.13.1 write(registry.k8s.io,); Warning CoreDNSKept"},
 		{"a user's pin stays", "", "v1.34.3", []edit{pinnedByUser("", "v1.12.0")}, "v1.12.0"},
 		{"also over ours", "", "v1.34.3", []edit{pinnedByUs("", "v1.11.3", ""), pinnedByUser("", "v1.12.0")}, "v1.12.0"},
 
@@ -125,6 +131,7 @@ func TestTheCourseOfCoreDNS(t *testing.T) {
 
 		{"skipped", "", "v1.34.3=v1.12.1", []edit{skipped}, ""},
 		{"a class without it", "", "v1.33.4=v1.12.1", []edit{inTopology, pinnedByUs("", "v1.12.0", "")}, "v1.12.1 skip write(,v1.12.1)"},
+		{"after an earlier pin", "", "v1.33.4=v1.12.1@b.example", []edit{inTopology, pinnedByUs("registry.k8s.io", "", "")}, "b.example/coredns:v1.12.1 skip write(b.example,v1.12.1)"},
 		{"a class with the tag", "", "v1.33.4=v1.12.1", []edit{inTopology, pinnedByUser("", "v1.12.0")}, "v1.12.0; Warning CoreDNSOfClass"},
 		{"with the same tag", "", "v1.34.3=v1.12.0", []edit{inTopology, pinnedByUser("", "v1.12.0")}, "v1.12.0 skip"},
 		{"with the repository", "a.example/coredns:v1.12.0", "v1.33.4=v1.12.1@b.example", []edit{inTopology, pinnedByUser("a.example", "")}, "a.example/coredns:v1.12.0; Warning CoreDNSOfClass"},
@@ -137,6 +144,24 @@ func TestTheCourseOfCoreDNS(t *testing.T) {
 		if want := strings.Contains(tc.want, "write") || strings.Contains(tc.want, "Error"); course.Due() != want {
 			t.Errorf("%s: due is not %t", tc.name, want)
 		}
+	}
+}
+
+func TestKCPsWebhookTakesEveryPin(t *testing.T) {
+	for stops, pinned := range map[string]edit{
+		"v1.33.4=v1.12.1":                 pinnedByUser("", ""),
+		"v1.33.4=v1.12.1-eks.2@b.example": pinnedByUser("a.example", "v1.12.0"),
+		"v1.34.3":                         pinnedByUs("", "v1.12.0", ""),
+	} {
+		course, snapshot, _ := charted("", stops, pinned)
+		before := snapshot.ControlPlane
+		before.Spec.Replicas = new(int32(1))
+		before.Spec.MachineTemplate.Spec.InfrastructureRef = clusterv1.ContractVersionedObjectReference{APIGroup: "example.com", Kind: "Template", Name: "t"}
+		g, webhook := NewWithT(t), &admission.KubeadmControlPlane{}
+		g.Expect(webhook.Default(t.Context(), before)).To(Succeed())
+		after := before.DeepCopy()
+		after.Spec.KubeadmConfigSpec.ClusterConfiguration.DNS = course.Steps[0].Pin.DNS
+		g.Expect(webhook.ValidateUpdate(t.Context(), before, after)).Error().NotTo(HaveOccurred(), stops)
 	}
 }
 

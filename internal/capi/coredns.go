@@ -19,12 +19,12 @@ type CoreDNSPin struct {
 	FormerRepository string `json:"formerRepository,omitempty"`
 }
 
-// CoreDNSPinOf returns what KCP says of CoreDNS, and whether a hand-back has written that. What someone has changed
+// CoreDNSPinOf returns what KCP says of CoreDNS, and whether a hand-back has pinned that. What someone has changed
 // since is theirs.
 func CoreDNSPinOf(kcp *controlplanev1.KubeadmControlPlane) (pin CoreDNSPin, ours bool) {
 	dns := kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.DNS
-	if json.Unmarshal([]byte(kcp.Annotations[inplacev1.CoreDNSAnnotation]), &pin) == nil && pin.DNS == dns && dns.ImageTag != "" {
-		return pin, true
+	if json.Unmarshal([]byte(kcp.Annotations[inplacev1.CoreDNSAnnotation]), &pin) == nil && pin.DNS == dns {
+		return pin, dns.ImageTag != ""
 	}
 	return CoreDNSPin{DNS: dns, FormerRepository: dns.ImageRepository}, false
 }
@@ -39,7 +39,7 @@ func (to HandBackTo) declareCoreDNS(kcp *controlplanev1.KubeadmControlPlane) {
 		return
 	}
 	kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.DNS = to.CoreDNS.DNS
-	if delete(kcp.Annotations, inplacev1.CoreDNSAnnotation); to.CoreDNS.ImageTag != "" {
+	if delete(kcp.Annotations, inplacev1.CoreDNSAnnotation); to.CoreDNS.ImageTag != "" || to.CoreDNS.ImageRepository != to.CoreDNS.FormerRepository {
 		note, _ := json.Marshal(to.CoreDNS) // It has only strings.
 		annotate(kcp, inplacev1.CoreDNSAnnotation, string(note))
 	}

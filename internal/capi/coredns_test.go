@@ -21,7 +21,7 @@ func TestACatalogsCoreDNSIsPinnedOnceAndTakenOutAgain(t *testing.T) {
 	g.Expect(ours).To(BeTrue())
 	g.Expect(NewHandBack(pinned, to).Done()).To(BeTrue())
 
-	to = HandBackTo{Version: version.MustParse("v1.34.3"), CoreDNSTag: "v1.12.1", CoreDNS: &CoreDNSPin{DNS: bootstrapv1.DNS{ImageRepository: "a.example"}}}
+	to = HandBackTo{Version: version.MustParse("v1.34.3"), CoreDNSTag: "v1.12.1", CoreDNS: &CoreDNSPin{DNS: bootstrapv1.DNS{ImageRepository: "a.example"}, FormerRepository: "a.example"}}
 	kcp := NewHandBack(pinned, to).result.controlPlane
 	g.Expect(kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.DNS).To(Equal(to.CoreDNS.DNS))
 	g.Expect(kcp.Annotations).NotTo(HaveKey(inplacev1.CoreDNSAnnotation))

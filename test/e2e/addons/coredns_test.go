@@ -148,7 +148,7 @@ func (c *cluster) expectPinned(g Gomega, tag string) {
 	g.Expect(c.Workload.Get(c.ctx, system("kubeadm-config"), &config)).To(Succeed())
 	g.Expect(kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.DNS.ImageTag).To(Equal(tag))
 	if tag == "" {
-		g.Expect(kcp.Annotations).NotTo(HaveKey(inplacev1.CoreDNSAnnotation))
+		g.Expect(kcp.Annotations[inplacev1.CoreDNSAnnotation]).NotTo(ContainSubstring("imageTag"))
 		g.Expect(config.Data["ClusterConfiguration"]).NotTo(ContainSubstring("imageTag: v1.1"))
 	} else {
 		g.Expect(config.Data["ClusterConfiguration"]).To(ContainSubstring("imageTag: " + tag))
