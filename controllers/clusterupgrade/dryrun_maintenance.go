@@ -35,9 +35,7 @@ func (s *scope) reportMaintenance(hops []inplacev1.Hop, planned summary.Rollout)
 func (s *situation) rehearsalFindsExpired(machine string) bool {
 	m := s.machines[machine]
 	return s.dryRun && m != nil && slices.ContainsFunc(m.Status.Chores, func(chore inplacev1.Chore) bool {
-		return slices.ContainsFunc([]string{time.RFC3339, time.DateOnly}, func(layout string) bool {
-			expiry, err := time.Parse(layout, chore.From)
-			return err == nil && expiry.Before(s.now)
-		})
+		expiry, err := time.Parse(time.DateOnly, chore.From)
+		return err == nil && expiry.Before(s.now)
 	})
 }

@@ -12,7 +12,6 @@ import (
 func TestADryRunTellsExpiredCertificatesFromItsChores(t *testing.T) {
 	s := given(in(inplacev1.MachineUpgradeStaged, inplacev1.GoalStage, "cp1"), rehearsing)
 	for from, want := range map[string]bool{
-		s.now.Add(-time.Minute).Format(time.RFC3339): true, s.now.Add(time.Minute).Format(time.RFC3339): false,
 		s.now.AddDate(0, 0, -2).Format(time.DateOnly): true, s.now.AddDate(0, 0, 2).Format(time.DateOnly): false,
 		"1.7.27": false, "": false,
 	} {

@@ -14,6 +14,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/certificates"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/summary"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/release"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
@@ -65,9 +66,9 @@ func renewalsOf(machine *clusterv1.Machine, work inplacev1.CertificateWork, now 
 		case expires:
 			chores = append(chores, inplacev1.Chore{Name: name, From: record.Named(name).NotAfter.Format(time.DateOnly), To: "renewed"})
 		case due[0] == '+':
-			chores = append(chores, inplacev1.Chore{Name: "SAN " + due[1:], To: "added"})
+			chores = append(chores, inplacev1.Chore{Name: job.SANChore, To: due[1:]})
 		default:
-			chores = append(chores, inplacev1.Chore{Name: "SAN " + due[1:], From: "present", To: "removed"})
+			chores = append(chores, inplacev1.Chore{Name: job.SANChore, From: due[1:]})
 		}
 	}
 	return chores

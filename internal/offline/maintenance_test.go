@@ -45,7 +45,11 @@ func TestMaintenanceIsPlannedFromTheObjects(t *testing.T) {
 			spec{Version: "v1.32.3"}, []string{"3 machines, 3 drains: kubelet v1.30.3>v1.31.4, coredns unknown>v1.12.0, " + software, "3 machines, 3 drains: kubelet v1.31.4>v1.32.3"},
 		},
 		"certificates without a record": {releases(), certificates, []string{"3 machines, 0 drains: certificates unknown>renewed if due"}},
-		"none is due":                   {expiring(edge(), "Machine", "2027-01-01"), certificates, nil},
+		"names": {
+			expiring(edge(), "Machine", "2027-01-01").without("UpgradePolicy").with(ours, "UpgradePolicy", "names", "{certificates: {apiServerSANs: [a.example, b.example]}}"),
+			certificates, []string{"3 machines, 0 drains: SAN a.example >added, SAN b.example >added"},
+		},
+		"none is due": {expiring(edge(), "Machine", "2027-01-01"), certificates, nil},
 		"two are": {
 			expiring(expiring(expiring(edge(), "Machine", "2027-01-01"), "Machine/edge-cp-4xq7d", "2026-03-20"), "Machine/edge-cp-9bw2k", "2026-03-01").
 				set("Machine/edge-cp-9bw2k", "status.conditions", `[{type: NodeReady, status: "False", reason: NodeNotReady}]`),

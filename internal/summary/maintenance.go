@@ -11,6 +11,7 @@ import (
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
@@ -62,12 +63,12 @@ func (r Rollout) AddMaintenance(described []inplacev1.Hop, known Maintenance) {
 // listedChores are those of a node that has none of the software yet.
 func listedChores(software inplacev1.Software) (chores []inplacev1.Chore) {
 	for _, program := range []struct {
-		name string
+		name job.ProgramName
 		*inplacev1.Program
 		disruptive bool
-	}{{"containerd", software.Containerd, true}, {"runc", software.Runc, true}, {"crictl", software.Crictl, false}, {"cni-plugins", software.CNIPlugins, false}} {
+	}{{job.Containerd, software.Containerd, true}, {job.Runc, software.Runc, true}, {job.Crictl, software.Crictl, false}, {job.CNIPlugins, software.CNIPlugins, false}} {
 		if program.Program != nil {
-			chores = append(chores, inplacev1.Chore{Name: program.name, From: Unknown, To: strings.TrimPrefix(program.Version, "v"), Disruptive: program.disruptive})
+			chores = append(chores, inplacev1.Chore{Name: string(program.name), From: Unknown, To: strings.TrimPrefix(program.Version, "v"), Disruptive: program.disruptive})
 		}
 	}
 	if software.OS == nil {
@@ -88,6 +89,12 @@ func gather(chores []inplacev1.Chore) (components []inplacev1.Component) {
 	const most = 100 // Each node may report other names, and a status has only so much room.
 	from, to := map[string][]string{}, map[string][]string{}
 	for _, chore := range chores {
+		switch { // Those of all SANs have one name.
+		case chore.Name == job.SANChore && chore.To != "":
+			chore = inplacev1.Chore{Name: "SAN " + chore.To, To: "added"}
+		case chore.Name == job.SANChore:
+			chore = inplacev1.Chore{Name: "SAN " + chore.From, From: "present", To: "removed"}
+		}
 		if from[chore.Name] == nil && len(components) < most {
 			components = append(components, inplacev1.Component{Name: chore.Name})
 		}
