@@ -115,6 +115,7 @@ const ScaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 var lasting = []string{
 	inplacev1.HostKeyAnnotation, inplacev1.HandedBackLabel, inplacev1.PreviousVersionAnnotation, inplacev1.PreviousTemplateAnnotation,
 	inplacev1.CertificatesAnnotation, inplacev1.SANsAnnotation, inplacev1.SoftwareAnnotation, inplacev1.UpkeepPostponedAnnotation,
+	inplacev1.CoreDNSAnnotation,
 }
 
 // marksOn goes by the API group and not by a list of names, so that it also catches marks added in future.
