@@ -189,6 +189,10 @@ type MachineUpgradeStatus struct {
 	// +optional
 	PhaseSince metav1.Time `json:"phaseSince,omitempty,omitzero"`
 
+	// rebootingSince is when the node said that it would reboot. It is set until the node has returned.
+	// +optional
+	RebootingSince metav1.Time `json:"rebootingSince,omitempty,omitzero"`
+
 	// step is the step that the agent is in, or failed in.
 	// +optional
 	Step string `json:"step,omitempty"`

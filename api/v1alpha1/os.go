@@ -13,10 +13,12 @@ type OperatingSystem struct {
 	Reboot Reboot `json:"reboot,omitempty"`
 }
 
-// Package is a package's name, or name=version.
+// Package is a package's name, or name=version. It is no option, pattern or file, and does not end in the "-" with
+// which apt removes a package.
 //
 // +kubebuilder:validation:MaxLength=256
-// +kubebuilder:validation:Pattern=`^[A-Za-z0-9][-+._A-Za-z0-9]*[+A-Za-z0-9](=[0-9][-+.:~^_A-Za-z0-9]*)?$`
+// +kubebuilder:validation:Pattern=`^[A-Za-z0-9][-+._A-Za-z0-9]*[+A-Za-z0-9](=[0-9]([-+.:~^_A-Za-z0-9]*[A-Za-z0-9])?)?$`
+// +kubebuilder:validation:XValidation:rule="!self.endsWith('.rpm') && !self.endsWith('.deb')",message="must name a package and not a file"
 type Package string
 
 // Reboot is when a node is rebooted after its packages.

@@ -778,6 +778,7 @@ func (in *MachineUpgradeStatus) DeepCopyInto(out *MachineUpgradeStatus) {
 		}
 	}
 	in.PhaseSince.DeepCopyInto(&out.PhaseSince)
+	in.RebootingSince.DeepCopyInto(&out.RebootingSince)
 	if in.Timings != nil {
 		in, out := &in.Timings, &out.Timings
 		*out = make([]Timing, len(*in))

@@ -37,6 +37,7 @@ func (s *scope) record(journal job.Journal) {
 	}
 	status.NodeChanged = status.NodeChanged || journal.Changed
 	status.RolledBack = journal.RolledBack
+	s.recordReboot(journal)
 	if status.Phase != inplacev1.MachineUpgradeCleaningUp {
 		status.Log = journal.Log // It is the upgrade's log that is worth keeping.
 	}
@@ -84,7 +85,11 @@ func (s *scope) running(current jobrunner.Run) outcome.Outcome {
 	if before := outcome.Of(s.upgrade); before.Stalled && current.Setbacks > 0 && !reconnected {
 		return before
 	}
-	return s.working(outcome.NoTimer)
+	result := s.working(outcome.NoTimer)
+	if journal := current.Journal; journal != nil && journal.Waiting != "" {
+		result.Message += " It waits: " + outcome.OneLine(journal.Waiting)
+	}
+	return result
 }
 
 // setback is the outcome of an attempt that will be repeated.
@@ -104,6 +109,10 @@ func (s *scope) failed(journal *job.Journal) outcome.Outcome {
 	}
 	failure, state, logs := failureOf(journal), "The node was not changed.", "status.log"
 	switch status := s.upgrade.Status; {
+	case status.RolledBack && journal.Irreversible:
+		state = "The node was rolled back, and works. Its packages stay, since they are never rolled back."
+	case journal.Irreversible && journal.RollbackFailure == nil:
+		state = "Nothing was rolled back: packages never are, and all that came before them had been verified."
 	case status.RolledBack:
 		state = "The node was rolled back, and works."
 	case journal.RollbackFailure != nil:

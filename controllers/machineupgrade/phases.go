@@ -39,7 +39,7 @@ func (r *Reconciler) advance(ctx context.Context, s *scope) (outcome.Outcome, er
 	case s.upgrade.Spec.Goal == inplacev1.GoalAbandon:
 		return r.stop(ctx, s, "the upgrade was abandoned")
 	case phase == inplacev1.MachineUpgradeUpgrading:
-		return r.follow(ctx, s, s.changingKind(), inplacev1.MachineUpgradeVerifying) // A job that was started always ends.
+		return r.followChange(ctx, s) // A job that was started always ends.
 	case stopping:
 		return r.stop(ctx, s, "the upgrade was cancelled")
 	case phase == "" && s.upgrade.Spec.Goal != inplacev1.GoalStage:

@@ -85,6 +85,9 @@ func (a agent) describeBackup(out io.Writer) error {
 	default:
 		fmt.Fprintf(out, "\nThe node was upgraded to %s. \"inplace-agent rollback\" returns it to %s.\n", b.Target, b.Kubelet)
 	}
+	if b != nil && b.PackagesBegun {
+		fmt.Fprintln(out, "Packages of the operating system are never rolled back.")
+	}
 	return err
 }
 

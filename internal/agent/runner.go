@@ -30,7 +30,22 @@ type runner struct {
 
 func newRunner(a agent, record store.Record) *runner {
 	log := a.store.OpenLog(record.Journal, a.host)
-	return &runner{agent: a, job: record.Job, journal: record.Journal, log: log, work: steps.New(a.host, record.Job, record.Journal, a.store, log)}
+	r := &runner{agent: a, job: record.Job, journal: record.Journal, log: log}
+	r.journal.Waiting = ""
+	r.work = steps.New(a.host, record.Job, record.Journal, a.store, log, r.amend)
+	return r
+}
+
+// amend writes the journal in the middle of a step.
+func (r *runner) amend(edit func(*job.Journal)) error {
+	edit(&r.journal)
+	return r.save()
+}
+
+// turnsBack reports whether the job has failed in a way that calls for a rollback. After packages only a person does.
+func (r *runner) turnsBack() bool {
+	failed := r.journal.Failure
+	return failed != nil && r.journal.Changed && (!r.journal.Irreversible || failed.Reason == job.RollbackRequested)
 }
 
 // finish takes the job forward until it succeeds or fails, and back if it fails with the node changed.
@@ -49,7 +64,7 @@ func (r *runner) finish(ctx context.Context) error {
 		if r.journal.Failure == nil {
 			r.journal.Failure = r.explain(ctx, r.goForward(ctx))
 		}
-		for due := r.journal.Failure != nil && r.journal.Changed; due && ctx.Err() == nil; {
+		for due := r.turnsBack(); due && ctx.Err() == nil; {
 			// Nobody may be there to ask again once etcd can spare its member.
 			r.journal.RollbackFailure = r.goBack(ctx)
 			due = r.journal.RollbackFailure != nil && r.journal.RollbackFailure.Reason == job.EtcdQuorumAtRisk

@@ -34,6 +34,16 @@ type Journal struct {
 	// node as it was.
 	Changed bool `json:"changed,omitempty"`
 
+	// Irreversible is set before the job installs packages or reboots. All that it did before has been verified by
+	// then, and a failure rolls nothing back.
+	Irreversible bool `json:"irreversible,omitempty"`
+
+	// Boot is set before the job reboots the node, which it does once.
+	Boot *Boot `json:"boot,omitempty"`
+
+	// Waiting says what a running step waits for, if that is somebody else's doing.
+	Waiting string `json:"waiting,omitempty"`
+
 	// Failure is set when the State is Failed, and before that while the job rolls the node back.
 	Failure *Failure `json:"failure,omitempty"`
 

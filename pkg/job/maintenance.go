@@ -8,10 +8,7 @@ import (
 	"github.com/pkg/errors"
 )
 
-var (
-	packagePattern = regexp.MustCompile(`^[A-Za-z0-9][-+._A-Za-z0-9]*[+A-Za-z0-9](=[0-9][-+.:~^_A-Za-z0-9]*)?$`)
-	dnsNamePattern = regexp.MustCompile(`^(\*\.)?[A-Za-z0-9][-.A-Za-z0-9]{0,252}$`)
-)
+var dnsNamePattern = regexp.MustCompile(`^(\*\.)?[A-Za-z0-9][-.A-Za-z0-9]{0,252}$`)
 
 // Maintenance is what a node is to have besides its Kubernetes version. A job changes only what differs from it.
 type Maintenance struct {
@@ -44,15 +41,8 @@ func (m Maintenance) validate(role Role) error {
 	if err := ValidatePrograms(m.Programs); err != nil {
 		return err
 	}
-	if os := m.OS; os != nil {
-		if !slices.Contains([]Reboot{"", RebootIfNeeded, RebootAlways, RebootNever}, os.Reboot) {
-			return errors.Errorf("os.reboot %q is not %s, %s or %s", os.Reboot, RebootIfNeeded, RebootAlways, RebootNever)
-		}
-		for _, name := range os.Packages {
-			if !packagePattern.MatchString(name) {
-				return errors.Errorf("os.packages holds %q, which is not a package's name or name=version", name)
-			}
-		}
+	if err := m.OS.validate(); err != nil {
+		return err
 	}
 	if c := m.Certificates; c != nil {
 		const tenYears = 10 * 365 * 24 * 60 * 60

@@ -37,6 +37,15 @@ func (c *Cluster) Reboot(ctx context.Context, nodeName string) error {
 	return backend.PowerOn(ctx, c.nodeID(nodeName))
 }
 
+// AwaitShutdown returns once a node has shut itself down, also for a reboot. It stays off until Reboot is called.
+func (c *Cluster) AwaitShutdown(ctx context.Context, nodeName string) error {
+	backend, err := c.realBackend()
+	if err != nil {
+		return err
+	}
+	return backend.AwaitShutdown(ctx, c.nodeID(nodeName))
+}
+
 func (c *Cluster) realBackend() (*node.Backend, error) {
 	backend, ok := c.lab.nodes.backend.(*node.Backend)
 	if !ok {

@@ -389,10 +389,15 @@ spec:
                         description: packages are installed, or brought to their newest
                           version.
                         items:
-                          description: Package is a package's name, or name=version.
+                          description: |-
+                            Package is a package's name, or name=version. It is no option, pattern or file, and does not end in the "-" with
+                            which apt removes a package.
                           maxLength: 256
-                          pattern: ^[A-Za-z0-9][-+._A-Za-z0-9]*[+A-Za-z0-9](=[0-9][-+.:~^_A-Za-z0-9]*)?$
+                          pattern: ^[A-Za-z0-9][-+._A-Za-z0-9]*[+A-Za-z0-9](=[0-9]([-+.:~^_A-Za-z0-9]*[A-Za-z0-9])?)?$
                           type: string
+                          x-kubernetes-validations:
+                          - message: must name a package and not a file
+                            rule: '!self.endsWith(''.rpm'') && !self.endsWith(''.deb'')'
                         maxItems: 200
                         type: array
                         x-kubernetes-list-type: atomic
@@ -666,6 +671,11 @@ spec:
                 type: string
               phaseSince:
                 description: phaseSince is when that phase began.
+                format: date-time
+                type: string
+              rebootingSince:
+                description: rebootingSince is when the node said that it would reboot.
+                  It is set until the node has returned.
                 format: date-time
                 type: string
               retries:

@@ -52,6 +52,9 @@ type Backup struct {
 	Upgraded   bool `json:"upgraded,omitempty"`
 	RolledBack bool `json:"rolledBack,omitempty"`
 
+	// PackagesBegun is set once the job has gone on to packages or a reboot, which no rollback undoes.
+	PackagesBegun bool `json:"packagesBegun,omitempty"`
+
 	// Kubelet is the version of the kubelet among the Files.
 	Kubelet         string `json:"kubelet"`
 	RuntimeEndpoint string `json:"runtimeEndpoint"`

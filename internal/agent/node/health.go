@@ -155,7 +155,7 @@ func (n Node) staticPods(ctx context.Context, kubelet kubelet) ([]pod, error) {
 }
 
 type nodeStatus struct {
-	NodeInfo   struct{ KubeletVersion string }
+	NodeInfo   struct{ KubeletVersion, BootID string }
 	Conditions []struct{ Type, Status, Message string }
 }
 

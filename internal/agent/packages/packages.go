@@ -1,4 +1,4 @@
-// Package packages asks a host's package manager who owns a file. It only ever reads.
+// Package packages asks a host's package manager who owns a file, and has apt or dnf install packages.
 package packages
 
 import (

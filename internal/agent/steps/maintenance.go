@@ -52,6 +52,7 @@ func (w *Work) upkeeps() []upkeep {
 		w.certificateUpkeep(),
 
 		// Packages are last, since they are never rolled back.
+		w.osUpkeep(),
 	}
 }
 

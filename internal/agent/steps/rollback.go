@@ -168,6 +168,9 @@ func (w *Work) verifyRollback(ctx context.Context, b *backup.Backup) error {
 		warnings = append(warnings, job.Warning{Check: job.EtcdKept, Message: "etcd stays at its new version, since its cluster has left " +
 			b.Etcd.From.String() + " for good. The old API server works with it."})
 	}
+	if b.PackagesBegun {
+		warnings = append(warnings, job.Warning{Check: job.PackagesKept, Message: "the packages that job " + b.JobID + " has installed stay. Use apt or dnf to go back."})
+	}
 	if err := w.restoreCluster(ctx, b); err != nil {
 		warnings = append(warnings, job.Warning{Check: job.ClusterNotRestored, Message: "what kubeadm " + b.Target + " wrote to the cluster stays there (" +
 			failure.Of(err).Message + "). Upgrade the node again before another one joins."})

@@ -35,6 +35,8 @@ type Work struct {
 	job   job.Job
 	store store.Store
 	log   *store.Log
+	// amend writes the journal in the middle of a step.
+	amend func(edit func(*job.Journal)) error
 
 	// target is the version as it was requested, which kubeadm is given and images are tagged with, and reported
 	// is what its binaries say of themselves. Both are zero for an Inspect job.
@@ -49,6 +51,8 @@ type Work struct {
 
 	// chores are those found due, by the name of their upkeep.
 	chores map[string][]job.Chore
+	// boot is nil until the job has decided to reboot.
+	boot *job.Boot
 
 	survey survey
 	output []string
@@ -69,9 +73,9 @@ type Work struct {
 }
 
 // New prepares a run of a valid job, which may have chosen its method and its chores in an earlier one.
-func New(h host.Host, j job.Job, earlier job.Journal, jobs store.Store, log *store.Log) *Work {
+func New(h host.Host, j job.Job, earlier job.Journal, jobs store.Store, log *store.Log, amend func(edit func(*job.Journal)) error) *Work {
 	w := &Work{
-		host: h, job: j, method: earlier.Method, chores: earlier.Chores, store: jobs, log: log,
+		host: h, job: j, method: earlier.Method, chores: earlier.Chores, boot: earlier.Boot, store: jobs, log: log, amend: amend,
 		node:     node.Node{Host: h, Name: j.NodeName, Role: j.Role, Versions: &node.Versions{}},
 		prepared: map[node.Binary]fs.FileInfo{},
 		images:   map[string][]string{},

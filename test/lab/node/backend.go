@@ -168,6 +168,20 @@ func (b *Backend) PowerOn(ctx context.Context, id ID) error {
 	return h.start(ctx)
 }
 
+// AwaitShutdown returns once a node's init has ended. The node then stays off.
+func (b *Backend) AwaitShutdown(ctx context.Context, id ID) error {
+	h, err := b.find(id)
+	if err != nil {
+		return err
+	}
+	select {
+	case <-h.init.Exited():
+		return nil
+	case <-ctx.Done():
+		return errors.Wrapf(ctx.Err(), "node %s has not shut down", id.Name)
+	}
+}
+
 func (b *Backend) find(id ID) (*host, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -10,6 +10,7 @@ import "github.com/cluster-api-inplace/cluster-api-inplace/test/lab/sim/pretend"
 //	Health:   SetNodeReady, SetComponentHealthy
 //	PKI:      ShortenCertificates, Certificate
 //	Crashes:  KillAgent, StopAgent, Reboot, Intercept
+//	Packages: UsePackageManager, Publish, PackageVersions, LockPackages, Kernel, Boots, SetBootFault, PowerOn
 //	Disk:     ReadFile, WriteFile, Exec
 //
 // The agent's waits end 20 times sooner on a Host, and count in full towards its job's timeout. The time spent

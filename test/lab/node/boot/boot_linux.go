@@ -10,9 +10,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// hostCapabilities act on the machine as a whole, whatever the namespace.
+// hostCapabilities act on the machine as a whole, whatever the namespace. A reboot ends only the node's PID
+// namespace in any case; without CAP_SYS_BOOT the kernel refuses the call, and systemd exits instead.
 var hostCapabilities = []uintptr{
 	unix.CAP_SYS_TIME, unix.CAP_SYS_MODULE, unix.CAP_SYS_RAWIO, unix.CAP_SYSLOG, unix.CAP_AUDIT_CONTROL, unix.CAP_WAKE_ALARM,
+	unix.CAP_SYS_BOOT,
 }
 
 // Boot ends by executing systemd, and returns only on failure.

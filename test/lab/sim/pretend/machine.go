@@ -67,6 +67,7 @@ type Machine struct {
 	kubelet   kubeletState
 	kubeadm   kubeadmState
 	sshd      sshdState
+	system    systemState
 	units     map[string]*unit
 	processes map[*process]bool
 	halted    bool
@@ -126,6 +127,9 @@ func (m *Machine) install() error {
 		}
 	}
 
+	if err := m.bootKernel(); err != nil {
+		return err
+	}
 	if m.options.ControlPlane {
 		config, err := m.clusterConfiguration(m.power)
 		if err != nil {

@@ -168,7 +168,7 @@ func (m *Machine) serveAPI(request *http.Request) (code int, body object, err er
 	}
 	return http.StatusOK, object{
 		"metadata": object{"annotations": annotations},
-		"status":   object{"nodeInfo": object{"kubeletVersion": reported.KubeletVersion}, "conditions": []object{ready}},
+		"status":   object{"nodeInfo": object{"kubeletVersion": reported.KubeletVersion, "bootID": m.reportedBoot()}, "conditions": []object{ready}},
 	}, nil
 }
 

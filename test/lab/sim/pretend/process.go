@@ -203,6 +203,9 @@ func (p *process) Run(ctx context.Context, command host.Command) error {
 	if err := p.life.Err(); err != nil {
 		return err
 	}
+	if handled, err := p.runPackageTool(command); handled {
+		return err
+	}
 	if command.Path == "systemd-run" && slices.Contains(command.Args, "--scope") {
 		return p.runScript(ctx, command)
 	}

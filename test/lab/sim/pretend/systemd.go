@@ -1,6 +1,7 @@
 package pretend
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -32,6 +33,9 @@ type unit struct {
 }
 
 func (m *Machine) systemctl(args []string, out io.Writer) error {
+	if slices.Equal(args, []string{"reboot"}) {
+		return m.shutDown()
+	}
 	if len(args) < 2 {
 		return errors.New("a simulated systemctl needs a verb and a unit")
 	}
@@ -162,7 +166,7 @@ var execStartPattern = regexp.MustCompile(`(?m)^ExecStart=(.+)$`)
 func (m *Machine) Reboot() error {
 	m.DropConnections()
 	m.StopAgent()
-	if err := os.RemoveAll(m.Path(wire.RunDir)); err != nil {
+	if err := cmp.Or(os.RemoveAll(m.Path(wire.RunDir)), m.bootKernel()); err != nil {
 		return err
 	}
 	m.locked(func() { m.kubelet.pods, m.kubelet.lag = nil, 0 })
