@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/transport"
@@ -42,7 +43,7 @@ func (r *Reconciler) followChange(ctx context.Context, s *scope) (outcome.Outcom
 func (s *scope) rebooting(waited, timeout, retryIn time.Duration) outcome.Outcome {
 	result := outcome.Working("Rebooting", s.about("is rebooting."), outcome.Later)
 	if waited > timeout {
-		result = outcome.Stalled("NodeNotReturned", s.about(fmt.Sprintf(
+		result = outcome.Stalled(machineupgrades.NodeNotReturned, s.about(fmt.Sprintf(
 			"has not returned within %s of its reboot, or cannot be reached. Look at its console: its packages are not rolled back, so it may need its previous kernel. "+
 				"The upgrade goes on by itself once the node is back. If it is lost, abandon the upgrade.", timeout)))
 		result.LookAgain = outcome.Later

@@ -18,6 +18,9 @@ import (
 // DrainBlocked is the reason of a MachineUpgrade with a pod that cannot be evicted. It stalls only at the drain's timeout.
 const DrainBlocked = "DrainBlocked"
 
+// NodeNotReturned is the reason of a MachineUpgrade whose node is overdue from its reboot.
+const NodeNotReturned = "NodeNotReturned"
+
 // Target is what Machines are to be upgraded to, and how.
 type Target struct {
 	Version   version.Version

@@ -80,7 +80,7 @@ func (c packageCall) carryOut(offers []Offer, downloadOnly bool) error {
 	if err := c.lock(); err != nil {
 		return err
 	}
-	for _, offer := range offers {
+	for _, offer := range slices.Backward(offers) { // What is needed goes first.
 		if downloadOnly {
 			c.machine.locked(func() { c.machine.system.downloaded = append(c.machine.system.downloaded, offer.Name) })
 		} else if err := c.installOffer(offer); err != nil {
