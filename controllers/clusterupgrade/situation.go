@@ -9,6 +9,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/certificates"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/hookruns"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/rollout"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
@@ -175,7 +176,8 @@ func (s *situation) arrived() bool {
 // changeFailed reports whether a machine's upgrade, or a hook, has failed and stands in the way.
 func (s *situation) changeFailed() bool {
 	return slices.ContainsFunc(s.hookFindings(), plan.Finding.Blocks) || slices.ContainsFunc(s.toStage(), func(name string) bool {
-		return s.machines[name] != nil && s.machines[name].Status.Phase == inplacev1.MachineUpgradeFailed
+		m := s.machines[name]
+		return m != nil && (m.Status.Phase == inplacev1.MachineUpgradeFailed || outcome.Of(m).Reason == machineupgrades.NodeNotReturned)
 	})
 }
 
