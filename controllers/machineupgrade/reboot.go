@@ -45,7 +45,7 @@ func (s *scope) rebooting(waited, timeout, retryIn time.Duration) outcome.Outcom
 	if waited > timeout {
 		result = outcome.Stalled(machineupgrades.NodeNotReturned, s.about(fmt.Sprintf(
 			"has not returned within %s of its reboot, or cannot be reached. Look at its console: its packages are not rolled back, so it may need its previous kernel. "+
-				"The upgrade goes on by itself once the node is back. If it is lost, abandon the upgrade.", timeout)))
+				"Bring it back, and the upgrade goes on by itself.", timeout)))
 		result.LookAgain = outcome.Later
 	}
 	if retryIn != outcome.NoTimer {
