@@ -64,7 +64,7 @@ func (a agent) replaceDamaged(j job.Job, damage error) (job.Journal, error) {
 		Changed: err != nil || (b != nil && (b.Unfinished || (b.JobID == id && b.Used()))),
 		Failure: failure.Of(failure.Classify(job.JournalDamaged, damage)),
 	}
-	journal.Irreversible = b != nil && b.JobID == id && b.PackagesBegun
+	journal.Irreversible = b != nil && b.JobID == id && b.PackagesBegun && !b.Unfinished
 	return journal, a.store.ReplaceDamaged(journal)
 }
 

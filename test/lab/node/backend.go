@@ -174,12 +174,7 @@ func (b *Backend) AwaitShutdown(ctx context.Context, id ID) error {
 	if err != nil {
 		return err
 	}
-	select {
-	case <-h.init.Exited():
-		return nil
-	case <-ctx.Done():
-		return errors.Wrapf(ctx.Err(), "node %s has not shut down", id.Name)
-	}
+	return h.awaitShutdown(ctx)
 }
 
 func (b *Backend) find(id ID) (*host, error) {

@@ -67,6 +67,8 @@ type host struct {
 	// layer holds the binaries of the version that the node was created with.
 	layer string
 	init  *process.Process
+	// journal is the nsenter that copies the node's journal.
+	journal *process.Process
 }
 
 func newHost(opts Options, id ID, s slot) *host {
@@ -159,12 +161,30 @@ func (h *host) followJournal() error {
 	if err != nil {
 		return err
 	}
-	_, err = process.Start(cmd, h.logPath("journal")) // It ends with the node's PID namespace.
+	h.journal, err = process.Start(cmd, h.logPath("journal")) // It ends with the node's PID namespace.
 	return err
+}
+
+// awaitShutdown has to wake nsenter, which stops itself when systemd stops its child on the way down. The child
+// would then never be reaped, and init could not end.
+func (h *host) awaitShutdown(ctx context.Context) error {
+	for {
+		select {
+		case <-h.init.Exited():
+			return nil
+		case <-ctx.Done():
+			return errors.Wrapf(ctx.Err(), "node %s has not shut down", h.id.Name)
+		case <-time.After(pollInterval):
+			h.journal.Continue()
+		}
+	}
 }
 
 // powerOff ends every process of the node at once, and leaves its disk.
 func (h *host) powerOff() error {
+	if h.journal != nil {
+		h.journal.Continue() // As in awaitShutdown.
+	}
 	if h.init != nil {
 		h.init.Kill()
 	}

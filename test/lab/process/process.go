@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/pkg/errors"
 )
@@ -52,6 +53,11 @@ func (p *Process) Err() error {
 	default:
 		return nil
 	}
+}
+
+// Continue lets the process go on if it is stopped.
+func (p *Process) Continue() {
+	_ = p.cmd.Process.Signal(syscall.SIGCONT) // It fails only when the process has ended.
 }
 
 // Kill sends SIGKILL and waits for the process to end.
