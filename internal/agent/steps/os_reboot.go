@@ -97,7 +97,10 @@ func (w *Work) reboot(ctx context.Context) error {
 	if err := w.host.Sleep(ctx, farewell); err != nil {
 		return err
 	}
-	w.handOverEtcd(ctx)
+	member, err := w.node.EtcdMember()
+	if w.despite(err); member != nil {
+		w.handOverEtcd(ctx, member)
+	}
 	return w.goDown(ctx)
 }
 
@@ -120,18 +123,6 @@ func (w *Work) checkEtcdCanSpareNode(ctx context.Context) error {
 	}
 	peers, err := w.node.EtcdPeers(ctx, member)
 	return cmp.Or(err, w.node.CheckQuorum(ctx, member, peers))
-}
-
-// handOverEtcd spares the cluster an election. If it fails there is one.
-func (w *Work) handOverEtcd(ctx context.Context) {
-	member, err := w.node.EtcdMember()
-	if w.despite(err); member == nil {
-		return
-	}
-	to, err := w.node.HandOverEtcd(ctx, member)
-	if w.despite(err); to != "" && err == nil {
-		w.log.Printf("Handed etcd's leadership to %s", to)
-	}
 }
 
 // verifyBoot leaves the node's health to the step that ends every job.
