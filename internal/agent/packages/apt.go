@@ -90,7 +90,19 @@ func aptInstall(packages []string, options ...string) []string {
 	return slices.Concat(common, options, []string{"--"}, packages)
 }
 
+// Interrupted fails with a LockedError for a dpkg that is at work, which looks like one that has stopped.
 func (a apt) Interrupted(ctx context.Context) (bool, error) {
+	if halfWay, err := a.isHalfWay(ctx); !halfWay || err != nil {
+		return false, err
+	}
+	// This takes dpkg's lock first. What else it complains of is to be expected half-way.
+	if _, err := a.ask(ctx, "apt-get", "check", "--quiet"); errors.As(err, new(LockedError)) {
+		return false, err
+	}
+	return a.isHalfWay(ctx) // It may have ended just before the lock was tried.
+}
+
+func (a apt) isHalfWay(ctx context.Context) (bool, error) {
 	// This is apt's own test: dpkg's journal has entries, which are numbered.
 	journal, err := host.List(a.host, "/var/lib/dpkg/updates")
 	if err != nil || slices.ContainsFunc(journal, func(entry fs.FileInfo) bool { return strings.Trim(entry.Name(), "0123456789") == "" }) {

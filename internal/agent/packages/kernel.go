@@ -1,10 +1,13 @@
 package packages
 
 import (
+	"io/fs"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
+	"unicode"
 
 	"github.com/pkg/errors"
 
@@ -32,31 +35,70 @@ func RunningKernel(files host.Files) (string, error) {
 	return strings.TrimSpace(string(release)), errors.Wrap(err, "failed to read the running kernel's release")
 }
 
-// NewKernel returns the newest in /boot, or "" if none is newer than the running one. Of several flavours it takes
-// the running one's.
-func NewKernel(files host.Files, running string) (string, error) {
+// Kernel is one in /boot.
+type Kernel struct {
+	Release string
+	// Initramfs is nil if it has none. A disk that was full leaves an empty one.
+	Initramfs fs.FileInfo
+	// PassedOver is true if it was there when the node booted. The image has the time of its package's build, so
+	// the initramfs, which is made on the node, must be that old too.
+	PassedOver bool
+}
+
+// Kernels lists those in /boot, under the names that Debian and Red Hat give them.
+func Kernels(files host.Files) (kernels []Kernel, _ error) {
 	entries, err := host.List(files, "/boot")
-	flavour := func(release string) string { return kernelNumbers.ReplaceAllString(release, "") }
-	newest := running
+	booted := bootTime(files)
 	for _, entry := range entries {
 		release, isKernel := strings.CutPrefix(entry.Name(), "vmlinuz-")
 		if !isKernel || strings.Contains(release, "rescue") {
 			continue
 		}
-		if order := CompareKernels(release, newest); order > 0 || (order == 0 && flavour(release) == flavour(running)) {
-			newest = release
+		k := Kernel{Release: release}
+		for _, name := range []string{"/boot/initrd.img-" + release, "/boot/initramfs-" + release + ".img"} {
+			if info, err := files.Stat(name); err == nil && !k.HasInitramfs() {
+				k.Initramfs = info
+			}
 		}
+		k.PassedOver = k.HasInitramfs() && k.Initramfs.ModTime().Before(booted) && entry.ModTime().Before(booted)
+		kernels = append(kernels, k)
 	}
-	if CompareKernels(newest, running) == 0 {
-		return "", err
-	}
-	return newest, err
+	return kernels, err
 }
 
-// HasInitramfs looks under the names that Debian and Red Hat give it. A disk that was full leaves an empty one.
-func HasInitramfs(files host.Files, kernel string) bool {
-	return slices.ContainsFunc([]string{"/boot/initrd.img-" + kernel, "/boot/initramfs-" + kernel + ".img"}, func(name string) bool {
-		info, err := files.Stat(name)
-		return err == nil && info.Size() > 0
-	})
+// HasInitramfs is false for an empty one.
+func (k Kernel) HasInitramfs() bool { return k.Initramfs != nil && k.Initramfs.Size() > 0 }
+
+// bootTime is zero if the host does not tell, so that nothing is older.
+func bootTime(files host.Files) time.Time {
+	stat, _ := host.ReadFile(files, "/proc/stat")
+	for line := range strings.Lines(string(stat)) {
+		if value, found := strings.CutPrefix(line, "btime "); found {
+			if seconds, err := strconv.ParseInt(strings.TrimSpace(value), 10, 64); err == nil {
+				return time.Unix(seconds, 0)
+			}
+		}
+	}
+	return time.Time{}
+}
+
+// SameFlavour goes by the words in two releases, since the numbers in el9_4 or deb13 change within a flavour.
+func SameFlavour(a, b string) bool {
+	words := func(release string) []string {
+		return strings.FieldsFunc(release, func(r rune) bool { return !unicode.IsLetter(r) })
+	}
+	return slices.Equal(words(a), words(b))
+}
+
+// NewKernel returns the newest of the releases, or "" if none is newer than the running one. It takes another
+// flavour only if the running one's has nothing newer.
+func NewKernel(running string, releases []string) string {
+	newer := slices.DeleteFunc(slices.Clone(releases), func(release string) bool { return CompareKernels(release, running) <= 0 })
+	if alike := slices.DeleteFunc(slices.Clone(newer), func(release string) bool { return !SameFlavour(release, running) }); len(alike) > 0 {
+		newer = alike
+	}
+	if len(newer) == 0 {
+		return ""
+	}
+	return slices.MaxFunc(newer, CompareKernels)
 }

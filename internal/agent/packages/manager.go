@@ -12,11 +12,25 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/systemd"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/wire"
 )
 
 // LogFile has all that the last installation has printed.
 const LogFile = wire.StateDir + "/packages.log"
+
+// scopeUnit holds an installation. Its name is fixed, so that a later agent sees one that has outlived its own.
+const scopeUnit = "inplace-agent-packages.scope"
+
+// CheckIdle fails with a LockedError while an installation that an agent has begun is running. dnf itself shows
+// nothing of that to a question, and what rpm has written so far looks installed.
+func CheckIdle(ctx context.Context, h host.Host) error {
+	scope, err := systemd.Show(ctx, h, scopeUnit)
+	if err == nil && scope.Active {
+		return LockedError("an earlier installation is still running in " + scopeUnit)
+	}
+	return err
+}
 
 // Manager is apt or dnf. Packages are each a name or name=version, as a valid job has them.
 type Manager interface {
@@ -91,6 +105,9 @@ func (t tool) change(ctx context.Context, command ...string) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	if err := CheckIdle(ctx, t.host); err != nil {
+		return err
+	}
 	// An earlier command may still be writing to the old file.
 	if err := t.host.RemoveAll(LogFile); err != nil {
 		return err
@@ -106,13 +123,15 @@ func (t tool) change(ctx context.Context, command ...string) error {
 	case <-ctx.Done():
 		return errors.Errorf("%s has not ended, and was left running: see %s", command[0], LogFile)
 	}
+	// A helper that stays behind, such as gpg-agent, would pass for the installation. If this fails, CheckIdle says so.
+	_ = systemd.Stop(ctx, t.host, scopeUnit)
 	out, _ := host.ReadFile(t.host, LogFile) // The exit status is worth reporting without it.
 	return explain(command, string(out), err)
 }
 
 func (t tool) runInScope(ctx context.Context, command []string, log io.WriteCloser) error {
 	defer log.Close()
-	scope := []string{"--scope", "--description=Cluster API In-Place packages", "--quiet", "--collect", "--"}
+	scope := []string{"--scope", "--unit=" + scopeUnit, "--description=Cluster API In-Place packages", "--quiet", "--collect", "--"}
 	return t.host.Run(ctx, host.Command{Path: "systemd-run", Args: slices.Concat(scope, command), Env: environment, Stdout: log, Stderr: log})
 }
 

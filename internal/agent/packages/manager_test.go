@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"io"
-	"io/fs"
 	"strings"
 	"testing"
-	"testing/fstest"
 
 	. "github.com/onsi/gomega"
 
@@ -18,15 +16,12 @@ import (
 type canned struct {
 	host.Host
 	answers map[string]string
-	boot    fstest.MapFS
 }
 
 func (c canned) Run(_ context.Context, command host.Command) error {
 	_, err := io.WriteString(command.Stdout, c.answers[command.Path])
 	return err
 }
-
-func (c canned) ReadDir(string) ([]fs.DirEntry, error) { return c.boot.ReadDir(".") }
 
 func TestAptIsReadAndLeftNothingToGuess(t *testing.T) {
 	g := NewWithT(t)
@@ -98,15 +93,11 @@ func TestNewKernelIsTheNewestOfTheRunningFlavour(t *testing.T) {
 	for _, c := range []struct{ running, installed, want string }{
 		{"6.1.0-9-amd64", "6.1.0-9-amd64 6.1.0-10-amd64 6.1.0-10-rt-amd64", "6.1.0-10-amd64"},
 		{"6.1.0-9-rt-amd64", "6.1.0-10-amd64 6.1.0-10-rt-amd64", "6.1.0-10-rt-amd64"},
-		{"5.14.0-427.el9.x86_64", "0-rescue-ab12 5.14.0-427.13.1.el9_4.x86_64", "5.14.0-427.13.1.el9_4.x86_64"},
+		{"5.14.0-427.el9.x86_64", "5.14.0-503.el9.x86_64+rt 5.14.0-427.13.1.el9_4.x86_64", "5.14.0-427.13.1.el9_4.x86_64"},
 		{"6.6.51+rpt-rpi-2712", "6.6.51+rpt-rpi-2712 6.6.51+rpt-rpi-v8", ""},
 		{"6.8.0-45-generic", "6.8.0-40-generic linux", ""},
 		{"6.8.0-45-generic", "", ""},
 	} {
-		boot := fstest.MapFS{}
-		for release := range strings.FieldsSeq(c.installed) {
-			boot["vmlinuz-"+release] = &fstest.MapFile{}
-		}
-		NewWithT(t).Expect(NewKernel(canned{boot: boot}, c.running)).To(Equal(c.want), c.running)
+		NewWithT(t).Expect(NewKernel(c.running, strings.Fields(c.installed))).To(Equal(c.want), c.running)
 	}
 }

@@ -74,6 +74,9 @@ func (w *Work) beginPackages(ctx context.Context, b *backup.Backup) error {
 			return err
 		}
 	}
+	if err := w.noteKernels(); err != nil {
+		return err
+	}
 	b.Unfinished, b.Upgraded, b.PackagesBegun = false, true, true
 	if err := b.Save(w.store); err != nil {
 		return err

@@ -146,8 +146,7 @@ func (w *Work) protectedPackages(ctx context.Context) ([]string, error) {
 	return names, err
 }
 
-// withPackages does nothing for a job without packages. While another process has the package manager, it tells
-// the journal and tries again.
+// withPackages does nothing for a job without packages.
 func (w *Work) withPackages(ctx context.Context, use func(manager packages.Manager, wanted []string) error) error {
 	wanted := w.job.Maintenance.OS.Packages
 	if len(wanted) == 0 {
@@ -157,6 +156,12 @@ func (w *Work) withPackages(ctx context.Context, use func(manager packages.Manag
 	if err != nil {
 		return failure.Finding(job.PackagesFailed, err.Error(), "Give its Cluster a ReleaseCatalog without os.packages.")
 	}
+	return w.whenUnlocked(ctx, func() error { return use(manager, wanted) })
+}
+
+// whenUnlocked tells the journal and tries again while another process has the package manager, or an installation
+// of an earlier agent goes on.
+func (w *Work) whenUnlocked(ctx context.Context, attempt func() error) error {
 	var told string
 	tell := func(waiting string) {
 		if waiting != told {
@@ -168,7 +173,11 @@ func (w *Work) withPackages(ctx context.Context, use func(manager packages.Manag
 	defer tell("")
 	for {
 		var locked packages.LockedError
-		if err := use(manager, wanted); !errors.As(err, &locked) {
+		err := packages.CheckIdle(ctx, w.host)
+		if err == nil {
+			err = attempt()
+		}
+		if !errors.As(err, &locked) {
 			return failure.Classify(job.PackagesFailed, err)
 		}
 		waiting := failure.Of(errors.Wrap(locked, "the package manager is locked")).Message

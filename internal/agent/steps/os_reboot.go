@@ -35,7 +35,7 @@ func (w *Work) needForReboot(ctx context.Context) (rebootNeed, error) {
 	if err != nil {
 		return rebootNeed{}, err
 	}
-	if kernel, err := packages.NewKernel(w.host, running); kernel != "" || err != nil {
+	if kernel, _, err := w.newKernel(running); kernel != "" || err != nil {
 		return rebootNeed{cause: fmt.Sprintf("it runs kernel %s and has %s", running, kernel), running: running, kernel: kernel}, err
 	}
 	if w.job.Maintenance.OS.Reboot == job.RebootAlways {
@@ -61,7 +61,7 @@ func (w *Work) rebootChores(ctx context.Context) ([]job.Chore, error) {
 
 func (w *Work) aboutReboot(ctx context.Context) []job.Warning {
 	if w.job.Maintenance.OS.Reboot != job.RebootNever {
-		return nil
+		return w.aboutPassedOverKernel()
 	}
 	need, err := w.needForReboot(ctx)
 	if w.despite(err); err != nil || need.cause == "" {
@@ -77,13 +77,15 @@ func (w *Work) reboot(ctx context.Context) error {
 	if err != nil || (w.boot != nil && w.boot.PreviousID != id) {
 		return err
 	}
+	if err := w.whenUnlocked(ctx, func() error { return nil }); err != nil {
+		return err
+	}
 	need, err := w.needForReboot(ctx)
 	if err != nil || (need.cause == "" && w.boot == nil) {
 		return err
 	}
-	if need.kernel != "" && !packages.HasInitramfs(w.host, need.kernel) {
-		return failure.Finding(job.InitramfsMissing, fmt.Sprintf("kernel %s has no initramfs in /boot, so the node was not rebooted", need.kernel),
-			"Make one with update-initramfs or dracut before anything reboots the node. /boot may be full.")
+	if err := w.checkInitramfs(need.kernel); err != nil {
+		return err
 	}
 	if err := w.await(ctx, func() error { return w.checkEtcdCanSpareNode(ctx) }); err != nil {
 		return err

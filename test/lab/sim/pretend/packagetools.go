@@ -44,11 +44,15 @@ func (p *process) runPackageTool(command host.Command) (handled bool, _ error) {
 		}
 	}
 	run := map[PackageManager]map[string]func() error{
-		Apt: {"apt-get update": c.refresh, "apt-get install": c.aptInstall, "apt-cache policy": c.aptPolicy, "dpkg --configure": c.configure, "dpkg-query --show": c.dpkgStatus},
+		Apt: {"apt-get update": c.refresh, "apt-get check": c.lock, "apt-get install": c.aptInstall, "apt-cache policy": c.aptPolicy, "dpkg --configure": c.configure, "dpkg-query --show": c.dpkgStatus},
 		Dnf: {"dnf makecache": c.refresh, "dnf install": c.dnfInstall, "dnf upgrade": c.dnfInstall, "dnf needs-restarting": c.needsRestarting, "rpm --query": c.rpmList},
 	}[c.state.manager][argv[0]+" "+argv[1]]
 	if asksOfOnePackage := argv[0] == string(Deb) || argv[0] == string(RPM); run == nil || (asksOfOnePackage && len(c.names) > 0) {
 		return false, nil
+	}
+	if i := slices.IndexFunc(command.Args, func(arg string) bool { return strings.HasPrefix(arg, "--unit=") }); i >= 0 {
+		p.machine.locked(func() { p.machine.system.scope = strings.TrimPrefix(command.Args[i], "--unit=") })
+		defer p.machine.locked(func() { p.machine.system.scope = "" })
 	}
 	if err := run(); err != nil {
 		fmt.Fprintln(cmp.Or(command.Stderr, io.Discard), err)

@@ -43,6 +43,8 @@ type systemState struct {
 	// unconfigured is the package in which dpkg has stopped.
 	unconfigured *Offer
 	locked       bool
+	// scope is the unit in which an installation is running.
+	scope string
 }
 
 // UsePackageManager gives the machine one, with these versions of packages installed.

@@ -58,7 +58,7 @@ func (m *Machine) systemctl(args []string, out io.Writer) error {
 				kubeletConfigFile, kubeadmFlagsFile, extraFlagsFile)
 			fmt.Fprintf(out, "MainPID=%d\nExecStart={ path=%s ; argv[]=%[2]s $KUBELET_CONFIG_ARGS $KUBELET_KUBEADM_ARGS $KUBELET_EXTRA_ARGS ; ignore_errors=no }\nLoadState=loaded\nActiveState=%s\n",
 				m.kubelet.pid, m.binary("kubelet"), map[bool]string{false: "active", true: "inactive"}[m.kubelet.stopped])
-		case m.units[name] != nil:
+		case m.units[name] != nil, args[len(args)-1] == m.system.scope:
 			fmt.Fprint(out, "LoadState=loaded\nActiveState=active\n")
 		default:
 			fmt.Fprint(out, "MainPID=0\nLoadState=not-found\nActiveState=inactive\n")
