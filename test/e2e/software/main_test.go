@@ -20,7 +20,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/artifacts"
 )
 
-const firstVersion, patchVersion, newContainerd = "v1.33.2", lab.OldVersion, "2.1.4"
+const firstVersion, patchVersion, newContainerd = "v1.34.0", lab.NewVersion, "2.1.4"
 
 var (
 	theLab        *lab.Lab
