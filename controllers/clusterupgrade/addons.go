@@ -203,8 +203,10 @@ func (s *scope) undeliveredImage(name string, serving bool) string {
 		if image, err := container.ModifyImageTag(s.state.KubeProxyImage, kcp.Spec.Version); serving && err == nil && workload.ImageTag(image) != workload.ImageTag(s.state.KubeProxyImage) {
 			return image
 		}
-	} else if pin, ours := capi.CoreDNSPinOf(kcp); ours && addons.Image(kcp, pin.DNS) != s.state.CoreDNSImage {
-		return addons.Image(kcp, pin.DNS)
+	} else if pin, ours := capi.CoreDNSPinOf(kcp); ours {
+		if image := addons.Image(kcp, pin.DNS, s.state.CoreDNSImage); image != s.state.CoreDNSImage {
+			return image
+		}
 	}
 	return ""
 }

@@ -1,10 +1,17 @@
 package clusterupgrade
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
 )
 
 func TestAddOnsAreWaitedFor(t *testing.T) {
@@ -37,6 +44,33 @@ func TestAddOnsAreWaitedFor(t *testing.T) {
 	} {
 		if got := inShort(decide(given(tc.given))); got != tc.want {
 			t.Errorf("%s: got %q, want %q", name, got, tc.want)
+		}
+	}
+}
+
+// pinnedAt returns a cluster in which we have pinned v1.12.1 of the repository, and CoreDNS runs the image.
+func pinnedAt(repository, running string) *scope {
+	kcp := &controlplanev1.KubeadmControlPlane{}
+	kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.DNS = bootstrapv1.DNS{ImageRepository: repository, ImageTag: "v1.12.1"}
+	kcp.Annotations = map[string]string{inplacev1.CoreDNSAnnotation: fmt.Sprintf(`{"imageRepository": %q, "imageTag": "v1.12.1"}`, repository)}
+	return &scope{
+		situation: *given(), upgrade: &inplacev1.ClusterUpgrade{}, cluster: &clusterv1.Cluster{},
+		snapshot: &capi.Snapshot{ControlPlane: kcp, Pools: []*capi.Pool{{ID: "cp"}}}, state: &workload.State{CoreDNSImage: running},
+	}
+}
+
+func TestOnlyAnImageThatKCPWillSetIsWaitedFor(t *testing.T) {
+	for _, tc := range []struct{ repository, running, want string }{
+		{"", "registry.k8s.io/coredns/coredns:v1.12.0", "registry.k8s.io/coredns/coredns:v1.12.1"},
+		{"", "registry.k8s.io/coredns/coredns:v1.12.1", ""},
+		{"", "a.example:5000/k8s/coredns:v1.12.0", "a.example:5000/k8s/coredns:v1.12.1"},
+		{"", "a.example/coredns:v1.12.1", ""},
+		{"b.example", "a.example/coredns:v1.12.1", "b.example/coredns:v1.12.1"},
+		{"b.example", "b.example/dns:v1.12.1", ""},
+		{"registry.k8s.io", "registry.k8s.io/coredns/coredns:v1.12.1", ""},
+	} {
+		if got := pinnedAt(tc.repository, tc.running).undeliveredImage(workload.CoreDNS, true); got != tc.want {
+			t.Errorf("%+v: got %q", tc, got)
 		}
 	}
 }

@@ -150,7 +150,7 @@ func (c *chart) pinFor(listed inplacev1.CoreDNS) capi.CoreDNSPin {
 	pin.DNS = bootstrapv1.DNS{ImageRepository: cmp.Or(listed.ImageRepository, pin.FormerRepository), ImageTag: listed.ImageTag}
 	if pin.ImageRepository == "" && c.pin.ImageRepository != "" {
 		// Without one, KCP would stay with the repository that runs.
-		pin.ImageRepository = repository(c.kcp, bootstrapv1.DNS{})
+		pin.ImageRepository = repository(c.kcp, bootstrapv1.DNS{}, "")
 	}
 	return pin
 }
@@ -158,7 +158,7 @@ func (c *chart) pinFor(listed inplacev1.CoreDNS) capi.CoreDNSPin {
 func (c *chart) followCatalog(step *Step, listed inplacev1.CoreDNS) {
 	pin, from := c.pinFor(listed), cmp.Or(workload.ImageTag(c.running), c.pin.ImageTag)
 	step.SkipsKubeadm = preflight.KubeadmSkipsAddOns(step.Version)
-	image, obstacle := Image(c.kcp, pin.DNS), ""
+	image, obstacle := Image(c.kcp, pin.DNS, c.running), ""
 	own, _ := preflight.KubeadmsCoreDNS(step.Version)
 	switch {
 	case workload.ImageTag(image) == "":
@@ -194,19 +194,25 @@ func (c *chart) returnToKubeadm(step *Step) {
 	default:
 		pin := c.unpinned()
 		c.warnOfAppliers(pin.DNS)
+		if c.pin.ImageRepository != "" {
+			c.running = "" // Its repository goes with the pin.
+		}
 		step.Pin, c.pin, c.ours = &pin, pin, false
 		c.followKubeadm(step)
 	}
 }
 
-// unpinned spells the default repository out where nothing else would be left: KCP's webhook lets a
+// unpinned spells the repository out where nothing else would be left: KCP's webhook lets a
 // clusterConfiguration be added, but not removed.
 func (c *chart) unpinned() capi.CoreDNSPin {
-	left := c.kcp.Spec.KubeadmConfigSpec.ClusterConfiguration
-	if left.DNS = (bootstrapv1.DNS{ImageRepository: c.pin.FormerRepository}); !left.IsDefined() {
-		left.DNS.ImageRepository = defaultRepository
+	left, former := c.kcp.Spec.KubeadmConfigSpec.ClusterConfiguration, c.pin.FormerRepository
+	if left.DNS = (bootstrapv1.DNS{ImageRepository: former}); !left.IsDefined() {
+		if c.pin.ImageRepository == "" {
+			former = mirrorOf(c.running) // Only kubeadm's ConfigMap has named it so far.
+		}
+		left.DNS.ImageRepository = cmp.Or(former, defaultRepository)
 	}
-	return capi.CoreDNSPin{DNS: left.DNS, FormerRepository: c.pin.FormerRepository}
+	return capi.CoreDNSPin{DNS: left.DNS, FormerRepository: former}
 }
 
 func (c *chart) followKubeadm(step *Step) {
@@ -216,7 +222,7 @@ func (c *chart) followKubeadm(step *Step) {
 	dns := c.pin.DNS
 	own, _ := preflight.KubeadmsCoreDNS(step.Version)
 	if dns.ImageTag, step.To = cmp.Or(dns.ImageTag, own), ""; dns.ImageTag != "" {
-		step.To = Image(c.kcp, dns)
+		step.To = Image(c.kcp, dns, c.running)
 	}
 }
 

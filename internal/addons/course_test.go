@@ -113,6 +113,10 @@ func TestTheCourseOfCoreDNS(t *testing.T) {
 		{"a vendor's", "", "v1.34.3=v1.12.1-eks.2@mirror.example/dns", nil, "mirror.example/dns/coredns:v1.12.1-eks.2 skip write(mirror.example/dns,v1.12.1-eks.2)"},
 		{"the user's repository stays", "a.example/coredns:v1.12.0", "v1.33.4=v1.12.1", []edit{pinnedByUser("a.example", "")}, "a.example/coredns:v1.12.1 skip write(a.example,v1.12.1)"},
 		{"an earlier release's does not", "a.example/coredns:v1.12.0", "v1.33.4=v1.12.1", []edit{pinnedByUs("a.example", "v1.12.0", "")}, "v1.12.1 skip write(registry.k8s.io,v1.12.1)"},
+		{"a mirror that KCP does not name stays", "a.example/coredns:v1.12.0", "v1.33.4=v1.12.1", nil, "a.example/coredns:v1.12.1 skip write(,v1.12.1)"},
+		{"also with kubeadm's own", "a.example/coredns:v1.12.0", "v1.34.3", nil, "a.example/coredns:v1.12.1"},
+		{"and after the pin", "a.example/coredns:v1.12.0", "v1.34.3 v1.35.0=v1.13.1", []edit{pinnedByUs("", "v1.12.0", "")}, "a.example/coredns:v1.12.1 write(a.example,); a.example/coredns:v1.13.1 skip write(a.example,v1.13.1)"},
+		{"the catalog's goes with the pin", "b.example/coredns:v1.12.0", "v1.34.3", []edit{pinnedByUs("b.example", "v1.12.0", "")}, "v1.12.1 write(registry.k8s.io,)"},
 
 		{"back to kubeadm", "b.example/coredns:v1.12.0", "v1.34.3", []edit{pinnedByUs("b.example", "v1.12.0", "a.example")}, "a.example/coredns:v1.12.1 write(a.example,)"},
 		{"with the cluster's repository", "a.example/coredns:v1.12.0", "v1.34.3", []edit{mirrored, pinnedByUs("", "v1.12.0", "")}, "a.example/coredns:v1.12.1 write(,)"},

@@ -8,6 +8,7 @@ import (
 	"github.com/coredns/corefile-migration/migration"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
+	"sigs.k8s.io/cluster-api/util/container"
 	capiversion "sigs.k8s.io/cluster-api/util/version"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
@@ -16,17 +17,27 @@ import (
 
 const defaultRepository = "registry.k8s.io"
 
-// Image returns the one that both kubeadm and KCP make of those fields.
-func Image(kcp *controlplanev1.KubeadmControlPlane, dns bootstrapv1.DNS) string {
-	where := repository(kcp, dns)
-	if where == defaultRepository {
+// Image returns the one that KCP makes of those fields. It keeps the name of the running image, which is "" if it is
+// not known, and its repository too unless one is set.
+func Image(kcp *controlplanev1.KubeadmControlPlane, dns bootstrapv1.DNS, running string) string {
+	parsed, _ := container.ImageFromString(running)
+	where, name := repository(kcp, dns, running), cmp.Or(parsed.Name, workload.CoreDNS)
+	if where == defaultRepository && name == workload.CoreDNS {
 		where += "/coredns"
 	}
-	return where + "/coredns:" + dns.ImageTag
+	return where + "/" + name + ":" + dns.ImageTag
 }
 
-func repository(kcp *controlplanev1.KubeadmControlPlane, dns bootstrapv1.DNS) string {
-	return strings.TrimSuffix(cmp.Or(dns.ImageRepository, kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.ImageRepository, defaultRepository), "/")
+func repository(kcp *controlplanev1.KubeadmControlPlane, dns bootstrapv1.DNS, running string) string {
+	return strings.TrimSuffix(cmp.Or(dns.ImageRepository, kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.ImageRepository, mirrorOf(running), defaultRepository), "/")
+}
+
+// mirrorOf returns the image's repository, or "" if that is the default or not known.
+func mirrorOf(image string) string {
+	if parsed, _ := container.ImageFromString(image); parsed.Repository != defaultRepository+"/coredns" {
+		return parsed.Repository
+	}
+	return ""
 }
 
 // Component describes the step's change, if it has one that is known. It names the tags, unless the repository changes.

@@ -84,7 +84,7 @@ func (m *maintenance) chartCoreDNS(s *capi.Snapshot, r plan.Request, hops []plan
 		stops   []version.Version
 	)
 	if pin, _ := capi.CoreDNSPinOf(s.ControlPlane); pin.ImageTag != "" {
-		running = addons.Image(s.ControlPlane, pin.DNS)
+		running = addons.Image(s.ControlPlane, pin.DNS, "")
 	}
 	for _, hop := range hops {
 		if hop.Role == plan.ControlPlane && !hop.To.Equal(r.Target) {
