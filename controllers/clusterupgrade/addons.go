@@ -75,18 +75,28 @@ func (s *scope) checkCoreDNS() []plan.Finding {
 	return s.addOns.coreDNS.Findings
 }
 
+// coreDNSStep returns the step at the target. Once kubeadm has installed a newer tag than our pin, the course may
+// have lost the unpin: the catalog cannot be read, or the tag is newer than we know that kubeadm to have.
+func (s *scope) coreDNSStep() addons.Step {
+	step := s.addOns.coreDNS.At(s.target)
+	if step.Pin == nil {
+		step.Pin = addons.Overtaken(s.snapshot.ControlPlane, s.state.CoreDNSImage)
+	}
+	return step
+}
+
 // coreDNSPin returns what the control plane's hand-back writes, or nil. A cancel drops it, unless the version changes.
 func (s *scope) coreDNSPin() *capi.CoreDNSPin {
 	if s.cancelled && s.snapshot.ControlPlane.Spec.Version == s.target.String() {
-		return nil
+		return addons.Overtaken(s.snapshot.ControlPlane, s.state.CoreDNSImage)
 	}
-	return s.addOns.coreDNS.At(s.target).Pin
+	return s.coreDNSStep().Pin
 }
 
 // configureCoreDNS takes our pin out of kubeadm's ConfigMap before kubeadm reads it, and writes one that changes
 // no image, which KCP would leave out. With undo it puts KCP's own back.
 func (s *scope) configureCoreDNS(ctx context.Context, undo bool) error {
-	switch step := s.addOns.coreDNS.At(s.target); {
+	switch step := s.coreDNSStep(); {
 	case step.Pin == nil || (!step.Unpins() && step.From != step.To):
 		return nil
 	case undo:

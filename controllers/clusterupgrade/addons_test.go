@@ -10,8 +10,10 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/addons"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
+	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
 func TestAddOnsAreWaitedFor(t *testing.T) {
@@ -71,6 +73,30 @@ func TestOnlyAnImageThatKCPWillSetIsWaitedFor(t *testing.T) {
 	} {
 		if got := pinnedAt(tc.repository, tc.running).undeliveredImage(workload.CoreDNS, true); got != tc.want {
 			t.Errorf("%+v: got %q", tc, got)
+		}
+	}
+}
+
+func TestAPinThatKubeadmHasOvertakenIsTakenOut(t *testing.T) {
+	charted := func(s *scope) {
+		s.addOns.coreDNS = addons.Chart(s.snapshot.ControlPlane, s.state.CoreDNSImage, nil, []version.Version{s.target})
+	}
+	for name, tc := range map[string]struct {
+		tag    string
+		given  func(*scope)
+		unpins bool
+	}{
+		"without a course":             {"v1.13.1", func(*scope) {}, true},
+		"by a tag that we do not know": {"v1.12.4", charted, true},
+		"not while it is what runs":    {"v1.12.1", func(*scope) {}, false},
+		"or is yet to":                 {"v1.12.0", func(*scope) {}, false},
+		"nor a user's":                 {"v1.13.1", func(s *scope) { s.snapshot.ControlPlane.Annotations = nil }, false},
+		"nor one that KCP skips":       {"v1.13.1", func(s *scope) { s.snapshot.ControlPlane.Annotations[controlplanev1.SkipCoreDNSAnnotation] = "" }, false},
+	} {
+		s := pinnedAt("", "registry.k8s.io/coredns/coredns:"+tc.tag)
+		tc.given(s)
+		if pin := s.coreDNSPin(); (pin != nil) != tc.unpins || (pin != nil && pin.ImageTag != "") {
+			t.Errorf("%s: the hand-back writes %+v", name, pin)
 		}
 	}
 }

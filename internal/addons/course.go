@@ -116,6 +116,16 @@ func Chart(kcp *controlplanev1.KubeadmControlPlane, running string, catalog *inp
 	return c.Course
 }
 
+// Overtaken returns the end of our pin if a newer CoreDNS runs, and otherwise nil. It needs no catalog, and no
+// knowledge of which tag kubeadm has.
+func Overtaken(kcp *controlplanev1.KubeadmControlPlane, running string) *capi.CoreDNSPin {
+	pin, ours := capi.CoreDNSPinOf(kcp)
+	if !ours || Skipped(kcp) || !older(pin.ImageTag, workload.ImageTag(running)) {
+		return nil
+	}
+	return new((&chart{kcp: kcp, running: running, pin: pin}).unpinned())
+}
+
 // chart is a Course in the making, with what runs and what KCP says after its last step.
 type chart struct {
 	Course
