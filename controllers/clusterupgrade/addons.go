@@ -32,7 +32,7 @@ const addOnPatience = 5 * time.Minute
 type addOns struct {
 	coreDNS addons.Course
 
-	// alone is true if CoreDNS is to change, and no machine of the control plane has had a turn for it to go with.
+	// alone is true if CoreDNS is to change, and the control plane has no change of version left for it to go with.
 	alone bool
 
 	// awaited says which rollout has to end first, or is "". since is its last progress.
@@ -64,7 +64,7 @@ func (s *scope) observeCoreDNS() {
 		stops = []version.Version{s.final}
 	}
 	s.addOns.coreDNS = addons.Chart(kcp, s.state.CoreDNSImage, s.catalog, stops)
-	s.addOns.alone = s.addOns.coreDNS.Due() && kcp.Spec.Version == s.final.String() && len(s.controlPlaneTurns()) == 0
+	s.addOns.alone = s.addOns.coreDNS.Due() && kcp.Spec.Version == s.final.String()
 }
 
 // checkCoreDNS leaves a refusal until the hop is over. Its hand-back then has no pin.
@@ -235,7 +235,7 @@ func (s *scope) excusedNodes() func(string) bool {
 
 // awaitAddOns returns the wait that comes before the next hop or the end, if there is one. It is pure.
 func (s *situation) awaitAddOns() (next decision, pending bool) {
-	if s.addOns.alone && s.closed && s.hasControlPlaneHop() && len(s.hops) > 0 && len(s.hops[0].Machines) == 0 {
+	if s.addOns.alone && s.closed && len(s.hops) > 0 && s.hops[0].Role == plan.ControlPlane && len(s.hops[0].Machines) == 0 {
 		return s.waitOut(s.outsideWindows()), true
 	}
 	if s.addOns.awaited == "" {

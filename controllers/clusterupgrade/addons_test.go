@@ -12,6 +12,7 @@ import (
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/addons"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
@@ -98,5 +99,22 @@ func TestAPinThatKubeadmHasOvertakenIsTakenOut(t *testing.T) {
 		if pin := s.coreDNSPin(); (pin != nil) != tc.unpins || (pin != nil && pin.ImageTag != "") {
 			t.Errorf("%s: the hand-back writes %+v", name, pin)
 		}
+	}
+}
+
+func TestCoreDNSListedAfterTheControlPlanesHopIsCheckedAndAwaitsAWindow(t *testing.T) {
+	s := pinnedAt("", "registry.k8s.io/coredns/coredns:v1.12.1")
+	s.situation = *given(claimed, upgraded("cp", "cp1"), upgraded("cp", "cp2"), in(inplacev1.MachineUpgradeStaged, inplacev1.GoalStage, "w1"))
+	s.started, s.policy, s.records = true, &policy.Policy{}, s.machines.named([]string{"cp1", "cp2"})
+	s.snapshot.ControlPlane.Spec.Version, s.way[0].From = s.final.String(), s.final
+	s.catalog = &inplacev1.ReleaseCatalog{Spec: inplacev1.ReleaseCatalogSpec{Releases: []inplacev1.Release{{Version: "v1.34.3", CoreDNS: &inplacev1.CoreDNS{ImageTag: "v1.13.1"}}}}}
+	s.observeCoreDNS()
+
+	if next := decide(&s.situation); inShort(next) != "arm cp" || !s.needsSettings(next) {
+		t.Errorf("decided %q, and checks the settings: %t", inShort(next), s.needsSettings(next))
+	}
+	s.closed = true
+	if got := inShort(decide(&s.situation)); got != "wait OutsideWindow" {
+		t.Errorf("outside the windows, decided %q", got)
 	}
 }

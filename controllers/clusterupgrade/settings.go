@@ -20,7 +20,8 @@ func (s *situation) needsSettings(next decision) bool {
 	case !s.planned || s.cancelled || (len(s.controlPlaneStops()) == 0 && !s.addOns.coreDNS.Due()):
 		return false
 	case next.action == arm:
-		return s.pools[next.pool].controlPlane && !s.pools[next.pool].touched
+		// A hop for CoreDNS alone finds every machine at the target, and the catalog may have changed since the start.
+		return s.pools[next.pool].controlPlane && (!s.pools[next.pool].touched || s.addOns.alone)
 	default:
 		return next.action == begin || next.action == conclude || (!s.started && next.action == nothing && next.phase == inplacev1.ClusterUpgradeWaiting)
 	}
