@@ -189,14 +189,26 @@ func (s *scope) observeAddOnRollouts(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		rollout := addons.Judge(addOn, s.excusedNodes())
-		if s.addOns.warnings = append(s.addOns.warnings, rollout.Warnings...); rollout.Awaited != "" {
-			s.addOns.awaited = fmt.Sprintf("%s to roll out: %s", addOn.ID, rollout.Awaited)
-			s.noteAddOnProgress(rollout.Progressed)
+		_, pinned := capi.CoreDNSPinOf(kcp)
+		if s.noteRollout(addOn, addons.Judge(addOn, s.excusedNodes()), pinned && name == workload.CoreDNS); s.addOns.awaited != "" {
 			return nil
 		}
 	}
 	return nil
+}
+
+// noteRollout insists only on an image from the catalog. Any other rollout may be stopped by trouble that is older
+// than the upgrade, and is left with a warning once it has had its time. It is pure.
+func (s *situation) noteRollout(addOn workload.AddOn, rollout addons.Rollout, fromCatalog bool) {
+	if rollout.Awaited != "" {
+		s.noteAddOnProgress(rollout.Progressed)
+		if rollout.Bearable && !fromCatalog && s.now.Sub(s.addOns.since) > addOnPatience {
+			rollout.GiveUp(addOn)
+		} else {
+			s.addOns.awaited = fmt.Sprintf("%s to roll out: %s", addOn.ID, rollout.Awaited)
+		}
+	}
+	s.addOns.warnings = append(s.addOns.warnings, rollout.Warnings...)
 }
 
 // noteAddOnProgress does not let a clock that is ahead put off the stall.

@@ -118,3 +118,33 @@ func TestCoreDNSListedAfterTheControlPlanesHopIsCheckedAndAwaitsAWindow(t *testi
 		t.Errorf("outside the windows, decided %q", got)
 	}
 }
+
+func TestARolloutThatStandsStill(t *testing.T) {
+	const (
+		coreDNS, kubeProxy = "Deployment/coredns", "DaemonSet/kube-proxy"
+		long               = addOnPatience + time.Second
+	)
+	for name, tc := range map[string]struct {
+		id, node    string
+		available   int
+		still       time.Duration
+		fromCatalog bool
+		left        bool
+	}{
+		"is left on a full node":            {id: coreDNS, available: 1, still: long, left: true},
+		"and over one failing kube-proxy":   {id: kubeProxy, node: "b", available: 1, still: long, left: true},
+		"but not before its time":           {id: coreDNS, available: 1, still: time.Minute},
+		"nor with the catalog's image":      {id: coreDNS, available: 1, still: long, fromCatalog: true},
+		"nor if nothing serves":             {id: kubeProxy, node: "b", still: long},
+		"nor if only the old CoreDNS works": {id: coreDNS, node: "b", available: 1, still: long},
+	} {
+		s := given()
+		addOn := workload.AddOn{ID: tc.id, Image: "new", Desired: 2, Available: tc.available, Pods: []workload.AddOnPod{
+			{Node: "a", Image: "old"}, {Node: tc.node, Image: "new", Trouble: "is not Ready", Created: s.now.Add(-tc.still)},
+		}}
+		s.noteRollout(addOn, addons.Judge(addOn, func(string) bool { return false }), tc.fromCatalog)
+		if (s.addOns.awaited == "") != tc.left || (len(s.addOns.warnings) == 1) != tc.left {
+			t.Errorf("%s: awaits %q, and warns of %v", name, s.addOns.awaited, s.addOns.warnings)
+		}
+	}
+}

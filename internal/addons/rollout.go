@@ -19,6 +19,9 @@ type Rollout struct {
 	// Progressed is when its newest pod was made.
 	Progressed time.Time
 
+	// Bearable is true if the add-on serves, and more drains would leave it serving.
+	Bearable bool
+
 	// Warnings say why it will not get further.
 	Warnings []plan.Finding
 }
@@ -64,6 +67,9 @@ func Judge(addOn workload.AddOn, excused func(node string) bool) (r Rollout) {
 	stuck := addOn.MaxUnavailable > 0 && lost >= addOn.MaxUnavailable
 	// A small cluster may have no room for every replica.
 	full := updated > 0 && len(old) == 0 && len(troubled) == homeless
+	// A drain may evict CoreDNS's last old pod, and then there is only the new image.
+	failing := addOn.ID == "Deployment/"+workload.CoreDNS && updated == 0 && len(troubled) > homeless
+	r.Bearable = addOn.Available > 0 && !failing
 	switch progress := fmt.Sprintf("%d of %d pods run %s", updated, addOn.Desired, addOn.Image); {
 	case len(troubled) > 0 && !full:
 		r.Awaited = fmt.Sprintf("%s, and Pod kube-system/%s %s", progress, troubled[0].Name, troubled[0].Trouble)
@@ -75,6 +81,12 @@ func Judge(addOn workload.AddOn, excused func(node string) bool) (r Rollout) {
 		r.Awaited = progress
 	}
 	return r
+}
+
+// GiveUp turns the wait into a warning.
+func (r *Rollout) GiveUp(addOn workload.AddOn) {
+	r.warn(addOn, fmt.Sprintf("serves, but its rollout stands still: %s. The upgrade went on without it. Remove that obstacle.", r.Awaited))
+	r.Awaited = ""
 }
 
 func (r *Rollout) warn(addOn workload.AddOn, message string) {
