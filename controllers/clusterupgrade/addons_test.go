@@ -14,6 +14,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
@@ -145,6 +146,28 @@ func TestARolloutThatStandsStill(t *testing.T) {
 		s.noteRollout(addOn, addons.Judge(addOn, func(string) bool { return false }), tc.fromCatalog)
 		if (s.addOns.awaited == "") != tc.left || (len(s.addOns.warnings) == 1) != tc.left {
 			t.Errorf("%s: awaits %q, and warns of %v", name, s.addOns.awaited, s.addOns.warnings)
+		}
+	}
+}
+
+func TestTheRunningVersionIsNoSuccessWhileItsCatalogIsInDoubt(t *testing.T) {
+	for name, tc := range map[string]struct {
+		given func(*scope)
+		want  string
+	}{
+		"a mistyped name":    {func(*scope) {}, "stall CatalogNotFound"},
+		"no catalog at all":  {func(s *scope) { s.catalogUnknown, s.policyFindings = false, nil }, "succeed"},
+		"no policy":          {func(s *scope) { s.policy = nil }, "succeed"},
+		"no CoreDNS of ours": {func(s *scope) { s.state.CoreDNSImage = "" }, "succeed"},
+		"only certificates":  {func(s *scope) { s.only = inplacev1.ScopeCertificates }, "succeed"},
+	} {
+		s := pinnedAt("", "registry.k8s.io/coredns/coredns:v1.12.1")
+		s.hops, s.way, s.policy, s.catalogUnknown = nil, nil, &policy.Policy{}, true
+		s.policyFindings = []plan.Finding{{Severity: plan.Error, Check: "CatalogNotFound"}}
+		tc.given(s)
+		s.checkRequest()
+		if got := inShort(decide(&s.situation)); got != tc.want {
+			t.Errorf("%s: got %q, want %q", name, got, tc.want)
 		}
 	}
 }

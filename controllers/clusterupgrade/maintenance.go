@@ -12,6 +12,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/certificates"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
 	releases "github.com/cluster-api-inplace/cluster-api-inplace/pkg/release"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
@@ -40,7 +41,9 @@ func (s *scope) checkRequest() {
 	wantsSoftware := s.only == inplacev1.ScopeSoftware || len(s.machines.where(func(m *inplacev1.MachineUpgrade) bool {
 		return !verified(m) && !m.Status.NothingDue && m.Spec.Maintenance.Software != inplacev1.Software{}
 	})) > 0
-	if wantsSoftware && s.arrived() && !s.cancelled && s.hold.State == capi.Unheld {
+	// Only the catalog can tell whether the request is for CoreDNS.
+	mayWantCoreDNS := s.policy != nil && s.catalogUnknown && s.includesAddOns() && slices.Contains(s.managedAddOns(), workload.CoreDNS)
+	if (wantsSoftware || mayWantCoreDNS) && s.arrived() && !s.cancelled && s.hold.State == capi.Unheld {
 		s.refusals = append(s.refusals, s.policyFindings...)
 	}
 }
