@@ -79,6 +79,7 @@ bench: ## Time the manual procedure, Stock and OneRestart, a large hand-back, th
 	go test -count=1 -timeout 0 -tags bench -run '^$$' -bench . -benchtime 1x ./test/bench/handback
 	go test -count=1 -timeout 0 -tags bench -run '^$$' -bench . -benchtime 1x ./test/bench/pace
 	go test -count=1 -timeout 0 -tags bench -run '^$$' -bench . -benchtime 1x ./test/bench/planning
+	go test -count=1 -timeout 0 -tags bench -run '^$$' -bench . -benchtime 1x ./test/bench/idle ./controllers/inspection
 
 timeline: ## Draw docs/performance.svg from the results.json of a benchmark. Takes RESULTS.
 	go run ./test/bench/cmd/report -timeline docs/performance.svg $(RESULTS)
