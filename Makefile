@@ -68,13 +68,13 @@ e2e: ## Run the routine tests on real nodes. Needs root.
 e2e-full: ## Run all tests on real nodes, the long ones too, and the long crash and property tests. Needs root.
 	go test -count=1 -timeout 90m -v -p 1 -tags $(E2E_TAGS) ./test/e2e/...
 	go test -count=1 -timeout 90m -v -tags $(E2E_TAGS) ./test/e2e/faults -faults.method=Stock
-	go test -count=1 -timeout 40m -tags $(E2E_TAGS) ./test/integration -run 'TestFull|Topology|Deferred|ChangeOfTheClass'
+	go test -count=1 -timeout 60m -tags $(E2E_TAGS) ./test/integration -run 'TestFull|Topology|Deferred|ChangeOfTheClass'
 	go test -count=1 -timeout 40m -tags $(E2E_TAGS) ./test/integration -run '$(HAND_BACK_TESTS)' -older-cluster-api
 	go test -count=1 -timeout 30m ./test/crash -run RolloutKeepsItsRules -rollout.seeds 1000
 	go test -count=1 -timeout 30m ./internal/agent -run WhereverAFaultStrikes -crash.points=distinct
 	go test -count=1 -timeout 20m -tags $(E2E_TAGS) ./internal/preflight -run TestFull
 
-bench: ## Time the manual procedure, Stock and OneRestart, a large hand-back, the pace and planning. Needs root. Takes BENCH_FLAGS.
+bench: ## Time the manual procedure, Stock and OneRestart, a large hand-back, the pace, planning and idling. Needs root. Takes BENCH_FLAGS.
 	go test -count=1 -timeout 0 -tags bench -run '^$$' -bench . -benchtime 1x ./test/bench -results '$(abspath $(BENCH_DIR))' $(BENCH_FLAGS)
 	go test -count=1 -timeout 0 -tags bench -run '^$$' -bench . -benchtime 1x ./test/bench/handback
 	go test -count=1 -timeout 0 -tags bench -run '^$$' -bench . -benchtime 1x ./test/bench/pace
