@@ -121,7 +121,7 @@ func (c packageCall) aptInstall() error {
 		}
 		return nil
 	case c.state.unconfigured != nil:
-		return errors.New("E: dpkg was interrupted, you must manually run 'dpkg --configure -a' to correct the problem.")
+		return errors.New("E: dpkg was interrupted, you must manually run 'dpkg --configure -a' to correct the problem")
 	default:
 		return c.carryOut(offers, c.has("--download-only"))
 	}
@@ -158,7 +158,7 @@ func (c packageCall) dnfInstall() error {
 		fmt.Fprintf(c.out, "     replacing  %s.noarch %s\n", name, c.state.installed[name])
 	}
 	fmt.Fprint(c.out, "\nTransaction Summary\n====\n")
-	return errors.New("Operation aborted.")
+	return errors.New("Operation aborted")
 }
 
 func (c packageCall) rpmList() error {
@@ -170,7 +170,7 @@ func (c packageCall) rpmList() error {
 
 func (c packageCall) needsRestarting() error {
 	if _, err := os.Stat(c.machine.Path(rebootRequiredFile)); err == nil {
-		return errors.New("Reboot is required to fully utilize these updates.")
+		return errors.New("Reboot is required to fully utilize these updates")
 	}
 	return nil
 }
