@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"crypto/rand"
+	"regexp"
 
 	"github.com/pkg/errors"
 	"google.golang.org/grpc/status"
@@ -13,6 +14,9 @@ const (
 	trialName  = "inplace-agent-trial"
 	trialLabel = "inplace.cluster.x-k8s.io/trial"
 )
+
+// sandboxID would make each attempt's error a new one, and so fill the log.
+var sandboxID = regexp.MustCompile(` "[0-9a-f]{64}"`)
 
 // Sandbox says how a runtime wants a pod's sandbox.
 type Sandbox struct {
@@ -46,7 +50,7 @@ func (r criRuntime) TrySandbox(ctx context.Context, sandbox Sandbox) error {
 	limited, cancel := context.WithTimeout(ctx, criQueryTimeout)
 	defer cancel()
 	if _, err := cri.NewRuntimeServiceClient(r).RunPodSandbox(limited, &cri.RunPodSandboxRequest{Config: config}); err != nil {
-		return errors.Errorf("the container runtime failed to start a container: %s", status.Convert(err).Message())
+		return errors.Errorf("the container runtime failed to start a container: %s", sandboxID.ReplaceAllString(status.Convert(err).Message(), ""))
 	}
 	return nil
 }
