@@ -38,7 +38,6 @@ func TestContainerd(t *testing.T) {
 		s.Expect(err).NotTo(HaveOccurred())
 		built["bin/"+name], debians["bin/"+name] = content, []byte(installed)
 	}
-	apiServer := s.apiServerPID()
 
 	t.Log("A containerd that answers but can start no container is rolled back")
 	broken := s.request("broken", firstVersion, s.publish(newContainerd, map[string][]byte{
@@ -55,6 +54,7 @@ func TestContainerd(t *testing.T) {
 		Should(MatchError(apierrors.IsNotFound, "IsNotFound"))
 
 	t.Log("A sound one is installed, with no new version of Kubernetes")
+	apiServer := s.apiServerPID() // Not earlier, since the way back from 2.1 to 1.6 restarts every container.
 	sound := s.request("sound", firstVersion, s.publish(newContainerd, built))
 	s.Expect(s.WaitForUpgrade(s.ctx, firstVersion, t.Logf)).To(Succeed())
 	s.Expect(s.turns(sound)).To(HaveLen(2))
