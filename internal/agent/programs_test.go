@@ -135,6 +135,14 @@ func TestNodeThatRunsNoContainerIsNotChanged(t *testing.T) {
 	r.failsHarmlessly(maintain, job.RuntimeUnhealthy, "cannot start a container as it is")
 }
 
+func TestContainerdIsNotReplacedUnlessEtcdCanSpareTheNode(t *testing.T) {
+	r := newRig(t, job.ControlPlane)
+	r.SetEtcdPeers(pretend.EtcdPeer{Version: oldVersion})
+	stage, maintain := r.programJobs(newPrograms)
+	r.succeeds(stage)
+	r.failsHarmlessly(maintain, job.EtcdQuorumAtRisk, "etcd")
+}
+
 func TestProgramsComeBeforeKubernetesAndGoBackWithIt(t *testing.T) {
 	r := newRig(t, job.ControlPlane)
 	upgrade := r.stagedWithPrograms()

@@ -107,6 +107,12 @@ func (w *Work) preparePrograms(ctx context.Context, chores []job.Chore) error {
 	if err := w.checkPrograms(ctx, chores); err != nil || !concerns(chores, job.Containerd, job.Runc) {
 		return err
 	}
+	if concerns(chores, job.Containerd) {
+		// A new one may not take up the pods of the old one.
+		if err := w.retry(ctx, clusterRetries, func() error { return w.checkEtcdCanSpareNode(ctx) }); err != nil {
+			return err
+		}
+	}
 	return errors.Wrap(w.awaitRuntime(ctx, ""), "the node cannot start a container as it is")
 }
 

@@ -103,7 +103,7 @@ func (w *Work) checkContainerd(ctx context.Context, p job.Program) error {
 	return w.pull(ctx, next.SandboxImage)
 }
 
-// restartContainerd ends no container, and so not the pod through which the job may have come.
+// restartContainerd may end the pod through which the job has come. The job does not run in that.
 func (w *Work) restartContainerd(ctx context.Context) error {
 	w.log.Printf("Restarting containerd")
 	return w.blameContainerd(ctx, systemd.Restart(ctx, w.host, programs.ContainerdUnit))

@@ -54,12 +54,10 @@ func TestContainerd(t *testing.T) {
 		Should(MatchError(apierrors.IsNotFound, "IsNotFound"))
 
 	t.Log("A sound one is installed, with no new version of Kubernetes")
-	apiServer := s.apiServerPID() // Not earlier, since the way back from 2.1 to 1.6 restarts every container.
 	sound := s.request("sound", firstVersion, s.publish(newContainerd, built))
 	s.Expect(s.WaitForUpgrade(s.ctx, firstVersion, t.Logf)).To(Succeed())
 	s.Expect(s.turns(sound)).To(HaveLen(2))
 	s.expectContainerd(newContainerd)
-	s.Expect(s.apiServerPID()).To(Equal(apiServer), "a restart of containerd has ended a container")
 	s.expectInPlaceAt(firstVersion)
 
 	t.Log("A patch of Kubernetes and another containerd share each node's turn")
@@ -75,13 +73,6 @@ func (s *site) publish(version string, files map[string][]byte) inplacev1.Softwa
 	archive, err := mirror.Archive(files)
 	s.Expect(err).NotTo(HaveOccurred())
 	return inplacev1.Software{Containerd: theLab.Mirror.Publish(job.Containerd, version, archive)}
-}
-
-func (s *site) apiServerPID() string {
-	s.t.Helper()
-	pid, err := s.Exec(s.ctx, "cp1", "pidof", "kube-apiserver")
-	s.Expect(err).NotTo(HaveOccurred())
-	return pid
 }
 
 func (s *site) expectInPlaceAt(version string) {
