@@ -14,6 +14,7 @@ type CoreDNS struct {
 	ImageTag string `json:"imageTag"`
 }
 
+// What the manager notes of the add-ons.
 const (
 	// CoreDNSAnnotation, on a KubeadmControlPlane, says in JSON which image a catalog has pinned in its
 	// clusterConfiguration.dns, and which repository that had before.

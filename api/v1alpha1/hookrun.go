@@ -5,7 +5,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // HookLabel is on a hook's Job and its pods, and holds the name of that Job.
 const HookLabel = "inplace.cluster.x-k8s.io/hook"
 
-// ExecutionAnnotation, on a HookRun, names the agent's job or, as namespace/name, the Job that runs it.
+// ExecutionAnnotation names, on a HookRun, the agent's job or, as namespace/name, the Job that runs it.
 const ExecutionAnnotation = "inplace.cluster.x-k8s.io/execution"
 
 // HookRun is one hook at one point of a ClusterUpgrade, and afterwards the record of it. Only the manager writes

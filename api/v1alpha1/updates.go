@@ -49,6 +49,7 @@ type ReleaseCatalogStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
+// The marks of automatic updates.
 const (
 	// FromRuleLabel is "true" on a ClusterUpgrade that an UpdateRule has made.
 	FromRuleLabel = "inplace.cluster.x-k8s.io/from-rule"

@@ -112,7 +112,8 @@ func (w *world) deliver(j job.Job) {
 		n.record(job.Journal{JobID: j.ID, State: job.Running, Changed: j.Kind == job.Upgrade})
 		if j.Kind == job.Upgrade {
 			n.kubeadmRuns++
-		} else if j.Kind == job.Hook {
+		}
+		if j.Kind == job.Hook {
 			n.scripts += " " + string(j.Script.Text)
 		}
 	})

@@ -52,7 +52,7 @@ func needsAPIServerDown(c node.Certificate) bool {
 // restartReaders ends the containers that hold another version of a certificate than the disk, for the kubelet to
 // start them again. It moves no manifest, so a reboot at any point only does the same.
 func (w *Work) restartReaders(ctx context.Context, b *backup.Backup, r renewal, changed node.PKI, outdated func(node.Certificate, host.Container) bool) error {
-	containers, _, err := w.running(ctx, b)
+	containers, err := w.running(ctx, b)
 	if err != nil {
 		return err
 	}

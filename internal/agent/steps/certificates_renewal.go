@@ -90,7 +90,7 @@ func (w *Work) beginRenewal(ctx context.Context, b *backup.Backup, chores []job.
 // containerIDs are never nil.
 func (w *Work) containerIDs(ctx context.Context, b *backup.Backup) ([]string, error) {
 	ids := []string{}
-	containers, _, err := w.running(ctx, b)
+	containers, err := w.running(ctx, b)
 	for _, container := range containers {
 		ids = append(ids, container.ID)
 	}
@@ -98,18 +98,15 @@ func (w *Work) containerIDs(ctx context.Context, b *backup.Backup) ([]string, er
 }
 
 // running waits for the runtime, which after a reboot may be slower than the agent.
-func (w *Work) running(ctx context.Context, b *backup.Backup) (containers []host.Container, others []node.StaticPod, _ error) {
+func (w *Work) running(ctx context.Context, b *backup.Backup) (containers []host.Container, _ error) {
 	err := w.await(ctx, func() error {
 		runtime, err := w.host.Runtime(b.RuntimeEndpoint)
 		if err != nil {
 			return err
 		}
 		defer runtime.Close()
-		if containers, err = runtime.Containers(ctx); err != nil {
-			return err
-		}
-		others, err = w.node.OtherStaticPods(ctx, runtime)
+		containers, err = runtime.Containers(ctx)
 		return err
 	})
-	return containers, others, err
+	return containers, err
 }

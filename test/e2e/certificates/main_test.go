@@ -48,7 +48,7 @@ func newSite(t *testing.T, nodes ...string) *site {
 	s.SetDefaultEventuallyPollingInterval(time.Second)
 	var err error
 	s.Cluster, err = theLab.CreateCluster(ctx, lab.ClusterSpec{
-		Namespace: strings.ToLower(t.Name()), Name: "certs", Version: lab.OldVersion, ControlPlanes: int32(len(nodes)), //nolint:gosec // There are at most three.
+		Namespace: strings.ToLower(t.Name()), Name: "certs", Version: lab.OldVersion, ControlPlanes: int32(len(nodes)),
 		Edit: func(o *lab.Objects) {
 			o.Policy.Spec.Certificates = &inplacev1.CertificatePolicy{}
 			if len(nodes) > 1 {

@@ -17,9 +17,10 @@ import (
 )
 
 const (
-	// ProgramsDir holds containerd, its shim, ctr and runc, and CNIDir the plugins. A new machine has no crictl.
+	// ProgramsDir holds containerd, its shim, ctr and runc. A new machine has no crictl.
 	ProgramsDir = "/usr/local/sbin"
-	CNIDir      = "/opt/cni/bin"
+	// CNIDir holds the plugins.
+	CNIDir = "/opt/cni/bin"
 
 	// ContainerdConfig is printed as it is by "containerd config dump".
 	ContainerdConfig = "/etc/containerd/config.toml"

@@ -63,7 +63,7 @@ func (m *Machine) etcdIsCutOff() bool {
 func (m *Machine) handshake(address string, config *tls.Config) error {
 	c, err := m.credential(servers[address])
 	if err != nil || config.VerifyConnection == nil {
-		return nil //nolint:nilerr // It is none of them.
+		return nil // It is none of them.
 	}
 	if err := m.settle(); err != nil {
 		return err
