@@ -41,7 +41,7 @@ func (r *Reconciler) advance(ctx context.Context, s *scope) (outcome.Outcome, er
 	case phase == inplacev1.MachineUpgradeUpgrading:
 		return r.followChange(ctx, s) // A job that was started always ends.
 	case stopping:
-		return r.stop(ctx, s, "the upgrade was cancelled")
+		return r.stop(ctx, s, "the upgrade was cancelled or has put its turn off")
 	case phase == "" && s.upgrade.Spec.Goal != inplacev1.GoalStage:
 		// A restore has dropped the status of work that had not ended. The goal was given for a moment that is long past.
 		return r.stop(ctx, s, "its status was lost")

@@ -17,6 +17,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/finalizer"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab"
@@ -145,7 +146,19 @@ func TestFullDrainsThatFailAgainAndAgainKeepThePace(t *testing.T) {
 
 	c.request(nextMinor)
 	for round := range 3 {
-		failed := []*inplacev1.MachineUpgrade{c.awaitFailedDrain(workers[0]), c.awaitFailedDrain(workers[1])}
+		// The first drain to fail stops the other, unless that has failed too by then.
+		var failed []*inplacev1.MachineUpgrade
+		c.until("a drain has failed, and no other goes on", func() bool {
+			all, err := c.MachineUpgrades(c.ctx)
+			c.must(err)
+			failed = nil
+			for i, m := range all {
+				if m.Status.Phase == inplacev1.MachineUpgradeFailed {
+					failed = append(failed, &all[i])
+				}
+			}
+			return len(failed) > 0 && !slices.ContainsFunc(all, func(m inplacev1.MachineUpgrade) bool { return machineupgrades.InFlight(&m) || finalizer.On(&m) })
+		})
 		c.expectStalled("DrainBlocked", "db-budget")
 		for _, node := range workers {
 			c.expectInService(node)
@@ -156,7 +169,7 @@ func TestFullDrainsThatFailAgainAndAgainKeepThePace(t *testing.T) {
 		for _, upgrade := range failed {
 			c.must(rig.Client.Delete(c.ctx, upgrade))
 		}
-		c.until("both have gone", func() bool {
+		c.until("they have gone", func() bool {
 			return !slices.ContainsFunc(failed, func(m *inplacev1.MachineUpgrade) bool { return c.machineUpgrade(m.Spec.NodeName).UID == m.UID })
 		})
 	}
