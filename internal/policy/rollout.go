@@ -81,10 +81,10 @@ func (r Rules) Pace(pool *capi.Pool) rollout.Pace {
 	return pace
 }
 
-// OneAtATime reports whether no pool can have a faster pace, whatever its labels and size.
-func (r Rules) OneAtATime() bool {
+// AtFullPace reports whether so many machines in flight leave no room in any pool, whatever its labels and size.
+func (r Rules) AtFullPace(inFlight int) bool {
 	limit := r.workers.MaxUnavailable
-	return len(r.workers.Pools) == 0 && (limit == nil || *limit == intstr.FromInt32(1))
+	return len(r.workers.Pools) == 0 && (limit == nil || (limit.Type == intstr.Int && limit.IntValue() <= inFlight))
 }
 
 // NeedsApproval reports whether the pool's machines wait for a person.
