@@ -19,6 +19,9 @@ const (
 	// for them: their downloads may take hours, while its Cluster is held.
 	maxPreparing = 50
 
+	// progressDelay lets steps that follow each other quickly share a reconcile, and a short job do without any.
+	progressDelay = 500 * time.Millisecond
+
 	firstRetry = 5 * time.Second
 	lastRetry  = 2 * time.Minute
 )
@@ -100,11 +103,11 @@ func (r *Runner) Follow(key client.ObjectKey, node transport.Transport, j job.Jo
 	r.runs[key] = current
 	r.mu.Unlock()
 
-	tell := func(change func()) {
+	tell := func(delay time.Duration, change func()) {
 		r.mu.Lock()
 		change()
 		r.mu.Unlock()
-		r.queue.Add(ctrl.Request{NamespacedName: key})
+		r.queue.AddAfter(ctrl.Request{NamespacedName: key}, delay)
 	}
 	go func() {
 		defer cancel()
@@ -116,8 +119,8 @@ func (r *Runner) Follow(key client.ObjectKey, node transport.Transport, j job.Jo
 				return
 			}
 		}
-		final, err := node.Run(ctx, j, func(journal job.Journal) { tell(func() { current.Journal = &journal }) })
-		tell(func() {
+		final, err := node.Run(ctx, j, func(journal job.Journal) { tell(progressDelay, func() { current.Journal = &journal }) })
+		tell(0, func() {
 			current.Err, current.EndedAt = err, time.Now()
 			if err == nil {
 				current.Journal = &final
