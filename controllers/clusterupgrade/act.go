@@ -118,52 +118,6 @@ func (r *Reconciler) underGuard(ctx context.Context, s *scope, next decision, ch
 	return next, err
 }
 
-// startMachines gives Machines their turn.
-func (r *Reconciler) startMachines(ctx context.Context, s *scope, names []string) error {
-	for _, name := range names {
-		spec := s.machineSpec(s.snapshot.Machine(name), inplacev1.GoalDrain)
-		spec.Recovery = s.recovering
-		if err := r.updateMachineUpgrade(ctx, s.machines[name], spec); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (r *Reconciler) upgradeMachines(ctx context.Context, s *scope, names []string) error {
-	if spec := s.machines[names[0]].Spec; spec.ControlPlane && !spec.KeepsVersion {
-		if err := s.prepareKubeadm(ctx); err != nil {
-			return err
-		}
-	}
-	if err := r.setGoal(ctx, s, names, inplacev1.GoalUpgrade); err != nil {
-		return err
-	}
-	r.recordWorkers(ctx, s, s.machines[names[0]].Spec.Pool)
-	return nil
-}
-
-// recordWorkers gives the version to a pool's Machines that are done, so that its hold stays short. Cluster API makes
-// much of each write, so that waits until no machine does, unless more are done than two rounds' worth.
-func (r *Reconciler) recordWorkers(ctx context.Context, s *scope, id string) {
-	objects, standing := s.snapshot.Pool(id), s.pools[id]
-	if objects == nil || standing.controlPlane {
-		return
-	}
-	awaited := s.machines.where(func(m *inplacev1.MachineUpgrade) bool { return inFlight(m) && m.Spec.Goal == inplacev1.GoalDrain })
-	unrecorded := slices.DeleteFunc(slices.Clone(objects.Machines), func(m *clusterv1.Machine) bool {
-		return !s.verifiedAtTarget(m.Name) || m.Spec.Version == s.target.String()
-	})
-	if len(awaited) > 0 && len(unrecorded) <= 2*standing.pace.MaxUnavailable {
-		return
-	}
-	to := s.handBackTo()
-	to.Except = standing.behind
-	if err := capi.RecordWorkers(ctx, r.Client, objects, to); err != nil && !apierrors.IsConflict(err) {
-		ctrl.LoggerFrom(ctx).Error(err, "Leaving the upgraded workers to the hand-back")
-	}
-}
-
 // prepareKubeadm does what KCP does before a rollout, and leaves undone without one.
 func (s *scope) prepareKubeadm(ctx context.Context) error {
 	if err := s.workload.GrantKubeadmPermissions(ctx, s.target); err != nil {

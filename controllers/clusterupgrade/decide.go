@@ -28,7 +28,7 @@ func decide(s *situation) decision {
 	case s.abandoned && len(s.machines.where(toLetGo)) > 0:
 		return letGo(s)
 	case s.unpinned:
-		return do(pin, inplacev1.ClusterUpgradeUpgrading, "Starting", "Noting the policy's hooks, approvals and drain, which this upgrade keeps.")
+		return do(pin, inplacev1.ClusterUpgradeUpgrading, "Starting", "Noting what this upgrade keeps of its policy.")
 	case len(flying) > 0:
 		return whileInFlight(s, flying)
 	case s.abandoned && s.hold.State == capi.Paused:

@@ -99,7 +99,7 @@ func (s *situation) withinPace(findings []plan.Finding) []plan.Finding {
 			continue
 		}
 		for _, name := range down {
-			if m := s.machines[name]; !upgraded[name] && (m == nil || (!verified(m) && !inFlight(m))) {
+			if m := s.machines[name]; !upgraded[name] && (m == nil || (!verified(m) && !inFlight(m) && m.Spec.Goal != inplacev1.GoalUpgrade)) {
 				member := s.members[name]
 				member.tolerated = true
 				s.members[name] = member

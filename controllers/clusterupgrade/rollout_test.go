@@ -124,6 +124,7 @@ func TestDecisionsOfARollout(t *testing.T) {
 		{"and need not be staged meanwhile", given(double, down("w1"), func(s *situation) { delete(s.machines, "w1") }), "drain w2"},
 		{"two take both", given(double, down("w1"), down("w4")), "wait NodeUnhealthy"},
 		{"an upgraded one that is down stops all", given(double, upgraded("md", "w1"), down("w1")), "wait NodeUnhealthy"},
+		{"even if its upgrade was cut short", given(double, in(inplacev1.MachineUpgradeCancelled, inplacev1.GoalUpgrade, "w1"), editPool("md", func(p *pool) { p.remaining = p.remaining[1:] }), down("w1")), "wait NodeUnhealthy"},
 		{"and so does one of the control plane", given(double, down("cp1")), "wait NodeUnhealthy"},
 		{"a machine keeps its place until its cordon is gone", given(single, skipped("w1"), editPool("md", func(p *pool) { p.remaining = p.remaining[1:] }),
 			in(inplacev1.MachineUpgradeDraining, inplacev1.GoalStop, "w1"), func(s *situation) { s.machines["w1"].Finalizers = []string{inplacev1.Finalizer} }), "wait AtPace"},

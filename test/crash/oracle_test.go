@@ -83,9 +83,10 @@ func (r *rollout) judgeTurn(name string, earlier []*inplacev1.HookRun) {
 	// A turn that is under way goes on, unless it has been held up.
 	if !slices.ContainsFunc(earlier, func(run *inplacev1.HookRun) bool { return r.Since(run.Status.FinishedAt.Time) < time.Minute }) {
 		r.forbid(!inside && !r.open(), "%s started outside the window, at %s", name, r.Now())
-		r.forbid(r.tooManyUnready() && !r.nodes[name].halfway, "%s started above maxUnreadyPods", name)
 		r.reach("a closed window inside the control plane's hop", inside && !r.open())
 	}
+	// Its own hooks, or its failed upgrade, may be why pods are not Ready.
+	r.forbid(r.tooManyUnready() && len(earlier) == 0 && !r.nodes[name].halfway, "%s started above maxUnreadyPods", name)
 	r.reach("a new machine's turn", r.added[name])
 
 	for _, other := range all[*clusterv1.Machine](r.management) {
