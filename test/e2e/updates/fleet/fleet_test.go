@@ -37,6 +37,8 @@ func TestRuleSpreadsWithinTheBoundAndStopsAtAStall(t *testing.T) {
 	t.Log("Rules with a mistake update nothing")
 	s.catalog.Spec.Updates = append(s.catalog.Spec.Updates, inplacev1.UpdateRule{From: ">=1.33.9 <1.34", To: "v1.34.3", Automatic: inplacev1.AutomaticControlPlane})
 	s.must(theLab.Client.Create(s.ctx, s.catalog))
+	// It serves every namespace, and so would update the next test's clusters.
+	t.Cleanup(func() { s.must(theLab.Client.Delete(context.Background(), s.catalog)) })
 	s.Expect(s.awaitCondition(inplacev1.ValidCondition, metav1.ConditionFalse)).To(And(ContainSubstring("spec.updates[0]"), ContainSubstring("spec.updates[3]")))
 	s.expectOnly(0, clusters...)
 
