@@ -198,7 +198,8 @@ func (s *situation) outdated(m *inplacev1.MachineUpgrade, needed []string) bool 
 	case !s.policyUsable || !m.DeletionTimestamp.IsZero() || inFlight(m):
 		return false
 	case m.Status.Phase == inplacev1.MachineUpgradeCancelled:
-		return slices.Contains(needed, m.Spec.MachineName)
+		// That of a Machine that is leaving still shows whether its node was changed.
+		return slices.Contains(needed, m.Spec.MachineName) && !s.members[m.Spec.MachineName].leaving
 	case verified(m) || m.Status.NodeChanged || (m.Status.NothingDue && !slices.Contains(needed, m.Spec.MachineName)):
 		return false
 	}
