@@ -114,7 +114,7 @@ func (r *rollout) judgePace(machine *clusterv1.Machine, fresh bool) {
 			active++
 			r.forbid(other.Spec.FailureDomain != machine.Spec.FailureDomain, "%s started while %s of another failure domain is out", name, other.Name)
 			continue
-		case r.skipped[other.Name] && (r.down(other) || r.nodes[other.Name].halfway):
+		case r.skipped[other.Name] && (r.down(other) || r.nodes[other.Name].halfway), r.letGo(other.Name):
 			aside++
 		case r.down(other) && !r.nodes[other.Name].halfway:
 			down++
@@ -199,10 +199,17 @@ func (r *rollout) told(name string) bool {
 	}, m.Status.Phase)
 }
 
+// letGo reports whether the machine was skipped while it was out of reach in its upgrade. It keeps our cordon, since
+// nobody knows how its job has ended.
+func (r *rollout) letGo(name string) bool {
+	return r.skipped[name] && r.machineUpgrade(name).Spec.Goal == inplacev1.GoalAbandon
+}
+
 // active reports whether we have the machine out of service, and are at work on it.
 func (r *rollout) active(machine *clusterv1.Machine) bool {
 	name, pool := machine.Name, poolOf(machine)
-	cordoned := metav1.HasAnnotation(r.node(name).ObjectMeta, inplacev1.CordonAnnotation) && !r.nodes[name].halfway && machine.DeletionTimestamp.IsZero()
+	cordoned := metav1.HasAnnotation(r.node(name).ObjectMeta, inplacev1.CordonAnnotation) && !r.nodes[name].halfway && !r.letGo(name) &&
+		machine.DeletionTimestamp.IsZero()
 	running := slices.ContainsFunc(r.hookRuns(inplacev1.BeforeMachine, pool, name), func(run *inplacev1.HookRun) bool { return run.Status.FinishedAt.IsZero() })
 	return cordoned || r.told(name) || (r.takesPart(name) && (running || (r.upgraded(name) && !r.passed(inplacev1.AfterMachine, pool, name))))
 }
