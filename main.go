@@ -31,7 +31,6 @@ import (
 	"sigs.k8s.io/cluster-api/controllers/remote"
 	"sigs.k8s.io/cluster-api/util/flags"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
@@ -128,14 +127,10 @@ func newManager(o *options) (ctrl.Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	caches := cache.Options{SyncPeriod: &o.syncPeriod, DefaultTransform: cache.TransformStripManagedFields()}
-	if o.namespace != "" {
-		caches.DefaultNamespaces = map[string]cache.Config{o.namespace: {}}
-	}
 
 	mgr, err := ctrl.NewManager(config, ctrl.Options{
 		Scheme:                  scheme,
-		Cache:                   caches,
+		Cache:                   cacheOptions(o),
 		Metrics:                 *metrics,
 		HealthProbeBindAddress:  o.healthAddr,
 		PprofBindAddress:        o.profilerAddress,

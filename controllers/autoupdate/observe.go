@@ -19,12 +19,7 @@ import (
 
 // glance returns what the caches know, or nil if no rule can concern the Cluster.
 func (r *Reconciler) glance(ctx context.Context, key client.ObjectKey) (*updates.Facts, error) {
-	policies := *r.Policies
-	// The cache of one namespace lacks the policies that serve all.
-	if r.Namespace == "" || policies.Namespace == "" || policies.Namespace == r.Namespace {
-		policies.Client = r.cached
-	}
-	facts, err := r.read(ctx, r.cached, &policies, key)
+	facts, err := r.read(ctx, r.cached, r.Policies.Cached(r.cached), key)
 	if facts == nil {
 		r.known.forget(key)
 		return nil, err

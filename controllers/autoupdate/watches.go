@@ -22,7 +22,7 @@ import (
 func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Options) error {
 	r.cached, r.events = mgr.GetClient(), mgr.GetEventRecorder("inplace.cluster.x-k8s.io/autoupdate")
 
-	newSpec, served := builder.WithPredicates(predicate.GenerationChangedPredicate{}), handler.EnqueueRequestsFromMapFunc(r.servedBy)
+	newSpec, served := builder.WithPredicates(predicate.GenerationChangedPredicate{}), handler.EnqueueRequestsFromMapFunc(r.Policies.Cached(r.cached).Served)
 	b := ctrl.NewControllerManagedBy(mgr).Named("autoupdate").WithOptions(options).For(&clusterv1.Cluster{}).
 		Watches(&inplacev1.UpgradePolicy{}, served, newSpec).
 		Watches(&inplacev1.ReleaseCatalog{}, served, newSpec).
@@ -56,17 +56,4 @@ func toCluster(name func(client.Object) string) handler.EventHandler {
 		}
 		return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: name(object)}}}
 	})
-}
-
-// servedBy returns the Clusters that a policy or catalog may serve.
-func (r *Reconciler) servedBy(ctx context.Context, object client.Object) []ctrl.Request {
-	var clusters clusterv1.ClusterList
-	if err := r.cached.List(ctx, &clusters, client.InNamespace(r.Policies.Reach(object)), client.UnsafeDisableDeepCopy); err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "Failed to list Clusters")
-	}
-	requests := make([]ctrl.Request, len(clusters.Items))
-	for i := range clusters.Items {
-		requests[i].NamespacedName = client.ObjectKeyFromObject(&clusters.Items[i])
-	}
-	return requests
 }

@@ -37,7 +37,7 @@ type Reconciler struct {
 	Policies    *policy.Resolver
 	WatchFilter string
 
-	cached client.Reader
+	cached client.Client
 }
 
 // SetupWithManager adds the controller to the manager.
@@ -45,25 +45,22 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Optio
 	r.cached = mgr.GetClient()
 	return errors.Wrap(ctrl.NewControllerManagedBy(mgr).Named("credentials").WithOptions(options).
 		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, cluster client.Object) []ctrl.Request {
-			return []ctrl.Request{requestFor(cluster)}
+			return []ctrl.Request{requestFor(cluster.GetNamespace())}
 		}), builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.LabelChangedPredicate{}))).
 		Watches(&inplacev1.UpgradePolicy{}, handler.EnqueueRequestsFromMapFunc(r.servedBy), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Complete(r), "setting up the credentials controller")
 }
 
-func requestFor(cluster client.Object) ctrl.Request {
-	return ctrl.Request{NamespacedName: client.ObjectKey{Name: cluster.GetNamespace()}}
+func requestFor(namespace string) ctrl.Request {
+	return ctrl.Request{NamespacedName: client.ObjectKey{Name: namespace}}
 }
 
-func (r *Reconciler) servedBy(ctx context.Context, object client.Object) (requests []ctrl.Request) {
-	clusters, err := r.clusters(ctx, r.Policies.Reach(object))
-	if err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "Failed to list Clusters")
+// servedBy returns the namespaces of the Clusters that a policy may serve.
+func (r *Reconciler) servedBy(ctx context.Context, object client.Object) (namespaces []ctrl.Request) {
+	for _, cluster := range r.Policies.Cached(r.cached).Served(ctx, object) {
+		namespaces = append(namespaces, requestFor(cluster.Namespace))
 	}
-	for i := range clusters {
-		requests = append(requests, requestFor(&clusters[i]))
-	}
-	return requests
+	return namespaces
 }
 
 func (r *Reconciler) clusters(ctx context.Context, namespace string) ([]clusterv1.Cluster, error) {

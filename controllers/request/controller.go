@@ -28,8 +28,8 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/savedstatus"
 )
 
-// historyLimit is how many finished ClusterUpgrades a Cluster keeps of those that came from the annotation, and of
-// those that came from update rules.
+// historyLimit is how many finished ClusterUpgrades a Cluster keeps from each origin: the annotation, update rules
+// and upkeep.
 const historyLimit = 10
 
 // Reconciler creates a ClusterUpgrade for each version annotation. The ClusterUpgrade itself notices when
@@ -101,7 +101,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	}
 	// clusterctl move fails half-way if an object that it has listed is gone.
 	if !capi.PausedByOthers(cluster) {
-		for _, origin := range []string{inplacev1.FromAnnotationLabel, inplacev1.FromRuleLabel} {
+		for _, origin := range []string{inplacev1.FromAnnotationLabel, inplacev1.FromRuleLabel, inplacev1.UpkeepLabel} {
 			if err := r.prune(ctx, cluster.Name, origin, upgrades.Items); err != nil {
 				return ctrl.Result{}, err
 			}
@@ -164,7 +164,7 @@ func (r *Reconciler) create(ctx context.Context, cluster *clusterv1.Cluster, req
 // prune deletes the oldest records with that label. Those that someone else wrote are theirs to delete.
 func (r *Reconciler) prune(ctx context.Context, cluster, origin string, upgrades []inplacev1.ClusterUpgrade) error {
 	history := slices.DeleteFunc(slices.Clone(upgrades), func(upgrade inplacev1.ClusterUpgrade) bool {
-		return upgrade.Spec.ClusterName != cluster || upgrade.Labels[origin] != "true" || upgrade.Status.FinishedAt.IsZero()
+		return upgrade.Spec.ClusterName != cluster || upgrade.Labels[origin] == "" || upgrade.Status.FinishedAt.IsZero()
 	})
 	slices.SortFunc(history, func(a, b inplacev1.ClusterUpgrade) int { return b.Status.FinishedAt.Compare(a.Status.FinishedAt.Time) })
 	for i := historyLimit; i < len(history); i++ {

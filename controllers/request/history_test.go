@@ -16,13 +16,15 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 )
 
-func TestAnnotationsAndRulesEachKeepTheirNewestRecords(t *testing.T) {
+func TestEachOriginKeepsItsNewestRecords(t *testing.T) {
 	g, scheme := NewWithT(t), runtime.NewScheme()
 	g.Expect(inplacev1.AddToScheme(scheme)).To(Succeed())
 	g.Expect(clusterv1.AddToScheme(scheme)).To(Succeed())
 	cluster := &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: "sites", Name: "prod"}}
 	objects, kept := fake.NewClientBuilder().WithScheme(scheme).WithObjects(cluster), []any{}
-	for origin, label := range map[string]string{"annotation": inplacev1.FromAnnotationLabel, "rule": inplacev1.FromRuleLabel, "person": "by-hand"} {
+	for origin, label := range map[string]string{
+		"annotation": inplacev1.FromAnnotationLabel, "rule": inplacev1.FromRuleLabel, "upkeep": inplacev1.UpkeepLabel, "person": "by-hand",
+	} {
 		for age := range historyLimit + 2 {
 			name := fmt.Sprint(origin, "-", age)
 			objects.WithObjects(&inplacev1.ClusterUpgrade{

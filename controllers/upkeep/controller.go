@@ -34,8 +34,6 @@ const (
 
 	// patience is how long a request that has left its cause as it was is not repeated.
 	patience = 24 * time.Hour
-
-	historyLimit = 10
 )
 
 // Reconciler creates a ClusterUpgrade for what is due in a Cluster.
@@ -45,7 +43,7 @@ type Reconciler struct {
 	Policies    *policy.Resolver
 	WatchFilter string
 
-	cached         client.Reader
+	cached         client.Client
 	cachedPolicies *policy.Resolver
 	events         events.EventRecorder
 }
@@ -82,7 +80,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	}
 	for _, n := range needs {
 		if !slices.ContainsFunc(upgrades, func(u *inplacev1.ClusterUpgrade) bool { return answers(u, n) }) {
-			return ctrl.Result{}, r.create(ctx, cluster, n, upgrades)
+			return ctrl.Result{}, r.create(ctx, cluster, n)
 		}
 	}
 	return ctrl.Result{RequeueAfter: lookAgain}, nil
@@ -140,15 +138,7 @@ func (r *Reconciler) observe(ctx context.Context, cluster *clusterv1.Cluster, ch
 	return needs, recheck, nil
 }
 
-func (r *Reconciler) create(ctx context.Context, cluster *clusterv1.Cluster, n need, existing []*inplacev1.ClusterUpgrade) error {
-	history := slices.DeleteFunc(existing, func(u *inplacev1.ClusterUpgrade) bool { return !ours(u) || u.Status.FinishedAt.IsZero() })
-	slices.SortFunc(history, func(a, b *inplacev1.ClusterUpgrade) int { return b.Status.FinishedAt.Compare(a.Status.FinishedAt.Time) })
-	for _, old := range history[min(len(history), historyLimit-1):] {
-		if err := r.Client.Delete(ctx, old); client.IgnoreNotFound(err) != nil {
-			return errors.Wrapf(err, "deleting the old ClusterUpgrade %s", old.Name)
-		}
-	}
-
+func (r *Reconciler) create(ctx context.Context, cluster *clusterv1.Cluster, n need) error {
 	n.spec.ClusterName = cluster.Name
 	upgrade := &inplacev1.ClusterUpgrade{
 		ObjectMeta: metav1.ObjectMeta{

@@ -32,7 +32,7 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Optio
 	byLabel := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []ctrl.Request {
 		return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: object.GetLabels()[clusterv1.ClusterNameLabel]}}}
 	})
-	served, newSpec := handler.EnqueueRequestsFromMapFunc(r.servedBy), builder.WithPredicates(predicate.GenerationChangedPredicate{})
+	served, newSpec := handler.EnqueueRequestsFromMapFunc(r.Policies.Cached(r.cached).Served), builder.WithPredicates(predicate.GenerationChangedPredicate{})
 
 	return errors.Wrap(ctrl.NewControllerManagedBy(mgr).Named("upkeep").WithOptions(options).
 		For(&clusterv1.Cluster{}, edited).
@@ -42,17 +42,6 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Optio
 		Watches(&inplacev1.UpgradePolicy{}, served, newSpec).
 		Watches(&inplacev1.ReleaseCatalog{}, served, newSpec).
 		Complete(r), "setting up the upkeep controller")
-}
-
-func (r *Reconciler) servedBy(ctx context.Context, object client.Object) (requests []ctrl.Request) {
-	var clusters clusterv1.ClusterList
-	if err := r.cached.List(ctx, &clusters, client.InNamespace(r.Policies.Reach(object)), client.UnsafeDisableDeepCopy); err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "Failed to list Clusters")
-	}
-	for i := range clusters.Items {
-		requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(&clusters.Items[i])})
-	}
-	return requests
 }
 
 // mayLackSoftware reports, from the caches, whether some pool has a set of software while some Machine has none.

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
@@ -56,6 +57,19 @@ func (r *Resolver) Reach(object client.Object) string {
 		return metav1.NamespaceAll
 	}
 	return object.GetNamespace()
+}
+
+// Served returns the Clusters that a policy or catalog may serve, for a watch to wake.
+func (r *Resolver) Served(ctx context.Context, object client.Object) []ctrl.Request {
+	var clusters clusterv1.ClusterList
+	if err := r.Client.List(ctx, &clusters, client.InNamespace(r.Reach(object)), client.UnsafeDisableDeepCopy); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Failed to list Clusters")
+	}
+	requests := make([]ctrl.Request, len(clusters.Items))
+	for i := range clusters.Items {
+		requests[i].NamespacedName = client.ObjectKeyFromObject(&clusters.Items[i])
+	}
+	return requests
 }
 
 // choose returns the object of that name, which the field namedIn gave. Without a name it returns the one that
