@@ -1,8 +1,10 @@
 package integration
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net/http"
 	"os"
@@ -13,6 +15,8 @@ import (
 	"time"
 
 	"github.com/pkg/errors"
+
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 )
 
 // Package crash tries every write of an upgrade, against a model of Cluster API. This tries a sample of them
@@ -22,8 +26,8 @@ const (
 	sampledPoints = 12
 
 	// leastChanges is how many writes, other than reports of status, an upgrade of three control-plane machines and
-	// a worker must make to the management cluster. Renewals of the hold may add a few, depending on timing.
-	leastChanges = 62
+	// a worker must make to the management cluster, however fast the machine is.
+	leastChanges = 60
 )
 
 type fault string
@@ -72,6 +76,7 @@ type saboteur struct {
 	changes int
 	pending []crashPoint
 	struck  []string
+	made    []string
 
 	// dead has the addresses of killed managers, whose other requests may still be on their way.
 	dead []string
@@ -90,13 +95,15 @@ func (s *saboteur) intercept(write *http.Request, send func() int) (answer bool)
 	}
 
 	report := strings.HasSuffix(object, "/status")
+	counts := !report && !dependsOnTiming(write, object)
 	due := slices.IndexFunc(s.pending, func(p crashPoint) bool { return p.changes <= s.changes && p.report == report })
 	if due < 0 || s.pending[due].fault != killedBefore {
 		if send() >= http.StatusMultipleChoices {
 			return true // Nothing was written, so the fault waits for the next attempt.
 		}
-		if !report {
+		if counts {
 			s.changes++
+			s.made = append(s.made, write.Method+" "+object)
 		}
 	}
 	if due < 0 {
@@ -110,6 +117,14 @@ func (s *saboteur) intercept(write *http.Request, send func() int) (answer bool)
 		s.dead = append(s.dead, write.RemoteAddr)
 	}
 	return false
+}
+
+// dependsOnTiming is true of the writes of which a slow machine sees more: those to the Cluster, whose hold is
+// renewed, and those that wake a Machine. A fault may strike them, but they do not move the sample along.
+func dependsOnTiming(write *http.Request, object string) bool {
+	body, _ := io.ReadAll(write.Body) // What a killed manager has cut short fails at the API server too.
+	write.Body = io.NopCloser(bytes.NewReader(body))
+	return strings.HasPrefix(object, "clusters/") || bytes.Contains(body, []byte(inplacev1.WakeAnnotation))
 }
 
 func failAtSampledWrites(c *cluster) {
@@ -126,7 +141,7 @@ func failAtSampledWrites(c *cluster) {
 			c.t.Errorf("these points were never reached: %q", s.pending)
 		}
 		if s.changes > leastChanges*5/4 {
-			c.t.Error("the sample leaves out the end of the upgrade; raise leastChanges")
+			c.t.Errorf("the sample leaves out the end of the upgrade; raise leastChanges. The changes:\n%s", strings.Join(s.made, "\n"))
 		}
 	})
 
