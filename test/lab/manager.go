@@ -93,18 +93,30 @@ func (l *Lab) startManager(ctx context.Context) error {
 	return l.awaitHealthy(ctx, http.DefaultClient, "http://"+l.address(managerHealthPort)+"/readyz")
 }
 
+// managerCommand gives later flags the last word.
+func managerCommand(dir Dir, flags ...string) *exec.Cmd {
+	return exec.Command(dir.Binary("manager"), append([]string{
+		"--kubeconfig=" + dir.state("manager.kubeconfig"),
+		"--agent-image=" + artifacts.AgentImage,
+		"--policy-namespace=" + ManagerNamespace, "--version-annotations=" + KubeKeyAnnotation,
+		"--leader-elect", "--leader-elect-namespace=" + ManagerNamespace,
+		// On a starved machine the API server can take longer to answer than the usual deadline allows.
+		"--leader-elect-lease-duration=3m", "--leader-elect-renew-deadline=2m", "--leader-elect-retry-period=5s",
+	}, flags...)...)
+}
+
+// StartAnotherManager runs a further manager under the same identity, with the log Dir.Log(name). The lab neither
+// starts it again nor frees its Lease.
+func (l *Lab) StartAnotherManager(name string, flags ...string) (*process.Process, error) {
+	flags = append([]string{"--health-addr=0", "--diagnostics-address=0", "--allowed-sources=" + l.Mirror.URL}, flags...)
+	return process.Start(managerCommand(l.Dir, flags...), l.Dir.Log(name))
+}
+
 // supervise starts the manager again whenever it is killed. Any other end is the manager's own fault, and a
 // restart would hide it.
 func (m *manager) supervise() error {
 	for {
-		cmd := exec.Command(m.dir.Binary("manager"),
-			"--kubeconfig="+m.dir.state("manager.kubeconfig"),
-			"--agent-image="+artifacts.AgentImage,
-			"--policy-namespace="+ManagerNamespace, "--version-annotations="+KubeKeyAnnotation,
-			"--leader-elect", "--leader-elect-namespace="+ManagerNamespace,
-			// On a starved machine the API server can take longer to answer than the usual deadline allows.
-			"--leader-elect-lease-duration=3m", "--leader-elect-renew-deadline=2m", "--leader-elect-retry-period=5s")
-		cmd.Args = append(cmd.Args, m.flags...)
+		cmd := managerCommand(m.dir, m.flags...)
 		p, err := process.Start(cmd, m.dir.Log("manager"))
 		if err != nil {
 			return err
