@@ -11,6 +11,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/jobrunner"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/tail"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/transport"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
@@ -26,10 +27,11 @@ func failureOf(journal *job.Journal) job.Failure {
 // isName reports whether text from a node will do as a condition's reason, or as the name of a step.
 var isName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]{0,63}$`).MatchString
 
+// record copies a journal into the status. Nothing from a node is trusted to be bounded or printable.
 func (s *scope) record(journal job.Journal) {
 	status := &s.upgrade.Status
 	if len(journal.Steps) > 0 {
-		status.Step = journal.Steps[len(journal.Steps)-1].Name
+		status.Step = outcome.OneLine(journal.Steps[len(journal.Steps)-1].Name)
 	}
 	timeSteps(status, journal.Steps)
 	if journal.Method == job.OneRestart || journal.Method == job.Stock {
@@ -39,10 +41,10 @@ func (s *scope) record(journal job.Journal) {
 	status.RolledBack = journal.RolledBack
 	s.recordReboot(journal)
 	if status.Phase != inplacev1.MachineUpgradeCleaningUp {
-		status.Log = journal.Log // It is the upgrade's log that is worth keeping.
+		status.Log = tail.Of(journal.Log) // It is the upgrade's log that is worth keeping.
 	}
 	if journal.Failure != nil {
-		status.ComponentLog = journal.Failure.Log[:min(len(journal.Failure.Log), job.MaxComponentLogLines)]
+		status.ComponentLog = tail.Of(journal.Failure.Log[:min(len(journal.Failure.Log), job.MaxComponentLogLines)])
 	}
 	if journal.Facts != nil {
 		status.HoldsVirtualIP, status.LeadsEtcd = journal.Facts.HoldsVirtualIP, journal.Facts.LeadsEtcd

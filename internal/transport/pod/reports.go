@@ -3,8 +3,7 @@ package pod
 import (
 	"hash/maphash"
 
-	"github.com/pkg/errors"
-
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/transport"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 )
 
@@ -33,13 +32,9 @@ func (r *reports) add(payload []byte) error {
 	if r.seen[key] || r.final != nil {
 		return nil
 	}
-	journal, err := job.ParseJournal(payload)
+	journal, err := transport.ReadJournal(payload, r.jobID)
 	if err != nil {
 		return err
-	}
-	// A job that the agent could not read is refused without an ID.
-	if journal.JobID != r.jobID && (journal.JobID != "" || journal.State != job.Failed) {
-		return errors.Errorf("the agent answered for job %.100q", journal.JobID)
 	}
 	if len(r.seen) < maxRemembered {
 		r.seen[key] = true

@@ -148,13 +148,9 @@ func (s *shell) submit(agent string, j job.Job, progress func(job.Journal)) (job
 	}
 	var last job.Journal
 	err = s.runAsRoot(command{agent, wire.SubmitCommand}, bytes.NewReader(input), func(payload []byte) error {
-		journal, err := job.ParseJournal(payload)
+		journal, err := transport.ReadJournal(payload, j.ID)
 		if err != nil {
 			return err
-		}
-		// A job that the agent could not read is refused without an ID.
-		if journal.JobID != j.ID && (journal.JobID != "" || journal.State != job.Failed) {
-			return errors.Errorf("the agent answered for job %q", journal.JobID)
 		}
 		last = journal
 		progress(journal)
