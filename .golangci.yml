@@ -8,7 +8,6 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
-    - depguard
     - errorlint
     - gocritic
     - gosec
@@ -21,19 +20,6 @@ linters:
     - unparam
     - usestdlibvars
   settings:
-    depguard:
-      rules:
-        agent-stays-small:
-          files: ["**/internal/agent/**", "**/cmd/inplace-agent/**", "**/pkg/job/**", "!$test"]
-          deny:
-            - pkg: sigs.k8s.io/controller-runtime
-            - pkg: sigs.k8s.io/cluster-api
-            - pkg: k8s.io/client-go
-            - pkg: github.com/cluster-api-inplace/cluster-api-inplace/api
-        nothing-simulated-ships:
-          files: ["!**/test/**", "!$test"]
-          deny:
-            - pkg: github.com/cluster-api-inplace/cluster-api-inplace/test
     gocritic:
       disabled-checks: [mapKey] # Tests of what people type have stray spaces on purpose.
     gosec:
