@@ -16,7 +16,7 @@ E2E_TAGS := e2e,e2efull
 ALL_TAGS := $(E2E_TAGS),bench
 HAND_BACK_TESTS := Replace|HandedBack|HandBack|MidHop|Guard|Disturbances|Class|Topology|Deferred|Git|Template|Image
 BENCH_DIR ?= $(CACHE)/bench/$(shell date +%Y%m%d-%H%M%S)
-GENERATED := ':(glob)**/zz_generated.*' config/crd/bases config/rbac/role.yaml test/lab/infra/crd docs/commands.md
+GENERATED := ':(glob)**/zz_generated.*' config/crd/bases config/rbac/role.yaml test/lab/infra/crd docs/api.md docs/commands.md
 
 # The release. Its image gets root on nodes, so the default names no registry that a stranger could own.
 DEVELOPMENT_IMAGE := localhost:5000/cluster-api-inplace:dev
@@ -88,11 +88,12 @@ lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint on all code.
 	go vet -tags $(ALL_TAGS) ./...
 	$(GOLANGCI_LINT) run --build-tags $(ALL_TAGS)
 
-generate: $(CONTROLLER_GEN) ## Write the deep-copy functions, CRDs, RBAC and the command reference.
+generate: $(CONTROLLER_GEN) ## Write the deep-copy functions, CRDs, RBAC, and the references of the API and the commands.
 	$(CONTROLLER_GEN) object paths=./api/... paths=./test/lab/infra/...
 	$(CONTROLLER_GEN) crd paths=./api/... output:crd:dir=config/crd/bases
 	$(CONTROLLER_GEN) crd paths=./test/lab/infra/... output:crd:dir=test/lab/infra/crd
 	$(CONTROLLER_GEN) rbac:roleName=capi-inplace-system-manager paths=. output:rbac:dir=config/rbac
+	go run ./hack/apidocs config/crd/bases > docs/api.md
 	go run ./hack/commands > docs/commands.md
 
 verify: generate ## Fail if generated files or go.mod are out of date.
