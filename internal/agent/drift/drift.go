@@ -67,16 +67,16 @@ func (s *search) manifests(ctx context.Context) error {
 	}
 	// Each minor of kubeadm has flags and probes of its own, which would pass for somebody's changes.
 	if !running.SameMinor(s.version) {
-		s.skip("in %s: kubeadm is %s, and the node's API server %s", render.ManifestsDir, s.version, running)
+		s.skip("in %s: kubeadm is %s, and the node's API server %s", node.ManifestsDir, s.version, running)
 		return nil
 	}
 	rendered, err := s.kubeadm.Manifests(ctx, running.String())
 	if err != nil {
-		return s.skipIfUnreadable(ctx, render.ManifestsDir, err)
+		return s.skipIfUnreadable(ctx, node.ManifestsDir, err)
 	}
 
 	for _, component := range slices.Sorted(maps.Keys(rendered)) {
-		file := path.Join(render.ManifestsDir, component+".yaml")
+		file := path.Join(node.ManifestsDir, component+".yaml")
 		have, want, err := s.read(file, rendered[component])
 		if err != nil {
 			return err
@@ -102,13 +102,13 @@ func fromAnotherKubeadm(component string, had, wanted version.Version) bool {
 func (s *search) kubeletConfig(ctx context.Context) error {
 	rendered, err := s.kubeadm.KubeletConfig(ctx)
 	if err != nil {
-		return s.skipIfUnreadable(ctx, render.KubeletConfigFile, err)
+		return s.skipIfUnreadable(ctx, node.KubeletConfigFile, err)
 	}
-	have, want, err := s.read(render.KubeletConfigFile, rendered)
+	have, want, err := s.read(node.KubeletConfigFile, rendered)
 	if err != nil {
 		return err
 	}
-	s.add(render.KubeletConfigFile, compareKubeletConfigs(have, want))
+	s.add(node.KubeletConfigFile, compareKubeletConfigs(have, want))
 	return nil
 }
 

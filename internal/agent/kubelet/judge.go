@@ -14,7 +14,7 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
-	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/render"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 )
 
@@ -62,7 +62,7 @@ type Objection struct {
 func (j Judge) Objections(ctx context.Context, settings Settings) (objections []Objection, _ error) {
 	t := &trial{flags: settings.flags(), config: settings.Config, configFile: settings.ConfigFile()}
 	if j.Minor >= FirstMinorWithoutRetiredFlag {
-		t.flags = slices.DeleteFunc(t.flags, func(f flag) bool { return f.name == RetiredFlag && f.file == KubeadmFlagsFile })
+		t.flags = slices.DeleteFunc(t.flags, func(f flag) bool { return f.name == RetiredFlag && f.file == node.KubeadmFlagsFile })
 	}
 	for len(objections) < job.MaxFindings {
 		complaint, err := j.ask(ctx, t)
@@ -84,7 +84,7 @@ func (j Judge) Objections(ctx context.Context, settings Settings) (objections []
 				"Correct that in the kubelet's flags, its configuration or ConfigMap kube-system/kubelet-config."}), nil
 		}
 		remedy := "Remove it there. New nodes must not get it either, but changing a pool's bootstrap configuration makes Cluster API replace its Machines."
-		if slices.Contains(files, render.KubeletConfigFile) {
+		if slices.Contains(files, node.KubeletConfigFile) {
 			remedy = "Remove it there, and from ConfigMap kube-system/kubelet-config or the patch that sets it."
 		}
 		objections = append(objections, Objection{what + " in " + strings.Join(files, " and "), remedy})

@@ -7,17 +7,16 @@ import "regexp"
 const (
 	RetiredFlag                  = "--pod-infra-container-image"
 	FirstMinorWithoutRetiredFlag = 35
-	KubeadmFlagsFile             = "/var/lib/kubelet/kubeadm-flags.env"
 )
 
 var retiredFlag = regexp.MustCompile(` ?` + RetiredFlag + `[= ][^\s"']*`)
 
-// WithoutRetiredFlag takes and returns the content of KubeadmFlagsFile.
+// WithoutRetiredFlag takes and returns the content of node.KubeadmFlagsFile.
 func WithoutRetiredFlag(flags []byte) []byte { return retiredFlag.ReplaceAll(flags, nil) }
 
 var noFlags = regexp.MustCompile(`^\s*KUBELET_KUBEADM_ARGS=["\s]*$`)
 
-// WithAFlag gives a KubeadmFlagsFile that has none a flag without any effect. kubeadm 1.35.0 otherwise fails with
+// WithAFlag gives a node.KubeadmFlagsFile that has none a flag without any effect. kubeadm 1.35.0 otherwise fails with
 // "no flags found in file": see ReadKubeletDynamicEnvFile in cmd/kubeadm/app/phases/kubelet.
 func WithAFlag(flags []byte) []byte {
 	if noFlags.Match(flags) {

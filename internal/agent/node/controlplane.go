@@ -3,8 +3,6 @@ package node
 import (
 	"context"
 	"io/fs"
-	"slices"
-	"strings"
 
 	"github.com/pkg/errors"
 
@@ -25,13 +23,10 @@ const (
 // Components are the static pods that kubeadm writes, each before those that depend on it.
 var Components = []string{Etcd, APIServer, ControllerManager, Scheduler}
 
-const (
-	manifestsDir    = "/etc/kubernetes/manifests"
-	systemNamespace = "kube-system"
-)
+const systemNamespace = "kube-system"
 
 // ManifestPath returns the file of one of the Components.
-func ManifestPath(component string) string { return manifestsDir + "/" + component + ".yaml" }
+func ManifestPath(component string) string { return ManifestsDir + "/" + component + ".yaml" }
 
 // component is a running part of the control plane.
 type component struct {
@@ -120,62 +115,4 @@ func (c *component) identifyImage(ctx context.Context, runtime host.Runtime) err
 		}
 	}
 	return nil
-}
-
-// imageVersion returns the zero Version unless the image's tag is one of Kubernetes.
-func imageVersion(image string) version.Version {
-	// A tag cannot hold the "+" of a build suffix, so kubeadm writes "_".
-	v, _ := version.Parse(strings.ReplaceAll(ImageTag(image), "_", "+"))
-	return v
-}
-
-// ImageTag returns the tag of an image, without any digest.
-func ImageTag(image string) string {
-	name, _, _ := strings.Cut(image, "@")
-	return name[strings.LastIndex(name, ":")+1:]
-}
-
-// pod is what the agent reads of a Pod.
-type pod struct {
-	Metadata struct {
-		Name, Namespace, UID string
-		Annotations          map[string]string
-	}
-	Spec struct {
-		Containers    []containerSpec
-		RestartPolicy string
-		Volumes       []struct {
-			Name     string
-			HostPath struct{ Path string }
-		}
-	}
-	Status struct {
-		ContainerStatuses []struct {
-			ContainerID string
-			Ready       bool
-		}
-	}
-}
-
-func (p pod) container(name string) (_ containerSpec, found bool) {
-	for _, container := range p.Spec.Containers {
-		if container.Name == name {
-			return container, true
-		}
-	}
-	return containerSpec{}, false
-}
-
-type containerSpec struct {
-	Name, Image   string
-	Command, Args []string
-	Ports         []struct {
-		Name          string
-		ContainerPort int
-	}
-	ReadinessProbe, LivenessProbe, StartupProbe *probe
-}
-
-func (c containerSpec) flag(name string) string {
-	return flags(slices.Concat(c.Command, c.Args)).get(name)
 }

@@ -130,15 +130,6 @@ func (n Node) checkControlPlane(ctx context.Context, kubelet kubelet, want versi
 	return ids, nil
 }
 
-func (p pod) ready(containerID string) bool {
-	for _, status := range p.Status.ContainerStatuses {
-		if strings.HasSuffix(status.ContainerID, "://"+containerID) {
-			return status.Ready
-		}
-	}
-	return false
-}
-
 // staticPods asks the kubelet itself. The mirror pods in the API outlive it, and lag by up to a minute.
 func (n Node) staticPods(ctx context.Context, kubelet kubelet) ([]pod, error) {
 	admin, err := n.loadKubeconfig(n.Kubeconfig())

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/pkg/errors"
-	"sigs.k8s.io/yaml"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
@@ -117,15 +116,6 @@ func localAddress(ip, port string) string {
 		ip = "127.0.0.1"
 	}
 	return net.JoinHostPort(ip, port)
-}
-
-// ReadYAML decodes one of the node's files.
-func (n Node) ReadYAML(file string, into any) error {
-	data, err := host.ReadFile(n.Host, file)
-	if err != nil {
-		return err
-	}
-	return errors.Wrapf(yaml.Unmarshal(data, into), "failed to read %s", file)
 }
 
 // RunningKubelet returns the version of the kubelet's process, which may not be that of its file.

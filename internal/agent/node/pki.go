@@ -177,7 +177,7 @@ func (p PKI) Facts() *job.CertificateFacts {
 		}
 		facts.Certificates = append(facts.Certificates, job.Certificate{Name: c.Name, NotAfter: c.Leaf.NotAfter.UTC(), Authority: c.Authority, External: c.External})
 		if c.Name == APIServerCertificate {
-			facts.APIServerSANs = SANsOf(c.Leaf)
+			facts.APIServerSANs = sansOf(c.Leaf)
 		}
 	}
 	if facts.Certificates == nil {
@@ -186,8 +186,8 @@ func (p PKI) Facts() *job.CertificateFacts {
 	return &facts
 }
 
-// SANsOf returns the DNS names and IP addresses of a certificate, sorted.
-func SANsOf(certificate *x509.Certificate) []string {
+// sansOf returns the DNS names and IP addresses of a certificate, sorted.
+func sansOf(certificate *x509.Certificate) []string {
 	names := slices.Clone(certificate.DNSNames)
 	for _, ip := range certificate.IPAddresses {
 		names = append(names, ip.String())

@@ -19,7 +19,7 @@ func NormalSAN(name string) string {
 
 // HasSAN reports whether a certificate lists a name. A wildcard that covers it does not count.
 func HasSAN(certificate *x509.Certificate, name string) bool {
-	return slices.ContainsFunc(SANsOf(certificate), func(listed string) bool { return NormalSAN(listed) == NormalSAN(name) })
+	return slices.ContainsFunc(sansOf(certificate), func(listed string) bool { return NormalSAN(listed) == NormalSAN(name) })
 }
 
 // IsKubeadmSAN reports whether kubeadm gives the API server a name whatever certSANs says. The cluster's own parts
@@ -55,7 +55,7 @@ func (n Node) WithSANs(old *x509.Certificate, add, remove []string) ([]byte, err
 	for _, name := range remove {
 		seen[NormalSAN(name)] = true
 	}
-	for _, name := range slices.Concat(SANsOf(old), add) {
+	for _, name := range slices.Concat(sansOf(old), add) {
 		if seen[NormalSAN(name)] {
 			continue
 		}

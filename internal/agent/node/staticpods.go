@@ -40,14 +40,14 @@ func (p StaticPod) Mounts(file string) bool {
 // OtherStaticPods returns those that are meant to run all the time. Like the kubelet, it passes over hidden
 // files and files that hold no pod.
 func (n Node) OtherStaticPods(ctx context.Context, runtime host.Runtime) ([]StaticPod, error) {
-	entries, err := host.List(n.Host, manifestsDir)
+	entries, err := host.List(n.Host, ManifestsDir)
 	if err != nil {
 		return nil, err
 	}
 	var pods []StaticPod
 	for _, entry := range entries {
 		var manifest pod
-		text, err := host.ReadFile(n.Host, path.Join(manifestsDir, entry.Name()))
+		text, err := host.ReadFile(n.Host, path.Join(ManifestsDir, entry.Name()))
 		if strings.HasPrefix(entry.Name(), ".") || err != nil || yaml.Unmarshal(text, &manifest) != nil {
 			continue
 		}

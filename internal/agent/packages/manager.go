@@ -16,8 +16,8 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/wire"
 )
 
-// LogFile has all that the last installation has printed.
-const LogFile = wire.StateDir + "/packages.log"
+// logFile has all that the last installation has printed.
+const logFile = wire.StateDir + "/packages.log"
 
 // scopeUnit holds an installation. Its name is fixed, so that a later agent sees one that has outlived its own.
 const scopeUnit = "inplace-agent-packages.scope"
@@ -109,10 +109,10 @@ func (t tool) change(ctx context.Context, command ...string) error {
 		return err
 	}
 	// An earlier command may still be writing to the old file.
-	if err := t.host.RemoveAll(LogFile); err != nil {
+	if err := t.host.RemoveAll(logFile); err != nil {
 		return err
 	}
-	log, err := t.host.OpenFile(LogFile, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	log, err := t.host.OpenFile(logFile, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
@@ -121,11 +121,11 @@ func (t tool) change(ctx context.Context, command ...string) error {
 	select {
 	case err = <-ended:
 	case <-ctx.Done():
-		return errors.Errorf("%s has not ended, and was left running: see %s", command[0], LogFile)
+		return errors.Errorf("%s has not ended, and was left running: see %s", command[0], logFile)
 	}
 	// A helper that stays behind, such as gpg-agent, would pass for the installation. If this fails, CheckIdle says so.
 	_ = systemd.Stop(ctx, t.host, scopeUnit)
-	out, _ := host.ReadFile(t.host, LogFile) // The exit status is worth reporting without it.
+	out, _ := host.ReadFile(t.host, logFile) // The exit status is worth reporting without it.
 	return explain(command, string(out), err)
 }
 

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
 )
 
 // Caveat says why Manifests has to amend what kubeadm writes for this node, or returns "" if it need not.
@@ -60,7 +61,7 @@ func withExternalAuthority(manifest []byte, certificatesDir string) []byte {
 // run leaves them out, since it would have to create the users.
 func (k Kubeadm) withInstalledUsers(component string, manifest []byte) ([]byte, error) {
 	var installed, rendered object
-	if err := k.Node.ReadYAML(path.Join(ManifestsDir, component+".yaml"), &installed); err != nil {
+	if err := k.Node.ReadYAML(path.Join(node.ManifestsDir, component+".yaml"), &installed); err != nil {
 		return nil, err
 	}
 	if err := yaml.Unmarshal(manifest, &rendered); err != nil {

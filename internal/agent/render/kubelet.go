@@ -13,19 +13,13 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
 )
 
-// KubeletConfigFile is the kubelet's configuration, which every upgrade rewrites.
-const KubeletConfigFile = kubeletDir + "/config.yaml"
-
+// A dry run makes two directories in node.KubeadmTempDir, whatever its environment says. That for a backup stays empty.
 const (
-	kubeletDir     = "/var/lib/kubelet"
-	instanceConfig = "instance-config.yaml"
-
-	// A dry run makes two directories here, whatever its environment says. That for a backup stays empty.
-	kubeadmTempDir = "/etc/kubernetes/tmp"
-	outputPrefix   = "kubeadm-upgrade-dryrun"
-	backupPrefix   = "kubeadm-kubelet-config"
+	outputPrefix = "kubeadm-upgrade-dryrun"
+	backupPrefix = "kubeadm-kubelet-config"
 )
 
 var runtimeEndpointFlag = regexp.MustCompile(`--container-runtime-endpoint=([^\s"]+)`)
@@ -45,11 +39,11 @@ func (k Kubeadm) renderKubeletConfig(ctx context.Context) (_ []byte, err error) 
 		return nil, err
 	}
 	h := k.Node.Host
-	hadTempDir, err := host.Exists(h, kubeadmTempDir)
+	hadTempDir, err := host.Exists(h, node.KubeadmTempDir)
 	if err != nil {
 		return nil, err
 	}
-	before, err := host.List(h, kubeadmTempDir)
+	before, err := host.List(h, node.KubeadmTempDir)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +53,7 @@ func (k Kubeadm) renderKubeletConfig(ctx context.Context) (_ []byte, err error) 
 		flags = append(flags, "--patches="+k.PatchesDirectory)
 	}
 	runErr := k.dryRun(ctx, "upgrade node phase kubelet-config", flags)
-	made, err := host.List(h, kubeadmTempDir)
+	made, err := host.List(h, node.KubeadmTempDir)
 	made = slices.DeleteFunc(made, func(entry fs.FileInfo) bool {
 		return slices.ContainsFunc(before, func(old fs.FileInfo) bool { return old.Name() == entry.Name() })
 	})
@@ -70,16 +64,16 @@ func (k Kubeadm) renderKubeletConfig(ctx context.Context) (_ []byte, err error) 
 
 	for _, entry := range made {
 		if strings.HasPrefix(entry.Name(), outputPrefix) {
-			return k.readKubeletConfig(path.Join(kubeadmTempDir, entry.Name()))
+			return k.readKubeletConfig(path.Join(node.KubeadmTempDir, entry.Name()))
 		}
 	}
-	return nil, errors.Errorf("a dry run of %s wrote no kubelet configuration below %s", k.Program, kubeadmTempDir)
+	return nil, errors.Errorf("a dry run of %s wrote no kubelet configuration below %s", k.Program, node.KubeadmTempDir)
 }
 
 // readKubeletConfig corrects a dry run that uses an instance configuration: it makes one up, and ignores the node's.
 func (k Kubeadm) readKubeletConfig(dir string) ([]byte, error) {
-	file := path.Join(dir, path.Base(KubeletConfigFile))
-	usesInstance, err := host.Exists(k.Node.Host, path.Join(dir, instanceConfig))
+	file := path.Join(dir, path.Base(node.KubeletConfigFile))
+	usesInstance, err := host.Exists(k.Node.Host, path.Join(dir, path.Base(node.InstanceConfigFile)))
 	if err != nil {
 		return nil, err
 	}
@@ -101,10 +95,10 @@ func (k Kubeadm) readKubeletConfig(dir string) ([]byte, error) {
 // instanceConfiguration returns the node's, or else the one that an upgrade would make from the kubelet's flags.
 func (k Kubeadm) instanceConfiguration() (object, error) {
 	var instance object
-	if err := k.Node.ReadYAML(path.Join(kubeletDir, instanceConfig), &instance); !errors.Is(err, fs.ErrNotExist) {
+	if err := k.Node.ReadYAML(node.InstanceConfigFile, &instance); !errors.Is(err, fs.ErrNotExist) {
 		return instance, err
 	}
-	flags, err := host.ReadFile(k.Node.Host, kubeletDir+"/kubeadm-flags.env")
+	flags, err := host.ReadFile(k.Node.Host, node.KubeadmFlagsFile)
 	if err != nil {
 		return nil, errors.Wrap(err, "kubeadm needs the kubelet's flags, to find the container runtime")
 	}
@@ -130,7 +124,7 @@ func merge(into, patch object) {
 func (k Kubeadm) removeLeftovers(made []fs.FileInfo, keepTempDir bool) error {
 	for _, entry := range made {
 		var err error
-		switch dir := path.Join(kubeadmTempDir, entry.Name()); {
+		switch dir := path.Join(node.KubeadmTempDir, entry.Name()); {
 		case strings.HasPrefix(entry.Name(), outputPrefix):
 			err = k.Node.Host.RemoveAll(dir)
 		case strings.HasPrefix(entry.Name(), backupPrefix):
@@ -143,7 +137,7 @@ func (k Kubeadm) removeLeftovers(made []fs.FileInfo, keepTempDir bool) error {
 	if keepTempDir {
 		return nil
 	}
-	return k.removeIfEmpty(kubeadmTempDir)
+	return k.removeIfEmpty(node.KubeadmTempDir)
 }
 
 func (k Kubeadm) removeIfEmpty(dir string) error {

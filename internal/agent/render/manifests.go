@@ -16,9 +16,6 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
-// ManifestsDir holds the node's static pods.
-const ManifestsDir = "/etc/kubernetes/manifests"
-
 const (
 	scratchDir = wire.StateDir + "/render"
 	configFile = scratchDir + "/kubeadm.yaml"

@@ -26,7 +26,7 @@ import (
 )
 
 const (
-	apiServerManifest = render.ManifestsDir + "/kube-apiserver.yaml"
+	apiServerManifest = node.ManifestsDir + "/kube-apiserver.yaml"
 	tempDir           = "/etc/kubernetes/tmp"
 	cluster           = "apiVersion: kubeadm.k8s.io/v1beta3\nkind: ClusterConfiguration\nkubernetesVersion: v1.33.4\n"
 )
@@ -153,7 +153,7 @@ func TestExternalAuthorityIsHiddenFromInitAndShowsInTheManifests(t *testing.T) {
 
 func TestRootlessComponentKeepsItsUser(t *testing.T) {
 	r, kubeadm := newRig(t, cluster+"featureGates: {RootlessControlPlane: true}")
-	r.write(render.ManifestsDir+"/etcd.yaml", "spec: {securityContext: {runAsUser: 101}, containers: [{name: etcd, image: old, securityContext: {privileged: false}}]}")
+	r.write(node.ManifestsDir+"/etcd.yaml", "spec: {securityContext: {runAsUser: 101}, containers: [{name: etcd, image: old, securityContext: {privileged: false}}]}")
 	r.kubeadm = r.initWrites("", "spec: {securityContext: {}, containers: [{name: etcd, image: new}]}")
 
 	r.Expect(kubeadm.Manifests(t.Context(), "v1.34.3")).To(HaveKeyWithValue("etcd",

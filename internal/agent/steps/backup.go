@@ -11,24 +11,12 @@ import (
 	"github.com/pkg/errors"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/backup"
-	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/wire"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
-
-// spareBytes is what the agent leaves free on a disk, which etcd may share and must never find full.
-const spareBytes = 64 << 20
-
-func (w *Work) requireSpace(dir string, bytes int64, purpose string) error {
-	free, err := w.host.Free(dir)
-	if err == nil && free < bytes+spareBytes {
-		return failure.Errorf(job.DiskFull, "%s needs %d MiB in %s, which has %d MiB free", purpose, (bytes+spareBytes)>>20, dir, free>>20)
-	}
-	return err
-}
 
 // takeBackup keeps the one that it finds if the node is between two versions.
 func (w *Work) takeBackup(ctx context.Context) (err error) {
@@ -210,14 +198,6 @@ func (w *Work) needsBackup(step func(context.Context, *backup.Backup) error) fun
 		}
 		return step(ctx, b)
 	}
-}
-
-// installKubeadm is the first change, so the backup hears of it beforehand.
-func (w *Work) installKubeadm(ctx context.Context) error {
-	if err := w.withBackup(w.markUnfinished)(ctx); err != nil {
-		return err
-	}
-	return w.install(node.Kubeadm)(ctx)
 }
 
 func (w *Work) markUnfinished(_ context.Context, b *backup.Backup) error {

@@ -1,89 +1,90 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"time"
+	"slices"
+	"strings"
 
-	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/backup"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 )
 
-// checkAccess fails unless the node can use its cluster's API. An expired certificate is named as the cause, since
-// the API server only answers that it does not know the client.
-func (w *Work) checkAccess(ctx context.Context) error {
-	kubelet, admin := w.checkKubeletCertificate(), w.expiry(node.AdminKubeconfig)
-	var unrenewable error
-	if admin != "" {
-		unrenewable = w.standInForAdmin()
-	}
-	if unrenewable != nil {
-		unrenewable = failure.Finding(job.CertificateExpired, fmt.Sprintf("%s, and cannot be renewed on the node (%v)", admin, unrenewable),
-			"Put a new one there, as \"kubeadm certs renew admin.conf\" makes it where the authority's key is.")
-	}
-	if found := failure.All(kubelet, unrenewable); found != nil {
-		return found
-	}
-
-	err := w.retry(ctx, clusterRetries, func() error { return w.node.CheckObservable(ctx) })
-	switch {
-	case admin == "":
-		return failure.Classify(job.Unhealthy, err)
-	case err != nil:
-		// kubeadm makes the control plane's own certificates on the same day.
-		return failure.Finding(job.CertificateExpired, fmt.Sprintf("%s, and a new one does not help (%v)", admin, err),
-			"Run \"kubeadm certs check-expiration\" and \"kubeadm certs renew all\" on the node, and restart the control plane's static pods.")
-	case w.job.Kind != job.Stage:
-		return w.renewAdmin()
-	default:
-		w.warn(failure.Errorf(job.CertificateExpired, "%s. The upgrade renews it when the node's turn comes", admin))
-		return nil
+func (w *Work) certificateMaintainer() maintainer {
+	wanted := w.job.Maintenance.Certificates != nil
+	return maintainer{
+		name: "certificates", wanted: wanted, revives: wanted && w.lapsed(),
+		due: func(ctx context.Context) ([]job.Chore, error) {
+			s, err := w.surveyCertificates(ctx)
+			return s.chores, err
+		},
+		prepare: w.checkEtcdCanRestart,
+		files:   w.certificateFiles,
+		steps: func(chores []job.Chore) []Step {
+			return []Step{
+				{Name: "ListCertificates", Run: w.needsBackup(func(ctx context.Context, b *backup.Backup) error { return w.beginRenewal(ctx, b, chores) })},
+				{Name: "IssueCertificates", Run: w.withRenewal(w.issueCertificates)},
+				{Name: "LoadCertificates", Run: w.withRenewal(w.loadCertificates)},
+				{Name: "VerifyCertificates", Run: w.withRenewal(w.verifyCertificates)},
+			}
+		},
+		undo:     w.undoRenewal,
+		warnings: w.certificateWarnings,
 	}
 }
 
-// expiry says since when a kubeconfig's client certificate has been expired, and is "" if it is not.
-func (w *Work) expiry(kubeconfig string) string {
-	if kubeconfig == node.AdminKubeconfig && w.job.Role != job.ControlPlane {
-		return ""
-	}
-	end, file, err := w.node.ClientCertificate(kubeconfig)
-	if err != nil || w.host.Now().Before(end) {
-		return "" // One that cannot be read fails where it is used.
-	}
-	return fmt.Sprintf("the client certificate in %s expired on %s", file, end.UTC().Format(time.DateTime+" MST"))
+// renewedBy returns the certificates that chores renew.
+func renewedBy(chores []job.Chore, pki node.PKI) node.PKI {
+	return slices.DeleteFunc(slices.Clone(pki), func(c node.Certificate) bool { return !hasChore(chores, c.Name) })
 }
 
-// checkKubeletCertificate renews nothing: that takes a restart of the kubelet and, for a worker, another node's key.
-func (w *Work) checkKubeletCertificate() error {
-	expired := w.expiry(node.KubeletKubeconfig)
-	if expired == "" {
-		return nil
+// writtenBy also has the one whose names they change.
+func writtenBy(chores []job.Chore, pki node.PKI) node.PKI {
+	if hasChore(chores, job.SANChore) {
+		chores = append(slices.Clone(chores), job.Chore{Name: node.APIServerCertificate})
 	}
-	return failure.Finding(job.CertificateExpired, expired, fmt.Sprintf(
-		"On a control-plane node run \"kubeadm kubeconfig user --org system:nodes --client-name system:node:%s\", and save the output as %s on this node. "+
-			"Remove /var/lib/kubelet/pki/kubelet-client*, restart the kubelet, and point that file at the new /var/lib/kubelet/pki/kubelet-client-current.pem.",
-		w.job.NodeName, node.KubeletKubeconfig))
+	return renewedBy(chores, pki)
 }
 
-// standInForAdmin lets the checks go on without touching admin.conf, which must wait until every node is checked.
-func (w *Work) standInForAdmin() error {
-	kubeconfig, err := w.node.ReissueAdmin(w.deadline)
+func hasChore(chores []job.Chore, name string) bool {
+	return slices.ContainsFunc(chores, func(chore job.Chore) bool { return chore.Name == name })
+}
+
+// certificateFiles leaves out the kubelet's, which is only ever replaced once it has expired, and atomically.
+func (w *Work) certificateFiles(_ context.Context, chores []job.Chore) (files []backup.File, _ error) {
+	pki, err := w.node.PKI()
+	for _, c := range writtenBy(chores, pki) {
+		for _, file := range c.Files() {
+			files = append(files, backup.File{Kind: backup.Credential, Path: file})
+		}
+	}
+	return files, err
+}
+
+// checkEtcdCanRestart leaves a node with expired certificates to a later look, since it may be unable to ask.
+func (w *Work) checkEtcdCanRestart(ctx context.Context, chores []job.Chore) error {
+	pki, err := w.node.PKI()
+	if err != nil || w.lapsed() || !slices.ContainsFunc(renewedBy(chores, pki), func(c node.Certificate) bool { return c.Reader == node.Etcd }) {
+		return err
+	}
+	member, err := w.node.EtcdMember()
 	if err != nil {
 		return err
 	}
-	w.node.AdminStandIn, err = w.writeScratch("admin.conf", kubeconfig)
-	return err
+	return w.retry(ctx, clusterRetries, func() error {
+		peers, err := w.node.EtcdPeers(ctx, member)
+		return cmp.Or(err, w.node.CheckQuorum(ctx, member, peers))
+	})
 }
 
-// renewAdmin comes before the backup, since nobody wants an expired certificate back. There is thus no copy, so it
-// cannot be left to "kubeadm certs renew", which writes over the file. kubeadm renews it again with the others.
-func (w *Work) renewAdmin() error {
-	kubeconfig, err := w.node.ReissueAdmin(w.host.Now().AddDate(1, 0, 0))
-	if err != nil {
-		return err
+func (w *Work) certificateWarnings(ctx context.Context) []job.Warning {
+	s, _ := w.surveyCertificates(ctx) // The job has failed on that before.
+	if r := w.lastRenewal(); r.JobID == w.job.ID && len(r.Awaits) > 0 {
+		s.warnings = append(s.warnings, job.Warning{Check: job.EtcdAwaitsPeers, Message: fmt.Sprintf(
+			"the node has new certificates, but its control plane cannot serve until etcd has a quorum: renew or repair the members at %s",
+			strings.Join(r.Awaits, ", "))})
 	}
-	w.log.Printf("Renewing the certificate in %s", node.AdminKubeconfig)
-	w.node.AdminStandIn = ""
-	return w.swapFile(node.AdminKubeconfig, kubeconfig)
+	return s.warnings
 }

@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"cmp"
 	"context"
 	"io/fs"
 	"path"
@@ -8,15 +9,15 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/backup"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/wire"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
-const (
-	kubeadmTempDir    = "/etc/kubernetes/tmp"
-	kubeadmTimeLayout = "2006-01-02-15-04-05"
-)
+const kubeadmTimeLayout = "2006-01-02-15-04-05"
 
 // kubeadmLeftover matches the directories that "kubeadm upgrade" makes: a kind, then a time or a random number.
 var kubeadmLeftover = regexp.MustCompile(`^kubeadm-(backup-etcd|backup-manifests|kubelet-config|upgraded-manifests)(?:-(\d{4}(?:-\d\d){5})|\d+)$`)
@@ -90,7 +91,7 @@ func (w *Work) pruneKubeadmBackups(keepNewest bool) error {
 			return err
 		}
 	}
-	return w.pruneLeftovers(kubeadmTempDir, keepNewest)
+	return w.pruneLeftovers(node.KubeadmTempDir, keepNewest)
 }
 
 func (w *Work) pruneLeftovers(dir string, keepNewest bool) error {
@@ -120,10 +121,10 @@ func (w *Work) pruneLeftovers(dir string, keepNewest bool) error {
 
 // sizeOfLeftovers returns what pruning all of them would free.
 func (w *Work) sizeOfLeftovers() (total int64, _ error) {
-	entries, err := host.List(w.host, kubeadmTempDir)
+	entries, err := host.List(w.host, node.KubeadmTempDir)
 	for _, entry := range entries {
 		if entry.IsDir() && kubeadmLeftover.MatchString(entry.Name()) {
-			size, err := host.Size(w.host, path.Join(kubeadmTempDir, entry.Name()))
+			size, err := host.Size(w.host, path.Join(node.KubeadmTempDir, entry.Name()))
 			if err != nil {
 				return 0, err
 			}
@@ -144,4 +145,28 @@ func madeAt(leftover fs.FileInfo) time.Time {
 func (w *Work) remove(dir, name string) error {
 	w.log.Printf("Removing %s", path.Join(dir, name))
 	return w.host.RemoveAll(path.Join(dir, name))
+}
+
+// Tidy frees disk space at the end of a job, whatever its outcome, and cannot alter that outcome.
+func (w *Work) Tidy(ctx context.Context, succeeded bool) {
+	// Any job does this, since the one that it has made way for could not.
+	if err := host.Remove(w.host, scratchDir); err != nil {
+		w.log.Printf("Failed to clean up: %v", err)
+	}
+	var err error
+	switch w.job.Kind {
+	case job.Stage:
+		if !w.job.DryRun {
+			err = w.pruneAfterStage()
+		}
+	case job.Upgrade, job.Maintain, job.Rollback:
+		err = cmp.Or(w.discardPrepared(ctx), backup.Discard(w.host), w.pruneKubeadmBackups(true), w.tidyChores(ctx, succeeded))
+		if err == nil && succeeded && w.job.Kind == job.Upgrade {
+			err = w.pruneAfterUpgrade()
+		}
+	case job.Inspect, job.CleanUp, job.Hook:
+	}
+	if err != nil {
+		w.log.Printf("Failed to clean up: %v", err)
+	}
 }

@@ -72,7 +72,7 @@ func (w *Work) requireRoomForEtcd(_ context.Context, b *backup.Backup) error {
 	if err == nil && onTrial(b) {
 		err = w.requireSpace(b.Etcd.Member.DataDir, bytes, "the cold copy of etcd")
 	}
-	return cmp.Or(err, w.requireSpace(path.Dir(kubeadmTempDir), bytes, "kubeadm's copy of etcd"))
+	return cmp.Or(err, w.requireSpace(path.Dir(node.KubeadmTempDir), bytes, "kubeadm's copy of etcd"))
 }
 
 // describeEtcd finds out whether the upgrade leads towards etcd's point of no return.

@@ -1,9 +1,7 @@
 package steps
 
 import (
-	"bytes"
 	"context"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -114,16 +112,6 @@ func (w *Work) listImages(ctx context.Context, cluster map[string]any) ([]string
 	}
 	w.images[w.job.Version] = strings.Fields(out)
 	return w.images[w.job.Version], nil
-}
-
-// writeScratch returns the path of a file that lasts until the end of the job, unless the power fails.
-func (w *Work) writeScratch(name string, content []byte) (string, error) {
-	if err := w.host.MkdirAll(scratchDir); err != nil {
-		return "", err
-	}
-	file := path.Join(scratchDir, name)
-	_, err := host.WriteStream(w.host, file, 0o600, bytes.NewReader(content))
-	return file, err
 }
 
 // imagesConfiguration keeps of the cluster's configuration only what decides on images. The rest may hold what

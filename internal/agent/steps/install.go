@@ -140,7 +140,7 @@ func (w *Work) dropRetiredFlag() error {
 	if w.target.Minor() < kubelet.FirstMinorWithoutRetiredFlag {
 		return nil
 	}
-	flags, err := host.ReadFile(w.host, kubelet.KubeadmFlagsFile)
+	flags, err := host.ReadFile(w.host, node.KubeadmFlagsFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -151,10 +151,18 @@ func (w *Work) dropRetiredFlag() error {
 	if err != nil || bytes.Equal(kept, flags) {
 		return err
 	}
-	w.log.Printf("Rewriting %s without %s", kubelet.KubeadmFlagsFile, kubelet.RetiredFlag)
-	return host.WriteFile(w.host, kubelet.KubeadmFlagsFile, 0o644, kept)
+	w.log.Printf("Rewriting %s without %s", node.KubeadmFlagsFile, kubelet.RetiredFlag)
+	return host.WriteFile(w.host, node.KubeadmFlagsFile, 0o644, kept)
 }
 
 func (w *Work) restartKubelet(ctx context.Context) error {
 	return failure.Classify(job.Unhealthy, systemd.Restart(ctx, w.host, node.KubeletUnit))
+}
+
+// installKubeadm is the first change, so the backup hears of it beforehand.
+func (w *Work) installKubeadm(ctx context.Context) error {
+	if err := w.withBackup(w.markUnfinished)(ctx); err != nil {
+		return err
+	}
+	return w.install(node.Kubeadm)(ctx)
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 )
 
-// upkeep is what one kind of maintenance adds to Stage, Upgrade and Maintain jobs. Only due and steps are required.
-type upkeep struct {
+// maintainer is what one kind of maintenance adds to Stage, Upgrade and Maintain jobs. Only due and steps are required.
+type maintainer struct {
 	// name is how journals and backups know its chores, across releases.
 	name string
 	// wanted is whether the job asks for it. A Rollback job asks for none.
@@ -42,34 +42,34 @@ type upkeep struct {
 	tidy func(ctx context.Context, succeeded bool) error
 }
 
-// upkeeps are in the order of their steps.
-func (w *Work) upkeeps() []upkeep {
-	return []upkeep{
+// maintainers are in the order of their steps.
+func (w *Work) maintainers() []maintainer {
+	return []maintainer{
 		// Programs are first, since the new Kubernetes may need them.
-		w.programUpkeep(),
+		w.programMaintainer(),
 
 		// Certificates follow Kubernetes, whose upgrade writes them too.
-		w.certificateUpkeep(),
+		w.certificateMaintainer(),
 
 		// Packages are last, since they are never rolled back.
-		w.osUpkeep(),
+		w.osMaintainer(),
 	}
 }
 
-func (w *Work) wantedUpkeeps() []upkeep {
-	return slices.DeleteFunc(w.upkeeps(), func(u upkeep) bool { return !u.wanted })
+func (w *Work) wantedMaintainers() []maintainer {
+	return slices.DeleteFunc(w.maintainers(), func(m maintainer) bool { return !m.wanted })
 }
 
-// wantsAll reports whether the job asks for each upkeep that has some of the chores.
+// wantsAll reports whether the job asks for each maintainer that has some of the chores.
 func (w *Work) wantsAll(chores map[string][]job.Chore) bool {
-	return !slices.ContainsFunc(w.upkeeps(), func(u upkeep) bool { return !u.wanted && len(chores[u.name]) > 0 })
+	return !slices.ContainsFunc(w.maintainers(), func(m maintainer) bool { return !m.wanted && len(chores[m.name]) > 0 })
 }
 
 // keepsVersion reports whether the job leaves Kubernetes out.
 func (w *Work) keepsVersion() bool { return w.job.Kind == job.Maintain || w.job.KeepsVersion }
 
 func (w *Work) ifMaintained(steps ...Step) []Step {
-	if len(w.wantedUpkeeps()) == 0 {
+	if len(w.wantedMaintainers()) == 0 {
 		return nil
 	}
 	return steps
@@ -84,13 +84,13 @@ func (w *Work) Chores() map[string][]job.Chore {
 }
 
 // findChores goes on after an error, so that all findings come at once.
-func (w *Work) findChores(ctx context.Context, then func(upkeep) func(context.Context, []job.Chore) error) (found error) {
+func (w *Work) findChores(ctx context.Context, then func(maintainer) func(context.Context, []job.Chore) error) (found error) {
 	w.chores = map[string][]job.Chore{}
-	for _, u := range w.wantedUpkeeps() {
-		chores, err := u.due(ctx)
+	for _, m := range w.wantedMaintainers() {
+		chores, err := m.due(ctx)
 		if len(chores) > 0 {
-			w.chores[u.name] = chores
-			if next := then(u); next != nil && err == nil {
+			w.chores[m.name] = chores
+			if next := then(m); next != nil && err == nil {
 				err = next(ctx, chores)
 			}
 		}
@@ -100,15 +100,15 @@ func (w *Work) findChores(ctx context.Context, then func(upkeep) func(context.Co
 }
 
 func (w *Work) stageChores(ctx context.Context) error {
-	return w.findChores(ctx, func(u upkeep) func(context.Context, []job.Chore) error { return u.stage })
+	return w.findChores(ctx, func(m maintainer) func(context.Context, []job.Chore) error { return m.stage })
 }
 
 // prepareChores settles what the job will do. The journal keeps that, since half-way the node no longer shows it.
 func (w *Work) prepareChores(ctx context.Context) error {
-	if err := w.findChores(ctx, func(u upkeep) func(context.Context, []job.Chore) error { return u.prepare }); err != nil {
+	if err := w.findChores(ctx, func(m maintainer) func(context.Context, []job.Chore) error { return m.prepare }); err != nil {
 		return err
 	}
-	if !w.keepsVersion() || slices.ContainsFunc(w.upkeeps(), func(u upkeep) bool { return u.revives && len(w.chores[u.name]) > 0 }) {
+	if !w.keepsVersion() || slices.ContainsFunc(w.maintainers(), func(m maintainer) bool { return m.revives && len(w.chores[m.name]) > 0 }) {
 		return nil
 	}
 	return w.checkAccess(ctx) // The node could not be verified afterwards.
@@ -116,8 +116,8 @@ func (w *Work) prepareChores(ctx context.Context) error {
 
 func (w *Work) listChores() []job.Chore {
 	var disruptive, others []job.Chore
-	for _, u := range w.upkeeps() {
-		for _, chore := range w.chores[u.name] {
+	for _, m := range w.maintainers() {
+		for _, chore := range w.chores[m.name] {
 			if chore.Disruptive {
 				disruptive = append(disruptive, chore)
 			} else {
@@ -132,11 +132,11 @@ func (w *Work) listChores() []job.Chore {
 // describeChores adds to what the backup lists already.
 func (w *Work) describeChores(ctx context.Context, b *backup.Backup) error {
 	b.Chores = w.chores
-	for _, u := range w.upkeeps() {
-		if u.files == nil || len(w.chores[u.name]) == 0 {
+	for _, m := range w.maintainers() {
+		if m.files == nil || len(w.chores[m.name]) == 0 {
 			continue
 		}
-		files, err := u.files(ctx, w.chores[u.name])
+		files, err := m.files(ctx, w.chores[m.name])
 		if err != nil {
 			return err
 		}
@@ -172,13 +172,13 @@ func (w *Work) extendBackup(ctx context.Context, b *backup.Backup) error {
 }
 
 func (w *Work) choreSteps() (early, late []Step) {
-	for _, u := range w.upkeeps() {
-		switch chores := w.chores[u.name]; {
+	for _, m := range w.maintainers() {
+		switch chores := w.chores[m.name]; {
 		case len(chores) == 0:
-		case u.early:
-			early = append(early, u.steps(chores)...)
+		case m.early:
+			early = append(early, m.steps(chores)...)
 		default:
-			late = append(late, u.steps(chores)...)
+			late = append(late, m.steps(chores)...)
 		}
 	}
 	return early, late
@@ -214,27 +214,27 @@ func (w *Work) amidChores(upgrade []Step) []Step {
 
 // undoChores goes on after an error, since a node is better off with every other chore undone.
 func (w *Work) undoChores(ctx context.Context, b *backup.Backup) (first error) {
-	for _, u := range w.upkeeps() {
-		if u.undo != nil && len(b.Chores[u.name]) > 0 {
-			first = w.quorumFirst(first, u.undo(ctx, b))
+	for _, m := range w.maintainers() {
+		if m.undo != nil && len(b.Chores[m.name]) > 0 {
+			first = w.quorumFirst(first, m.undo(ctx, b))
 		}
 	}
 	return first
 }
 
 func (w *Work) choreWarnings(ctx context.Context) (warnings []job.Warning, _ error) {
-	for _, u := range w.wantedUpkeeps() {
-		if u.warnings != nil {
-			warnings = append(warnings, u.warnings(ctx)...)
+	for _, m := range w.wantedMaintainers() {
+		if m.warnings != nil {
+			warnings = append(warnings, m.warnings(ctx)...)
 		}
 	}
 	return warnings, nil
 }
 
 func (w *Work) tidyChores(ctx context.Context, succeeded bool) (first error) {
-	for _, u := range w.upkeeps() {
-		if u.tidy != nil {
-			first = cmp.Or(first, u.tidy(ctx, succeeded))
+	for _, m := range w.maintainers() {
+		if m.tidy != nil {
+			first = cmp.Or(first, m.tidy(ctx, succeeded))
 		}
 	}
 	return first

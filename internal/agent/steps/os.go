@@ -14,9 +14,9 @@ import (
 // have gained since is left for another time.
 const osIdleFile = wire.StateDir + "/os-idle"
 
-// osUpkeep installs packages and reboots. It has no undo.
-func (w *Work) osUpkeep() upkeep {
-	return upkeep{
+// osMaintainer installs packages and reboots. It has no undo.
+func (w *Work) osMaintainer() maintainer {
+	return maintainer{
 		name: "os", wanted: w.job.Maintenance.OS != nil,
 		due: w.osDue, stage: w.downloadPackages, prepare: w.prepareOS, steps: w.osSteps, warnings: w.aboutReboot,
 	}

@@ -20,12 +20,13 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 )
 
-const programsUpkeep = "programs"
+// programsKey is the name under which journals and backups list their chores.
+const programsKey = "programs"
 
-// programUpkeep keeps containerd, runc, crictl and the CNI plugins. It replaces their files and no configuration.
-func (w *Work) programUpkeep() upkeep {
-	return upkeep{
-		name: programsUpkeep, wanted: len(w.job.Maintenance.Programs) > 0, early: true,
+// programMaintainer keeps containerd, runc, crictl and the CNI plugins. It replaces their files and no configuration.
+func (w *Work) programMaintainer() maintainer {
+	return maintainer{
+		name: programsKey, wanted: len(w.job.Maintenance.Programs) > 0, early: true,
 		due: w.programsDue, stage: w.stagePrograms, prepare: w.preparePrograms, files: w.programFiles,
 		steps: w.programSteps, undo: w.undoPrograms, warnings: w.aboutProgramPackages, tidy: w.tidyPrograms,
 	}
@@ -138,7 +139,7 @@ func (w *Work) verifyRuntime(ctx context.Context, b *backup.Backup) error {
 
 // containerdChore returns the zero Chore if there is none.
 func containerdChore(chores map[string][]job.Chore) job.Chore {
-	for _, chore := range chores[programsUpkeep] {
+	for _, chore := range chores[programsKey] {
 		if chore.Name == string(job.Containerd) {
 			return chore
 		}
@@ -147,7 +148,7 @@ func containerdChore(chores map[string][]job.Chore) job.Chore {
 }
 
 func (w *Work) installPrograms(_ context.Context, b *backup.Backup) error {
-	for _, p := range w.programsOf(w.chores[programsUpkeep]) {
+	for _, p := range w.programsOf(w.chores[programsKey]) {
 		staged, err := w.stagedProgram(p)
 		if err != nil {
 			return err
@@ -213,7 +214,7 @@ func (w *Work) tidyPrograms(_ context.Context, succeeded bool) (first error) {
 // aboutProgramPackages warns of the packages that own what the job replaces, as is done for the kubelet.
 func (w *Work) aboutProgramPackages(ctx context.Context) (warnings []job.Warning) {
 	var owners []packages.Package
-	for _, p := range w.programsOf(w.chores[programsUpkeep]) {
+	for _, p := range w.programsOf(w.chores[programsKey]) {
 		in, err := programs.Find(ctx, w.node, p.Name)
 		if err != nil {
 			continue

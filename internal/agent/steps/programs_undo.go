@@ -31,7 +31,7 @@ func (w *Work) undoPrograms(ctx context.Context, b *backup.Backup) (first error)
 		err := w.restore(ctx, file)
 		first, restored = cmp.Or(first, err), restored || (err == nil && isOfContainerd(file))
 	}
-	chores := b.Chores[programsUpkeep]
+	chores := b.Chores[programsKey]
 	if concerns(chores, job.Containerd) && !keep && (restored || !w.runsContainerdIn(ctx, b.Find(containerdFile).Path)) {
 		first = cmp.Or(first, w.restartContainerd(ctx))
 	}

@@ -22,6 +22,9 @@ type retries struct {
 	when func(error) (after time.Duration, ok bool)
 }
 
+// clusterRetries ride out a blink of the API, such as a balancer that has yet to drop a restarting server.
+var clusterRetries = retries{attempts: 5, pause: 2 * time.Second}
+
 // retry returns the error of the last attempt.
 func (w *Work) retry(ctx context.Context, r retries, attempt func() error) error {
 	for n, pause := 1, r.pause; ; n, pause = n+1, 2*pause {

@@ -3,7 +3,6 @@ package store
 
 import (
 	"cmp"
-	"fmt"
 	"io/fs"
 	"path"
 	"slices"
@@ -27,15 +26,6 @@ const (
 	rollbackMark = "rollback-requested"
 	// sequenceFile orders the jobs. Times would not do: machines without a battery boot in the past.
 	sequenceFile = "sequence"
-)
-
-// How much history stays. Upgrades and hooks are counted apart, so that days of retried checks push out neither, and
-// hooks push out nothing else.
-const (
-	keptUpgrades  = 50
-	keptHooks     = 32
-	keptOtherJobs = 20
-	keptOldAgents = 2
 )
 
 // Store is the jobs of one node. A job exists from the moment that it has a journal.
@@ -105,12 +95,6 @@ func (s Store) RollbackRequested(id string) bool {
 	return requested
 }
 
-// ReplaceDamaged gives a job a new journal, and keeps what is left of the old one for people.
-func (s Store) ReplaceDamaged(journal job.Journal) error {
-	_, _ = host.Copy(s.Files, file(journal.JobID, journalFile), file(journal.JobID, journalFile+".damaged")) // There may be no room.
-	return s.Save(journal)
-}
-
 // Has reports whether the node knows a job.
 func (s Store) Has(id string) (bool, error) {
 	return host.Exists(s.Files, file(id, journalFile))
@@ -155,16 +139,6 @@ func ChangesNode(kind job.Kind) bool {
 	return kind == job.Upgrade || kind == job.Maintain || kind == job.Rollback
 }
 
-// Damaged is a record that cannot be read, of a job that may have changed the node.
-type Damaged struct {
-	ID    string
-	Cause error
-}
-
-func (d Damaged) Error() string {
-	return fmt.Sprintf("the record of job %s cannot be read (%v): run \"inplace-agent rollback\", or check the node, then remove %s", d.ID, d.Cause, path.Join(jobsDir, d.ID))
-}
-
 // List returns every job, the oldest first. It fails if one is Damaged, since only a person can tell what state
 // that left the node in.
 func (s Store) List() ([]Record, error) {
@@ -198,17 +172,6 @@ func (s Store) Salvage() (records []Record, damaged []Damaged, _ error) {
 	return records, damaged, nil
 }
 
-// Bury replaces a Damaged record with that of a job which has failed, so that its ID stays used up.
-func (s Store) Bury(j job.Job, cause *job.Failure) error {
-	if err := s.write(j.ID, sequenceFile, 0); err != nil {
-		return err
-	}
-	if err := s.write(j.ID, jobFile, j); err != nil {
-		return err
-	}
-	return s.ReplaceDamaged(job.Journal{Format: job.Format, JobID: j.ID, State: job.Failed, Changed: true, Failure: cause})
-}
-
 func (s Store) directories() ([]string, error) {
 	entries, err := s.Files.ReadDir(jobsDir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -221,50 +184,4 @@ func (s Store) directories() ([]string, error) {
 		}
 	}
 	return ids, nil
-}
-
-// Prune removes old jobs, what is left of jobs that were never fully recorded, and old agents besides the one
-// at currentAgent. The caller holds the admission lock, and no job is running.
-func (s Store) Prune(currentAgent string) error {
-	records, err := s.List()
-	if err != nil {
-		return err
-	}
-	kept := map[string]bool{}
-	upgrades, hooks, others := keptUpgrades, keptHooks, keptOtherJobs
-	for _, record := range slices.Backward(records) {
-		room := &others
-		if ChangesNode(record.Job.Kind) {
-			room = &upgrades
-		} else if record.Job.Kind == job.Hook {
-			room = &hooks
-		}
-		kept[record.Job.ID] = *room > 0
-		*room--
-	}
-
-	ids, err := s.directories()
-	if err != nil {
-		return err
-	}
-	for _, id := range ids {
-		if kept[id] {
-			continue
-		}
-		if err := s.Forget(id); err != nil {
-			return err
-		}
-	}
-	return errors.Wrap(host.KeepNewest(s.Files, wire.AgentsDir, keptOldAgents, path.Base(currentAgent)), "failed to remove old agents")
-}
-
-// Forget removes a job that no agent works on, which frees its ID. The caller holds the admission lock.
-func (s Store) Forget(id string) error {
-	// The journal goes first, so that a crash leaves no job rather than a damaged one.
-	for _, name := range []string{file(id, journalFile), path.Join(jobsDir, id)} {
-		if err := s.Files.RemoveAll(name); err != nil {
-			return errors.Wrapf(err, "failed to remove old job %s", id)
-		}
-	}
-	return nil
 }

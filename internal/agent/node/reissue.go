@@ -19,15 +19,6 @@ import (
 // clockSkew is how far an API server's clock may be behind the node's.
 const clockSkew = 5 * time.Minute
 
-// ClientCertificate returns when that of a kubeconfig ends, and which file holds it.
-func (n Node) ClientCertificate(kubeconfig string) (end time.Time, file string, _ error) {
-	c, err := n.loadKubeconfig(kubeconfig)
-	if err != nil {
-		return time.Time{}, "", err
-	}
-	return c.certificate.Leaf.NotAfter, cmp.Or(c.certificateFile, kubeconfig), nil
-}
-
 // ReissueAdmin returns a kubeconfig like admin.conf, for the same user and key, whose certificate lasts until end.
 // It fails unless the node has the key of the cluster's authority.
 func (n Node) ReissueAdmin(end time.Time) ([]byte, error) { return n.reissue(AdminKubeconfig, end) }

@@ -221,7 +221,7 @@ func (w *Work) needsOfEtcd(ctx context.Context) []need {
 	// What an earlier hop has left makes way: its snapshot once there is a new one, and kubeadm's copy beforehand.
 	taken, _ := host.Size(w.host, backup.SnapshotsDir)
 	copied, _ := w.sizeOfLeftovers()
-	kubeadmDir := path.Dir(kubeadmTempDir)
+	kubeadmDir := path.Dir(node.KubeadmTempDir)
 	needs := []need{{wire.StateDir, "snapshots of etcd", max(snapshots-taken, database)}, {kubeadmDir, "kubeadm's copy of etcd", max(all-copied, 0)}}
 
 	// A sole member's cold copy is gone before kubeadm makes its own, so it counts only on another file system.
@@ -232,4 +232,15 @@ func (w *Work) needsOfEtcd(ctx context.Context) []need {
 		}
 	}
 	return needs
+}
+
+// spareBytes is what the agent leaves free on a disk, which etcd may share and must never find full.
+const spareBytes = 64 << 20
+
+func (w *Work) requireSpace(dir string, bytes int64, purpose string) error {
+	free, err := w.host.Free(dir)
+	if err == nil && free < bytes+spareBytes {
+		return failure.Errorf(job.DiskFull, "%s needs %d MiB in %s, which has %d MiB free", purpose, (bytes+spareBytes)>>20, dir, free>>20)
+	}
+	return err
 }

@@ -1,23 +1,11 @@
 package steps
 
 import (
-	"context"
 	"slices"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 )
-
-// nodeFacts settles for the disk's word where expired certificates may be why something does not run. It is then
-// that the manager most needs to hear of them.
-func (w *Work) nodeFacts(ctx context.Context) (*job.Facts, error) {
-	facts, err := w.node.Facts(ctx)
-	if err == nil || (!w.lapsed() && !w.awaitsPeers()) {
-		return facts, err
-	}
-	w.log.Printf("Reporting the versions on the disk, since certificates have expired and %v", err)
-	return w.node.InstalledFacts(ctx)
-}
 
 // lapsed reports whether a certificate has expired without which the node's control plane does not work.
 func (w *Work) lapsed() bool {

@@ -1,13 +1,11 @@
 package steps
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"path"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/pkg/errors"
 
@@ -15,22 +13,6 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 )
-
-// clusterRetries ride out a blink of the API, such as a balancer that has yet to drop a restarting server.
-var clusterRetries = retries{attempts: 5, pause: 2 * time.Second}
-
-// observe gathers the facts.
-func (w *Work) observe(ctx context.Context) error {
-	if err := w.node.CheckIdentity(); err != nil {
-		return err
-	}
-	err := w.gatherFacts(ctx)
-	if err != nil && w.job.Kind == job.Inspect {
-		// A kubelet whose certificate has expired does not start.
-		return cmp.Or(w.checkKubeletCertificate(), err)
-	}
-	return err
-}
 
 func (w *Work) checkIdentity(context.Context) error {
 	err := w.node.CheckIdentity()

@@ -1,66 +1,14 @@
 package steps
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/backup"
-	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/packages"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 )
-
-// gatherFacts observes the node, with the warnings that are due at the end of this kind of job.
-func (w *Work) gatherFacts(ctx context.Context) error {
-	facts, err := w.nodeFacts(ctx)
-	if err != nil && w.job.Kind == job.Stage && w.keepsVersion() && ctx.Err() == nil {
-		// The chores may be what the node needs to run again.
-		w.warn(failure.Classify(job.Unhealthy, err))
-		facts, err = &job.Facts{Architecture: w.host.Architecture(), Versions: map[string]string{}}, nil
-	}
-	if err != nil {
-		return err
-	}
-	if b, _ := backup.Last(w.host); b != nil && b.RolledBack {
-		facts.RolledBackFrom = b.Target
-	}
-	facts.Warnings = slices.Concat(w.fallback, w.survey.warnings)
-	var (
-		checks []func(context.Context) ([]job.Warning, error)
-		found  []error
-	)
-	if w.job.Kind == job.Upgrade {
-		checks = append(checks, w.aboutPackages(w.databaseBehind))
-	}
-	if w.job.Kind == job.Stage {
-		facts.Chores = w.listChores()
-	}
-	checks = append(checks, w.choreWarnings)
-	if w.job.Kind == job.Stage && !w.keepsVersion() {
-		if !w.survey.cutOff {
-			checks = append(checks, w.checkLocalChanges)
-		}
-		if w.canAskKubeadm() {
-			checks = append(checks, func(ctx context.Context) (_ []job.Warning, err error) {
-				facts.Forecast, err = w.forecast(ctx)
-				return pointsOfNoReturn(facts.Forecast), err
-			}, w.foretellMethod)
-		}
-		checks = append(checks, w.aboutPackages(notHeld))
-	}
-	for _, check := range checks {
-		warnings, err := check(ctx)
-		facts.Warnings, found = append(facts.Warnings, warnings...), append(found, err)
-	}
-	w.facts = facts
-	if w.job.Kind != job.Stage {
-		return cmp.Or(found...)
-	}
-	return failure.All(found...)
-}
 
 func (w *Work) aboutPackages(warn func([]packages.Package) []job.Warning) func(context.Context) ([]job.Warning, error) {
 	return func(ctx context.Context) ([]job.Warning, error) {

@@ -12,7 +12,6 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/kubelet"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
-	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/render"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/systemd"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 )
@@ -70,7 +69,7 @@ func (w *Work) kubeletSettings(ctx context.Context) (settings kubelet.Settings, 
 		return settings, err
 	}
 	file := settings.ConfigFile()
-	if file == render.KubeletConfigFile && !w.survey.cutOff {
+	if file == node.KubeletConfigFile && !w.survey.cutOff {
 		installed, err := w.node.Binaries(ctx)
 		if err != nil {
 			return settings, err
