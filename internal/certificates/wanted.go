@@ -56,7 +56,7 @@ func Want(policy inplacev1.CertificatePolicy, kcp *controlplanev1.KubeadmControl
 	if validity := time.Duration(kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.CertificateValidityPeriodDays) * day; validity > 0 && validity < renewBefore+day {
 		renewBefore = validity / 2
 	}
-	declared, ours := kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.APIServer.CertSANs, OurSANs(kcp)
+	declared, ours := kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.APIServer.CertSANs, ourSANs(kcp)
 	w := Wanted{Work: inplacev1.CertificateWork{RenewBefore: metav1.Duration{Duration: renewBefore}}, SANs: declared, Ours: ours}
 
 	var listed []string
@@ -90,8 +90,8 @@ func hasNothingElse(kcp *controlplanev1.KubeadmControlPlane) bool {
 	return !rest.IsDefined()
 }
 
-// OurSANs returns the names that a policy has added to KCP, sorted.
-func OurSANs(kcp *controlplanev1.KubeadmControlPlane) []string {
+// ourSANs returns the names that a policy has added to KCP, sorted.
+func ourSANs(kcp *controlplanev1.KubeadmControlPlane) []string {
 	return strings.FieldsFunc(kcp.Annotations[inplacev1.SANsAnnotation], func(r rune) bool { return r == ',' })
 }
 

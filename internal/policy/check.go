@@ -11,7 +11,7 @@ import (
 // Check returns a Problem for the first mistake that admission cannot see, and that shows without a Cluster.
 func Check(object *inplacev1.UpgradePolicy) error {
 	_, ofSelector := policies.parseSelector(object)
-	_, ofRules := ReadRules(object)
+	_, ofRules := readRules(object)
 	return cmp.Or(ofSelector, ofRules, checkCABundle(object))
 }
 
@@ -28,5 +28,5 @@ func checkCABundle(object *inplacev1.UpgradePolicy) error {
 	return nil
 }
 
-// Check returns what the function of that name does for the policy.
+// Check returns a Problem for the first mistake in the policy itself. The defaults have none.
 func (p *Policy) Check() error { return Check(p.object) }

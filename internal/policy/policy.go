@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pkg/errors"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -17,8 +16,6 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/transport"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/transport/ssh"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
-	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
-	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
 )
 
 // DefaultNamespace is where config/default installs the manager, whose policies and catalogs serve every namespace.
@@ -103,61 +100,10 @@ func (p *Policy) subject() string {
 	return p.id()
 }
 
-// Access is a way to reach a Cluster's nodes.
-type Access interface {
-	// Transport returns the way to the Machine's node. It does not contact the node yet. That of a dry run
-	// writes nothing to the Machine.
-	Transport(ctx context.Context, machine *clusterv1.Machine, nodeName string, dryRun bool) (transport.Transport, error)
-
-	// Remedy says what to do about a transport's error.
-	Remedy(reason transport.Reason) string
+// Cached returns a Resolver that chooses from a cache. What it chooses must not be unlocked: no Secret is cached.
+func (r *Resolver) Cached(cache client.Client) *Resolver {
+	return &Resolver{Client: cache, Namespace: r.Namespace}
 }
 
-// Unlocked is a policy with its Secrets read.
-type Unlocked struct {
-	Access
-	Source job.Source
-
-	// Revision changes whenever the policy or one of its Secrets does.
-	Revision string
-}
-
-// Unlock reads and checks the policy's Secrets.
-func (p *Policy) Unlock(ctx context.Context) (*Unlocked, error) {
-	var (
-		keys     = &keyring{policy: p}
-		unlocked = &Unlocked{}
-		err      error
-	)
-	if p.object.Spec.Access.SSH != nil {
-		unlocked.Access, err = p.sshAccess(ctx, keys)
-	} else {
-		unlocked.Access, err = p.podAccess(ctx, keys)
-	}
-	if err != nil {
-		return nil, err
-	}
-	if unlocked.Source, err = p.source(ctx, keys); err != nil {
-		return nil, err
-	}
-	unlocked.Revision = fmt.Sprint(p.object.UID, p.object.Generation, keys.versions)
-	return unlocked, nil
-}
-
-// Problem is an error that a person has to correct.
-type Problem struct{ plan.Finding }
-
-func (p *Problem) Error() string { return p.String() }
-
-func problem(check, object, message string) error {
-	return &Problem{plan.Finding{Severity: plan.Error, Check: check, Object: object, Message: message}}
-}
-
-// AsFinding returns the finding of an error that is a Problem.
-func AsFinding(err error) (plan.Finding, bool) {
-	var p *Problem
-	if !errors.As(err, &p) {
-		return plan.Finding{}, false
-	}
-	return p.Finding, true
-}
+// Revision changes whenever the policy does.
+func (p *Policy) Revision() string { return fmt.Sprint(p.object.UID, p.object.Generation) }

@@ -12,6 +12,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
+	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/release"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
@@ -62,14 +63,10 @@ func (r Rollout) AddMaintenance(described []inplacev1.Hop, known Maintenance) {
 
 // listedChores are those of a node that has none of the software yet.
 func listedChores(software inplacev1.Software) (chores []inplacev1.Chore) {
-	for _, program := range []struct {
-		name job.ProgramName
-		*inplacev1.Program
-		disruptive bool
-	}{{job.Containerd, software.Containerd, true}, {job.Runc, software.Runc, true}, {job.Crictl, software.Crictl, false}, {job.CNIPlugins, software.CNIPlugins, false}} {
-		if program.Program != nil {
-			chores = append(chores, inplacev1.Chore{Name: string(program.name), From: Unknown, To: strings.TrimPrefix(program.Version, "v"), Disruptive: program.disruptive})
-		}
+	for _, program := range release.Programs(software) {
+		chores = append(chores, inplacev1.Chore{
+			Name: string(program.Name), From: Unknown, To: program.Version, Disruptive: program.Name == job.Containerd || program.Name == job.Runc,
+		})
 	}
 	if software.OS == nil {
 		return chores

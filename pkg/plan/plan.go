@@ -26,7 +26,7 @@ type Hop struct {
 
 // Plan is what is left to do.
 type Plan struct {
-	// Hops are carried out one after another, and their machines one at a time.
+	// Hops are carried out one after another. How many of their machines go at once is not the plan's concern.
 	Hops []Hop
 
 	Findings []Finding

@@ -26,13 +26,13 @@ type Rules struct {
 
 // Rules returns the policy's, as they are now.
 func (p *Policy) Rules() (Rules, error) {
-	rules, err := ReadRules(p.object)
+	rules, err := readRules(p.object)
 	rules.Pinned.Policy = p.Ref
 	return rules, err
 }
 
-// ReadRules returns a Problem for what admission cannot tell is wrong, along with all that it could read.
-func ReadRules(object *inplacev1.UpgradePolicy) (Rules, error) {
+// readRules returns a Problem for what admission cannot tell is wrong, along with all that it could read.
+func readRules(object *inplacev1.UpgradePolicy) (Rules, error) {
 	spec := object.Spec
 	rules := Rules{
 		Pinned:         inplacev1.PinnedPolicySpec{ControlPlaneApproval: spec.ControlPlane.Approval, Workers: spec.Workers, Drain: spec.Drain, Hooks: spec.Hooks, Certificates: spec.Certificates},
