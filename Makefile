@@ -4,9 +4,11 @@ TOOLS := $(CACHE)/tools
 
 CONTROLLER_GEN_VERSION := v0.21.0
 GOLANGCI_LINT_VERSION := v2.15.0
+KUBE_API_LINTER_VERSION := v0.0.0-20260716143926-092fe0c72997
 KUSTOMIZE_VERSION := v5.7.1
 CONTROLLER_GEN := $(TOOLS)/controller-gen-$(CONTROLLER_GEN_VERSION)
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)
+KUBE_API_LINTER := $(TOOLS)/kube-api-linter-$(KUBE_API_LINTER_VERSION)
 KUSTOMIZE := $(TOOLS)/kustomize-$(KUSTOMIZE_VERSION)
 
 # The agent must be static. Building everything the same way also lets all binaries share one build cache.
@@ -44,7 +46,7 @@ cross-build = GOOS=$(word 1,$(platform)) GOARCH=$(word 2,$(platform)) go build $
 	-ldflags '-s -w -X $(BUILD_PACKAGE).version=$(VERSION) -X $(BUILD_PACKAGE).image=$(IMAGE)' -o $@ $(1)
 
 .PHONY: release-check release-manifests release-image
-.PHONY: help build demo test e2e e2e-full bench timeline lint generate verify release
+.PHONY: help build demo test e2e e2e-full bench timeline lint lint-api generate verify release
 
 help: ## List the targets.
 	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -87,6 +89,9 @@ timeline: ## Draw docs/performance.svg from the results.json of a benchmark. Tak
 lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint on all code.
 	go vet -tags $(ALL_TAGS) ./...
 	$(GOLANGCI_LINT) run --build-tags $(ALL_TAGS)
+
+lint-api: $(KUBE_API_LINTER) ## Hold api/ to the Kubernetes API conventions.
+	$(KUBE_API_LINTER) run --config .golangci-api.yml ./api/...
 
 generate: $(CONTROLLER_GEN) ## Write the deep-copy functions, CRDs, RBAC, and the references of the API and the commands.
 	$(CONTROLLER_GEN) object paths=./api/... paths=./test/lab/infra/...
@@ -144,3 +149,7 @@ $(CONTROLLER_GEN):
 $(GOLANGCI_LINT):
 	GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 	mv $(TOOLS)/golangci-lint $@
+
+$(KUBE_API_LINTER):
+	GOBIN=$(TOOLS) go install sigs.k8s.io/kube-api-linter/cmd/golangci-lint-kube-api-linter@$(KUBE_API_LINTER_VERSION)
+	mv $(TOOLS)/golangci-lint-kube-api-linter $@

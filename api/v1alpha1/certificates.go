@@ -28,6 +28,7 @@ type SAN string
 // CertificateWork is what one control-plane node's certificates are to be like.
 type CertificateWork struct {
 	// renewBefore is how long each must still be valid.
+	// +required
 	RenewBefore metav1.Duration `json:"renewBefore"`
 
 	// addSANs are names that the API server's certificate must have.

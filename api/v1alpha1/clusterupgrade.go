@@ -20,11 +20,17 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.message`
 type ClusterUpgrade struct {
-	metav1.TypeMeta   `json:",inline"`
+	metav1.TypeMeta `json:",inline"`
+
+	// metadata is the standard object metadata.
+	// +optional
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
+	// spec is the request.
 	// +required
 	Spec ClusterUpgradeSpec `json:"spec"`
+
+	// status is what was last observed.
 	// +optional
 	Status ClusterUpgradeStatus `json:"status,omitempty,omitzero"`
 }
@@ -39,6 +45,7 @@ type ClusterUpgrade struct {
 // +kubebuilder:validation:XValidation:rule="!has(self.only) || self.only != 'Certificates' || !has(self.pools)",message="certificates are those of the control plane, so only: Certificates takes no pools"
 type ClusterUpgradeSpec struct {
 	// clusterName names a Cluster in the same namespace.
+	// +required
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
@@ -47,6 +54,7 @@ type ClusterUpgradeSpec struct {
 
 	// version is the Kubernetes version to upgrade to, such as v1.34.3, at most 10 minors ahead.
 	// A minor alone, such as v1.34, means its newest known patch.
+	// +required
 	// +kubebuilder:validation:MaxLength=256
 	Version string `json:"version"`
 
@@ -127,7 +135,7 @@ type ClusterUpgradeSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="rule cannot be changed"
 	Rule *AppliedRule `json:"rule,omitempty"`
 
-	// abandon, set to the name of the Cluster, gives the upgrade up where it stands. Inside the control plane's
+	// abandon gives the upgrade up where it stands, if it is set to the name of the Cluster. Inside the control plane's
 	// hop, Cluster API then REPLACES the control-plane Machines that were not upgraded. Anywhere else it cancels.
 	// +optional
 	// +kubebuilder:validation:MaxLength=63
@@ -243,15 +251,19 @@ type ClusterUpgradeStatus struct {
 // Hop is one pool going from one version to the next.
 type Hop struct {
 	// pool is the pool as Kind/name.
+	// +required
 	Pool string `json:"pool"`
 	// role is ControlPlane or Worker.
 	// +optional
 	Role string `json:"role,omitempty"`
 	// from is the oldest version that the pool ran or declared.
+	// +required
 	From string `json:"from"`
 	// to is the version at which the pool is handed back.
+	// +required
 	To string `json:"to"`
 	// remaining is the number of the pool's Machines that the hop has yet to upgrade.
+	// +required
 	Remaining int32 `json:"remaining"`
 	// handedBack is true once Cluster API has accepted the pool at that version.
 	// +optional
@@ -274,10 +286,13 @@ type Hop struct {
 // Component is a program whose version a hop changes.
 type Component struct {
 	// name is that of its binary or image, such as kubelet or etcd.
+	// +required
 	Name string `json:"name"`
 	// from is its version before the hop.
+	// +required
 	From string `json:"from"`
 	// to is its version after the hop.
+	// +required
 	To string `json:"to"`
 	// pointOfNoReturn is true if its data cannot be used by the old version afterwards, as when etcd changes minor.
 	// +optional
@@ -287,12 +302,16 @@ type Component struct {
 // Finding is something that a check found.
 type Finding struct {
 	// severity is Error (a person must act), Wait (it may pass by itself) or Warning (it blocks nothing).
+	// +required
 	Severity string `json:"severity"`
 	// check names the check. It is also the reason of the conditions while this is the first finding that blocks.
+	// +required
 	Check string `json:"check"`
 	// object is what the finding is about, as Kind/name.
+	// +required
 	Object string `json:"object"`
 	// message gives the cause and what to do.
+	// +required
 	Message string `json:"message"`
 }
 

@@ -9,6 +9,7 @@ type CoreDNS struct {
 	ImageRepository string `json:"imageRepository,omitempty"`
 
 	// imageTag begins with CoreDNS's version, as v1.12.1 and v1.12.1-vendor.2 do.
+	// +required
 	// +kubebuilder:validation:MaxLength=128
 	// +kubebuilder:validation:Pattern=`^v?[0-9]+\.[0-9]+\.[0-9]+([-_][-._0-9A-Za-z]+)?$`
 	ImageTag string `json:"imageTag"`

@@ -9,11 +9,13 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:validation:XValidation:rule="!has(self.job) || !has(self.job.onNode) || !self.job.onNode || self.point.endsWith('Machine')",message="job.onNode is for BeforeMachine and AfterMachine"
 type Hook struct {
 	// name tells the hook from the policy's others.
+	// +required
 	// +kubebuilder:validation:MaxLength=40
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
 	Name string `json:"name"`
 
 	// point is when it runs. Hooks of one point run one after another, as they are listed.
+	// +required
 	Point HookPoint `json:"point"`
 
 	// poolSelector limits the hook to the hops and machines of the pools with these labels.
@@ -24,7 +26,6 @@ type Hook struct {
 	// +optional
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=65536
-	// +kubebuilder:validation:XValidation:rule="size(bytes(self)) <= 65536",message="must be at most 64 KiB"
 	// +kubebuilder:validation:XValidation:rule="size(bytes(self)) <= 65536",message="must be at most 64 KiB"
 	Script string `json:"script,omitempty"`
 
@@ -63,6 +64,7 @@ const (
 // HookJob is a Job with one container.
 type HookJob struct {
 	// image is the container's.
+	// +required
 	// +kubebuilder:validation:MaxLength=512
 	// +kubebuilder:validation:Pattern=`^[^\s]+$`
 	Image string `json:"image"`
@@ -114,6 +116,7 @@ type HookJob struct {
 // HookVariable is an environment variable.
 type HookVariable struct {
 	// name must not start with INPLACE_.
+	// +required
 	// +kubebuilder:validation:MaxLength=128
 	// +kubebuilder:validation:Pattern=`^[A-Za-z_][A-Za-z0-9_]*$`
 	// +kubebuilder:validation:XValidation:rule="!self.startsWith('INPLACE_')",message="names that start with INPLACE_ are reserved"

@@ -23,12 +23,18 @@ const ExecutionAnnotation = "inplace.cluster.x-k8s.io/execution"
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Succeeded")].message`,priority=1
 type HookRun struct {
-	metav1.TypeMeta   `json:",inline"`
+	metav1.TypeMeta `json:",inline"`
+
+	// metadata is the standard object metadata.
+	// +optional
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
+	// spec is which hook to run, and for what.
 	// +required
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="the spec cannot be changed"
 	Spec HookRunSpec `json:"spec"`
+
+	// status is what was last observed.
 	// +optional
 	Status HookRunStatus `json:"status,omitempty,omitzero"`
 }
@@ -36,12 +42,16 @@ type HookRun struct {
 // HookRunSpec is which hook to run, and for what.
 type HookRunSpec struct {
 	// clusterName names the Cluster.
+	// +required
 	ClusterName string `json:"clusterName"`
 	// upgradeName names the ClusterUpgrade, and its PinnedPolicy.
+	// +required
 	UpgradeName string `json:"upgradeName"`
 	// hook names one of that PinnedPolicy's hooks.
+	// +required
 	Hook string `json:"hook"`
 	// point is the hook's.
+	// +required
 	Point HookPoint `json:"point"`
 
 	// pool is that of the hop or machine, as Kind/name.
@@ -58,6 +68,7 @@ type HookRunSpec struct {
 	// +optional
 	From string `json:"from,omitempty"`
 	// to is the version after it.
+	// +required
 	To string `json:"to"`
 
 	// runsOn names the Machine on whose node a script runs.

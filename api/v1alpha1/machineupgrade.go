@@ -18,11 +18,17 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Succeeded")].message`,priority=1
 type MachineUpgrade struct {
-	metav1.TypeMeta   `json:",inline"`
+	metav1.TypeMeta `json:",inline"`
+
+	// metadata is the standard object metadata.
+	// +optional
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
+	// spec is what to do to one Machine.
 	// +required
 	Spec MachineUpgradeSpec `json:"spec"`
+
+	// status is what was last observed.
 	// +optional
 	Status MachineUpgradeStatus `json:"status,omitempty,omitzero"`
 }
@@ -48,10 +54,13 @@ const (
 // MachineUpgradeSpec is what to do to one Machine.
 type MachineUpgradeSpec struct {
 	// clusterName names the Machine's Cluster.
+	// +required
 	ClusterName string `json:"clusterName"`
 	// machineName names the Machine.
+	// +required
 	MachineName string `json:"machineName"`
 	// nodeName names the Machine's Node.
+	// +required
 	NodeName string `json:"nodeName"`
 	// controlPlane is true for a control-plane Machine.
 	// +optional
@@ -65,6 +74,7 @@ type MachineUpgradeSpec struct {
 	// +optional
 	From string `json:"from,omitempty"`
 	// version is the Kubernetes version to upgrade to.
+	// +required
 	Version string `json:"version"`
 	// artifacts is what a ReleaseCatalog says of that version.
 	// +optional
@@ -104,6 +114,7 @@ type MachineUpgradeSpec struct {
 	Policy string `json:"policy,omitempty"`
 
 	// goal is how far to go for now.
+	// +required
 	Goal MachineUpgradeGoal `json:"goal"`
 
 	// drain moves pods to other nodes before the upgrade.
@@ -121,6 +132,7 @@ type MachineUpgradeSpec struct {
 // Stop is a version on a Machine's way.
 type Stop struct {
 	// version is a Kubernetes version.
+	// +required
 	Version string `json:"version"`
 	// artifacts is what a ReleaseCatalog says of that version.
 	// +optional
@@ -269,6 +281,7 @@ type MachineUpgradeStatus struct {
 // HopForecast is what one hop would change besides the programs that carry the Kubernetes version.
 type HopForecast struct {
 	// version is the hop's.
+	// +required
 	Version string `json:"version"`
 	// components are etcd and coredns, where the hop changes them.
 	// +optional
@@ -280,11 +293,13 @@ type HopForecast struct {
 // Timing is how long a phase took, or one step of it.
 type Timing struct {
 	// phase is the MachineUpgrade's phase.
+	// +required
 	Phase MachineUpgradePhase `json:"phase"`
 	// step is the agent's step. Without one, the timing is that of the whole phase.
 	// +optional
 	Step string `json:"step,omitempty"`
 	// startedAt is by the manager's clock for a phase, and by the node's for a step.
+	// +required
 	StartedAt metav1.MicroTime `json:"startedAt"`
 	// duration is set once it has ended.
 	// +optional

@@ -12,6 +12,7 @@ type Maintenance struct {
 // Chore is one change that maintenance makes on a node.
 type Chore struct {
 	// name is that of a program, a package or a certificate, or it is "reboot".
+	// +required
 	Name string `json:"name"`
 	// from is how it is: a version or an expiry date. It is empty for what is missing.
 	// +optional

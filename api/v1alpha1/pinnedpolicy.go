@@ -11,9 +11,13 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Policy",type=string,JSONPath=`.spec.policy`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type PinnedPolicy struct {
-	metav1.TypeMeta   `json:",inline"`
+	metav1.TypeMeta `json:",inline"`
+
+	// metadata is the standard object metadata.
+	// +optional
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
+	// spec has copies of an UpgradePolicy's fields.
 	// +required
 	Spec PinnedPolicySpec `json:"spec"`
 }
@@ -21,6 +25,7 @@ type PinnedPolicy struct {
 // PinnedPolicySpec has copies of an UpgradePolicy's fields.
 type PinnedPolicySpec struct {
 	// policy is the UpgradePolicy, as namespace/name.
+	// +required
 	Policy string `json:"policy"`
 
 	// controlPlaneApproval is its controlPlane.approval.

@@ -14,11 +14,17 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Valid")].message`,priority=1
 type ReleaseCatalog struct {
-	metav1.TypeMeta   `json:",inline"`
+	metav1.TypeMeta `json:",inline"`
+
+	// metadata is the standard object metadata.
+	// +optional
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
+	// spec lists releases.
 	// +required
 	Spec ReleaseCatalogSpec `json:"spec"`
+
+	// status is what the manager makes of the catalog.
 	// +optional
 	Status ReleaseCatalogStatus `json:"status,omitempty,omitzero"`
 }
@@ -30,6 +36,7 @@ type ReleaseCatalogSpec struct {
 	ClusterSelector metav1.LabelSelector `json:"clusterSelector,omitempty,omitzero"`
 
 	// releases are the versions that exist. Any other is refused.
+	// +required
 	// +listType=map
 	// +listMapKey=version
 	// +kubebuilder:validation:MaxItems=500
@@ -45,6 +52,7 @@ type ReleaseCatalogSpec struct {
 // Release is one version.
 type Release struct {
 	// version is what a request asks for, what kubeadm is given and what Cluster API's objects declare.
+	// +required
 	Version FullVersion `json:"version"`
 
 	Artifacts `json:",inline"`

@@ -33,6 +33,7 @@ type Pace struct {
 // PoolPolicy sets some worker pools apart. What it leaves out is as for the other workers.
 type PoolPolicy struct {
 	// selector chooses pools by the labels of their MachineDeployment or MachineSet.
+	// +required
 	Selector metav1.LabelSelector `json:"selector"`
 
 	Pace `json:",inline"`
@@ -57,11 +58,13 @@ const (
 // Window is a recurring span in which machines may start.
 type Window struct {
 	// schedule says when the window opens, in cron's five fields: minute, hour, day of month, month, day of week.
+	// +required
 	// +kubebuilder:validation:MaxLength=256
 	// +kubebuilder:validation:XValidation:rule="self.matches('^ *([-*?/,0-9]+ +){3}[-*?/,0-9A-Za-z]+ +[-*?/,0-9A-Za-z]+ *$')",message="must be cron's five fields, such as \"0 2 * * 6\""
 	Schedule string `json:"schedule"`
 
 	// duration is how long it stays open, in time that really passes.
+	// +required
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]{1,6}[hms])+$') && duration(self) >= duration('1m') && duration(self) <= duration('744h')",message="must be a duration from 1m to 744h, such as 4h"

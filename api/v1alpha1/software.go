@@ -26,11 +26,13 @@ type Software struct {
 // Program is one release of a program.
 type Program struct {
 	// version is the program's own, such as 2.1.4.
+	// +required
 	// +kubebuilder:validation:MaxLength=64
 	// +kubebuilder:validation:Pattern=`^v?[0-9]+\.[0-9]+\.[0-9]+([-+][-+.0-9A-Za-z]+)?$`
 	Version string `json:"version"`
 
 	// checksums are those of its downloads. A node whose architecture has none is refused.
+	// +required
 	Checksums ArchitectureChecksums `json:"checksums"`
 }
 

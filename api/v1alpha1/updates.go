@@ -6,10 +6,12 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 type UpdateRule struct {
 	// from is a constraint on a pool's version, such as "1.34.*" or ">=1.33.2 <1.34". A vendor's build counts as its
 	// release. An alpha, a beta or a release candidate is matched only by its own full version.
+	// +required
 	// +kubebuilder:validation:MaxLength=256
 	From string `json:"from"`
 
 	// to is one of the catalog's releases. A pool that has it, or a later patch, is left alone.
+	// +required
 	To FullVersion `json:"to"`
 
 	// automatic has the manager update the ControlPlane, or the ControlPlaneAndWorkers, of each Cluster whose policy
@@ -33,6 +35,7 @@ const (
 // AppliedRule is a rule as it was when it made a ClusterUpgrade.
 type AppliedRule struct {
 	// catalog is the rule's ReleaseCatalog, as namespace/name.
+	// +required
 	// +kubebuilder:validation:MaxLength=317
 	Catalog string `json:"catalog"`
 

@@ -18,11 +18,17 @@ import (
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Valid")].message`,priority=1
 type UpgradePolicy struct {
-	metav1.TypeMeta   `json:",inline"`
+	metav1.TypeMeta `json:",inline"`
+
+	// metadata is the standard object metadata.
+	// +optional
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
+	// spec is how to upgrade.
 	// +optional
 	Spec UpgradePolicySpec `json:"spec,omitempty,omitzero"`
+
+	// status is what the manager makes of the policy.
 	// +optional
 	Status UpgradePolicyStatus `json:"status,omitempty,omitzero"`
 }
@@ -99,7 +105,7 @@ type UpgradePolicySpec struct {
 	// +kubebuilder:validation:MaxItems=16
 	Hooks []Hook `json:"hooks,omitempty"`
 
-	// certificates, even if empty, has the control plane's certificates watched and renewed.
+	// certificates has the control plane's certificates watched and renewed, even if it is empty.
 	// +optional
 	Certificates *CertificatePolicy `json:"certificates,omitempty"`
 }
@@ -215,12 +221,14 @@ type SecretName string
 // SSHAccess is a login that is root, or may use sudo.
 type SSHAccess struct {
 	// user is the user to log in as.
+	// +required
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=256
 	User string `json:"user"`
 
 	// secretName names a Secret with ssh-privatekey, password or both, and optionally passphrase,
 	// ssh-certificate, sudo-password and known_hosts.
+	// +required
 	SecretName SecretName `json:"secretName"`
 
 	// port is the nodes' SSH port. The default is 22.
@@ -250,6 +258,7 @@ type SSHAccess struct {
 // Bastion is an SSH server that forwards connections. Its key must be in hostKeys or in its Secret's known_hosts.
 type Bastion struct {
 	// address is a host name or an IP address, without brackets or port.
+	// +required
 	// +kubebuilder:validation:MaxLength=256
 	// +kubebuilder:validation:Pattern=`^[-A-Za-z0-9_.:%]+$`
 	Address string `json:"address"`
@@ -273,11 +282,13 @@ type Bastion struct {
 // HostKey is a public key of one host's SSH server.
 type HostKey struct {
 	// address is the node's address, as its Machine's status gives it, or the bastion's.
+	// +required
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=256
 	Address string `json:"address"`
 
 	// publicKey is the content of a file such as /etc/ssh/ssh_host_ed25519_key.pub.
+	// +required
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=4096
 	PublicKey string `json:"publicKey"`

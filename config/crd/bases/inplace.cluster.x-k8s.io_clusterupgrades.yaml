@@ -66,11 +66,11 @@ spec:
           metadata:
             type: object
           spec:
-            description: ClusterUpgradeSpec is the request.
+            description: spec is the request.
             properties:
               abandon:
                 description: |-
-                  abandon, set to the name of the Cluster, gives the upgrade up where it stands. Inside the control plane's
+                  abandon gives the upgrade up where it stands, if it is set to the name of the Cluster. Inside the control plane's
                   hop, Cluster API then REPLACES the control-plane Machines that were not upgraded. Anywhere else it cancels.
                 maxLength: 63
                 type: string
@@ -244,7 +244,7 @@ spec:
                 takes no pools'
               rule: '!has(self.only) || self.only != ''Certificates'' || !has(self.pools)'
           status:
-            description: ClusterUpgradeStatus is what was last observed.
+            description: status is what was last observed.
             properties:
               conditions:
                 description: conditions are Succeeded and Stalled.

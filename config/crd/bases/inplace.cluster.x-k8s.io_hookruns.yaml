@@ -66,7 +66,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: HookRunSpec is which hook to run, and for what.
+            description: spec is which hook to run, and for what.
             properties:
               clusterName:
                 description: clusterName names the Cluster.
@@ -118,7 +118,7 @@ spec:
             - message: the spec cannot be changed
               rule: self == oldSelf
           status:
-            description: HookRunStatus is what was last observed.
+            description: status is what was last observed.
             properties:
               conditions:
                 description: conditions are Succeeded and Stalled.

@@ -70,7 +70,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: MachineUpgradeSpec is what to do to one Machine.
+            description: spec is what to do to one Machine.
             properties:
               artifacts:
                 description: artifacts is what a ReleaseCatalog says of that version.
@@ -465,7 +465,7 @@ spec:
             - version
             type: object
           status:
-            description: MachineUpgradeStatus is what was last observed.
+            description: status is what was last observed.
             properties:
               chores:
                 description: chores are the changes that staging has found the maintenance

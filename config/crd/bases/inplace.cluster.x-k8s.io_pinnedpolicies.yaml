@@ -50,7 +50,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: PinnedPolicySpec has copies of an UpgradePolicy's fields.
+            description: spec has copies of an UpgradePolicy's fields.
             properties:
               certificates:
                 description: certificates is its certificates.
@@ -290,8 +290,6 @@ spec:
                       minLength: 1
                       type: string
                       x-kubernetes-validations:
-                      - message: must be at most 64 KiB
-                        rule: size(bytes(self)) <= 65536
                       - message: must be at most 64 KiB
                         rule: size(bytes(self)) <= 65536
                     timeout:

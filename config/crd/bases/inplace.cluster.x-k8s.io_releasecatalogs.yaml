@@ -58,7 +58,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: ReleaseCatalogSpec lists releases.
+            description: spec lists releases.
             properties:
               clusterSelector:
                 description: clusterSelector chooses Clusters by their labels. Without
@@ -353,7 +353,7 @@ spec:
             - releases
             type: object
           status:
-            description: ReleaseCatalogStatus is what the manager makes of a catalog.
+            description: status is what the manager makes of the catalog.
             properties:
               conditions:
                 description: |-

@@ -61,7 +61,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: UpgradePolicySpec is how to upgrade.
+            description: spec is how to upgrade.
             properties:
               access:
                 description: access is how nodes are reached.
@@ -190,8 +190,8 @@ spec:
                   catalog upgrade it.
                 type: boolean
               certificates:
-                description: certificates, even if empty, has the control plane's
-                  certificates watched and renewed.
+                description: certificates has the control plane's certificates watched
+                  and renewed, even if it is empty.
                 properties:
                   apiServerSANs:
                     description: |-
@@ -491,8 +491,6 @@ spec:
                       x-kubernetes-validations:
                       - message: must be at most 64 KiB
                         rule: size(bytes(self)) <= 65536
-                      - message: must be at most 64 KiB
-                        rule: size(bytes(self)) <= 65536
                     timeout:
                       description: timeout is how long the hook may take before it
                         is killed and has failed. The default is 5m.
@@ -784,7 +782,7 @@ spec:
                 type: object
             type: object
           status:
-            description: UpgradePolicyStatus is what the manager makes of a policy.
+            description: status is what the manager makes of the policy.
             properties:
               conditions:
                 description: conditions are Valid.
