@@ -49,6 +49,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/upkeep"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/build"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/metrics"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/source"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/transport"
@@ -123,7 +124,7 @@ func newManager(o *options) (ctrl.Manager, error) {
 	}
 	config.QPS, config.Burst, config.UserAgent = o.qps, o.burst, remote.DefaultClusterAPIUserAgent(name)
 
-	_, metrics, err := flags.GetManagerOptions(o.manager)
+	_, diagnostics, err := flags.GetManagerOptions(o.manager)
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +132,7 @@ func newManager(o *options) (ctrl.Manager, error) {
 	mgr, err := ctrl.NewManager(config, ctrl.Options{
 		Scheme:                  scheme,
 		Cache:                   cacheOptions(o),
-		Metrics:                 *metrics,
+		Metrics:                 *diagnostics,
 		HealthProbeBindAddress:  o.healthAddr,
 		PprofBindAddress:        o.profilerAddress,
 		LeaderElection:          o.leaderElect,
@@ -205,6 +206,9 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, o *options) error {
 		if err := reconciler.SetupWithManager(mgr, each()); err != nil {
 			return err
 		}
+	}
+	if err := metrics.Setup(mgr, policies, o.watchFilter); err != nil {
+		return err
 	}
 	return addExtension(mgr, o, each(), live, workloads, policies)
 }
