@@ -20,6 +20,7 @@ import (
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/clusterupgrades"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/logging"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/updates"
@@ -122,7 +123,7 @@ func (r *Reconciler) create(ctx context.Context, facts *updates.Facts, offer upd
 		return err
 	}
 
-	ctrl.LoggerFrom(ctx).Info("Creating ClusterUpgrade", "ClusterUpgrade", klog.KObj(upgrade), "ReleaseCatalog", klog.KObj(facts.Catalog), "from", offer.Rule.From)
+	logging.Action(ctx, "Creating", upgrade, "ReleaseCatalog", klog.KObj(facts.Catalog), "from", offer.Rule.From)
 	if err := r.Client.Create(ctx, upgrade); err != nil {
 		return errors.Wrapf(err, "creating ClusterUpgrade %s", upgrade.Name)
 	}

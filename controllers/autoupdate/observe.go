@@ -71,7 +71,7 @@ func (r *Reconciler) read(ctx context.Context, c client.Reader, policies *policy
 	}
 	if finding, isProblem := policy.AsFinding(err); isProblem {
 		// Nothing shows that an update is due, so nothing is written. The plugin's status tells.
-		ctrl.LoggerFrom(ctx).V(4).Info("No update rule can be found for the Cluster", "cause", finding.String())
+		ctrl.LoggerFrom(ctx).V(4).Info("No update rule can be found for the Cluster", "reason", finding.String())
 		return nil, nil
 	}
 	if facts.Catalog == nil || !slices.ContainsFunc(facts.Catalog.Spec.Updates, func(rule inplacev1.UpdateRule) bool { return rule.Automatic != "" }) {

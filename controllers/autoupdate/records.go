@@ -6,12 +6,12 @@ import (
 	"github.com/pkg/errors"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/logging"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/metadata"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/updates"
 )
@@ -51,7 +51,7 @@ func (r *Reconciler) closeRecord(ctx context.Context, clusterKey, key client.Obj
 		// clusterctl move may have copied the Cluster already. It copies the finalizer too.
 		return nil
 	default:
-		ctrl.LoggerFrom(ctx).Info("Declining the update", "version", upgrade.Spec.Rule.To)
+		logging.Action(ctx, "Declining the update of", upgrade, "version", upgrade.Spec.Rule.To)
 		if err := capi.Decline(ctx, r.Client, cluster, upgrade.Spec.Rule.To); err != nil {
 			return err
 		}

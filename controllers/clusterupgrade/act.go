@@ -16,6 +16,7 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/logging"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/transport/pod"
 )
@@ -27,7 +28,7 @@ const guardPatience = 20 * time.Second
 // Every action can be cut short and taken again.
 func (r *Reconciler) act(ctx context.Context, s *scope, next decision) (decision, error) {
 	if next.action != nothing {
-		ctrl.LoggerFrom(ctx).Info(next.Message, "action", next.action)
+		logging.Message(ctx, next.Message, "action", next.action, "reason", next.Reason)
 	}
 	var err error
 	switch next.action {

@@ -11,7 +11,6 @@ import (
 	"github.com/pkg/errors"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/klog/v2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	clusterctlv1 "sigs.k8s.io/cluster-api/cmd/clusterctl/api/v1alpha3"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -23,6 +22,7 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/logging"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
 )
@@ -107,7 +107,7 @@ func (r *Reconciler) label(ctx context.Context, key client.ObjectKey) (offered b
 	if metav1.HasLabel(secret.ObjectMeta, clusterctlv1.ClusterctlMoveLabel) || len(secret.OwnerReferences) > 0 {
 		return true, nil
 	}
-	ctrl.LoggerFrom(ctx).Info("Labelling Secret for clusterctl move", "Secret", klog.KObj(secret))
+	logging.Action(ctx, "Adding the label for clusterctl move to", secret)
 	patch := client.MergeFromWithOptions(secret.DeepCopy(), client.MergeFromWithOptimisticLock{})
 	secret.Labels[clusterctlv1.ClusterctlMoveLabel] = ""
 	return true, errors.Wrapf(client.IgnoreNotFound(r.Client.Patch(ctx, secret, patch)),

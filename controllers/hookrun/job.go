@@ -8,6 +8,7 @@ import (
 	"github.com/pkg/errors"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -124,7 +125,7 @@ func (r *Reconciler) deleteJob(ctx context.Context, s *scope) error {
 		err = cluster.DeleteHookJob(ctx, key)
 	}
 	if deleted := s.run.DeletionTimestamp; err != nil && deleted != nil && time.Since(deleted.Time) > deletionPatience {
-		ctrl.LoggerFrom(ctx).Error(err, "Leaving the hook's Job behind", "Job", key, "ended", hookruns.Ended(s.run))
+		ctrl.LoggerFrom(ctx).Error(err, "Leaving the hook's Job behind", "Job", klog.KRef(key.Namespace, key.Name), "ended", hookruns.Ended(s.run))
 		return nil
 	}
 	return err

@@ -9,7 +9,6 @@ import (
 	"github.com/pkg/errors"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/finalizer"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/hookruns"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/logging"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/metadata"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/savedstatus"
@@ -100,7 +100,7 @@ func (r *Reconciler) report(ctx context.Context, s *scope, before *inplacev1.Hoo
 		subject = s.machine
 	}
 	message := outcome.Of(run).Message
-	ctrl.LoggerFrom(ctx).Info(message, "reason", result.Reason)
+	logging.Message(ctx, message, "reason", result.Reason)
 	r.events.Eventf(subject, run, result.EventType(), result.Reason, "RunHook", "%s", message)
 	return nil
 }

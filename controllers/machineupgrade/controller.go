@@ -23,6 +23,7 @@ import (
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/jobrunner"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/logging"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
@@ -181,7 +182,7 @@ func (r *Reconciler) report(ctx context.Context, s *scope, before *inplacev1.Mac
 	}
 	if news {
 		message := outcome.Of(upgrade).Message
-		ctrl.LoggerFrom(ctx).Info(message, "phase", upgrade.Status.Phase, "reason", result.Reason)
+		logging.Message(ctx, message, "phase", upgrade.Status.Phase, "reason", result.Reason)
 		if s.machine != nil {
 			r.events.Eventf(s.machine, upgrade, result.EventType(), result.Reason, "UpgradeInPlace", "%s", message)
 		}

@@ -10,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
-	"k8s.io/klog/v2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -24,6 +23,7 @@ import (
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/clusterupgrades"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/logging"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/savedstatus"
 )
@@ -157,7 +157,7 @@ func (r *Reconciler) create(ctx context.Context, cluster *clusterv1.Cluster, req
 	if err := controllerutil.SetOwnerReference(cluster, upgrade, r.Client.Scheme()); err != nil {
 		return err
 	}
-	ctrl.LoggerFrom(ctx).Info("Creating ClusterUpgrade", "ClusterUpgrade", klog.KObj(upgrade), "annotated", capi.ID(request.On))
+	logging.Action(ctx, "Creating", upgrade, "reason", capi.ID(request.On)+" is annotated")
 	return errors.Wrapf(r.Client.Create(ctx, upgrade), "creating ClusterUpgrade %s", upgrade.Name)
 }
 
@@ -168,6 +168,7 @@ func (r *Reconciler) prune(ctx context.Context, cluster, origin string, upgrades
 	})
 	slices.SortFunc(history, func(a, b inplacev1.ClusterUpgrade) int { return b.Status.FinishedAt.Compare(a.Status.FinishedAt.Time) })
 	for i := historyLimit; i < len(history); i++ {
+		logging.Action(ctx, "Deleting", &history[i], "reason", "the history is full")
 		if err := r.Client.Delete(ctx, &history[i]); client.IgnoreNotFound(err) != nil {
 			return errors.Wrapf(err, "deleting the old ClusterUpgrade %s", history[i].Name)
 		}

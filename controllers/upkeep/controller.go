@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
-	"k8s.io/klog/v2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -22,6 +21,7 @@ import (
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/certificates"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/logging"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/savedstatus"
@@ -151,7 +151,7 @@ func (r *Reconciler) create(ctx context.Context, cluster *clusterv1.Cluster, n n
 	if err := controllerutil.SetOwnerReference(cluster, upgrade, r.Client.Scheme()); err != nil {
 		return err
 	}
-	ctrl.LoggerFrom(ctx).Info("Creating ClusterUpgrade", "ClusterUpgrade", klog.KObj(upgrade), "only", n.spec.Only)
+	logging.Action(ctx, "Creating", upgrade, "only", n.spec.Only)
 	return errors.Wrapf(r.Client.Create(ctx, upgrade), "creating ClusterUpgrade %s", upgrade.Name)
 }
 

@@ -7,8 +7,9 @@ import (
 	"github.com/pkg/errors"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/logging"
 )
 
 // handBackManager is the field manager that config/guard/versions.yaml lets through.
@@ -26,13 +27,13 @@ func (h *HandBack) ChangesTemplates() bool {
 // They are merge patches, because a server-side apply would conflict with those owners.
 func (h *HandBack) Write(ctx context.Context, c client.Client) error {
 	for _, template := range h.templates {
-		ctrl.LoggerFrom(ctx).Info("Creating the template with the new machine image", "object", ID(template))
+		logging.Action(ctx, "Creating", template, "reason", "it has the new machine image")
 		if err := createTemplate(ctx, c, template); err != nil {
 			return err
 		}
 	}
 	for _, w := range h.writes {
-		ctrl.LoggerFrom(ctx).Info("Recording the new version", "object", ID(w.after))
+		logging.Action(ctx, "Recording the new version in", w.after)
 		if err := c.Patch(ctx, w.after, client.MergeFromWithOptions(w.before, client.MergeFromWithOptimisticLock{}), client.FieldOwner(handBackManager)); err != nil {
 			return errors.Wrapf(err, "writing the new version to %s", ID(w.after))
 		}

@@ -13,10 +13,10 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	runtimehooksv1 "sigs.k8s.io/cluster-api/api/runtime/hooks/v1alpha1"
 	"sigs.k8s.io/cluster-api/util"
-	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/logging"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 )
 
@@ -93,7 +93,7 @@ func (e *Extension) consider(ctx context.Context, p proposal) (declined string, 
 		return "", err
 	case objection != "":
 		declined = outcome.OneLine(fmt.Sprintf("%s: is left to Cluster API to replace, because %s.", capi.ID(p.subject), objection))
-		ctrl.LoggerFrom(ctx).Info(declined, "Cluster", klog.KObj(cluster))
+		logging.Message(ctx, declined, "Cluster", klog.KObj(cluster))
 		e.events.Eventf(cluster, p.subject, corev1.EventTypeNormal, "InPlaceUpdateDeclined", "CanUpdate", "%s", declined)
 	}
 	return declined, nil

@@ -103,7 +103,7 @@ func serve[Request any, Response runtimehooksv1.ResponseObject](hook func(contex
 		if err := hook(ctx, request, response); err != nil {
 			response.SetStatus(runtimehooksv1.ResponseStatusFailure)
 			response.SetMessage(outcome.OneLine(err.Error()))
-			ctrl.LoggerFrom(ctx).Info("Refusing a hook's request", "cause", response.GetMessage())
+			ctrl.LoggerFrom(ctx).Info("Refusing a hook's request", "reason", response.GetMessage())
 		}
 	}
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/pkg/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -18,6 +17,7 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/logging"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
@@ -114,7 +114,7 @@ func (r *sweeper) stopIfWithdrawn(ctx context.Context, m *inplacev1.MachineUpgra
 	if wanted, err := r.awaitedVersion(ctx, m.Namespace, m.Spec.MachineName); err != nil || wanted.String() == m.Spec.Version {
 		return err
 	}
-	ctrl.LoggerFrom(ctx).Info("Stopping an update that Cluster API no longer asks for", "MachineUpgrade", klog.KObj(m))
+	logging.Action(ctx, "Stopping", m, "reason", "Cluster API no longer asks for the update")
 	spec := m.Spec
 	spec.Goal = inplacev1.GoalStop
 	return machineupgrades.Update(ctx, r.client, m, spec)
@@ -144,6 +144,7 @@ func (r *sweeper) awaitedVersion(ctx context.Context, namespace, name string) (v
 func (r *sweeper) prune(ctx context.Context, records []*inplacev1.MachineUpgrade) error {
 	slices.SortFunc(records, func(a, b *inplacev1.MachineUpgrade) int { return b.Status.PhaseSince.Compare(a.Status.PhaseSince.Time) })
 	for _, m := range records[min(historyLimit, len(records)):] {
+		logging.Action(ctx, "Deleting", m)
 		if err := r.client.Delete(ctx, m, client.Preconditions{UID: &m.UID}); client.IgnoreNotFound(err) != nil {
 			return errors.Wrapf(err, "deleting the old %s", capi.ID(m))
 		}

@@ -16,6 +16,7 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/logging"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
@@ -153,7 +154,7 @@ func (e *Extension) act(ctx context.Context, s *situation, next decision) error 
 	if next.action == nothing {
 		return nil
 	}
-	ctrl.LoggerFrom(ctx).Info(next.Message, "action", next.action)
+	logging.Message(ctx, next.Message, "action", next.action)
 	if next.action == discard {
 		// Another call may have given it a goal meanwhile, or made its successor.
 		unchanged := client.Preconditions{ResourceVersion: &s.upgrade.ResourceVersion}

@@ -11,10 +11,10 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/logging"
 )
 
 // deletionPatience is how long a deleted pod may outlast its grace period. None is ever removed by force, since
@@ -148,7 +148,7 @@ func (w *Cluster) evict(ctx context.Context, rules *drainRules, machine *cluster
 func (w *Cluster) deletePods(ctx context.Context, pods []*corev1.Pod) (string, error) {
 	pods = slices.DeleteFunc(slices.Clone(pods), func(pod *corev1.Pod) bool { return !pod.DeletionTimestamp.IsZero() })
 	for _, pod := range pods {
-		ctrl.LoggerFrom(ctx).Info("Deleting Pod, since the drain has timed out", "Pod", klog.KObj(pod))
+		logging.Action(ctx, "Deleting", pod, "reason", "the drain has timed out")
 		if err := w.client.Delete(ctx, pod, client.Preconditions{UID: &pod.UID}); client.IgnoreNotFound(err) != nil {
 			return "", errors.Wrapf(err, "deleting Pod %s", klog.KObj(pod))
 		}

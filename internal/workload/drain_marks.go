@@ -7,12 +7,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/klog/v2"
-	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/fence"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/logging"
 )
 
 // scaleDownDisabled, if "true", keeps the cluster autoscaler from removing a Node that is empty or not Ready.
@@ -42,7 +41,7 @@ func (w *Cluster) mark(ctx context.Context, upgrade *inplacev1.MachineUpgrade, c
 		node.Spec.Unschedulable = true
 		metav1.SetMetaDataAnnotation(&node.ObjectMeta, inplacev1.CordonAnnotation, "true")
 	}
-	return errors.Wrapf(w.writeMarks(ctx, "Marking Node", before, node), "marking Node %s", node.Name)
+	return errors.Wrapf(w.writeMarks(ctx, "Marking", before, node), "marking Node %s", node.Name)
 }
 
 // Uncordon lifts our cordon, and lets the autoscaler have the Node again. Someone else's marks stay.
@@ -62,13 +61,13 @@ func (w *Cluster) Uncordon(ctx context.Context, name string) error {
 	}
 	delete(node.Annotations, inplacev1.CordonAnnotation)
 	delete(node.Annotations, inplacev1.ScaleDownAnnotation)
-	return errors.Wrapf(w.writeMarks(ctx, "Removing our marks from Node", before, node), "removing our marks from Node %s", name)
+	return errors.Wrapf(w.writeMarks(ctx, "Removing our marks from", before, node), "removing our marks from Node %s", name)
 }
 
 func (w *Cluster) writeMarks(ctx context.Context, doing string, before, node *corev1.Node) error {
 	if equality.Semantic.DeepEqual(before, node) {
 		return nil
 	}
-	ctrl.LoggerFrom(ctx).Info(doing, "Node", klog.KObj(node), "cordoned", node.Spec.Unschedulable)
+	logging.Action(ctx, doing, node, "cordoned", node.Spec.Unschedulable)
 	return w.client.Patch(ctx, node, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 }

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/logging"
 )
 
 const (
@@ -61,6 +62,7 @@ func (w *Cluster) StartHookJob(ctx context.Context, hook HookJob) error {
 			pod.Tolerations = append(pod.Tolerations, tolerate(corev1.TaintNodeUnschedulable))
 		}
 	}
+	logging.Action(ctx, "Creating", job)
 	return w.client.Create(ctx, job)
 }
 
@@ -69,6 +71,7 @@ func (w *Cluster) DeleteHookJob(ctx context.Context, key client.ObjectKey) error
 	job := &batchv1.Job{}
 	err := w.client.Get(ctx, key, job)
 	if err == nil && job.Labels[inplacev1.HookLabel] == key.Name {
+		logging.Action(ctx, "Deleting", job)
 		err = w.client.Delete(ctx, job, client.PropagationPolicy(metav1.DeletePropagationBackground), client.Preconditions{UID: &job.UID})
 	}
 	return errors.Wrapf(client.IgnoreNotFound(err), "deleting Job %s", key)

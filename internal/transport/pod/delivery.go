@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/transport"
@@ -124,6 +125,6 @@ func (d *delivery) remove(ctx context.Context) {
 		return removeAll(ctx, d.api, d.namespace, deliveryLabel+"="+d.name)
 	})
 	if err != nil {
-		log.FromContext(ctx).Error(err, "Leaving the agent's Pod for the end of the upgrade", "Pod", d.namespace+"/"+d.name)
+		log.FromContext(ctx).Error(err, "Leaving the agent's Pod for the end of the upgrade", "Pod", klog.KRef(d.namespace, d.name))
 	}
 }
