@@ -10,9 +10,10 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/pkg/errors"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/source/web"
 )
 
 const checksumSuffix = ".sha256"
@@ -27,7 +28,7 @@ func (s *source) copy(ctx context.Context, name, pin, directory string) (File, e
 		} else if err != nil {
 			return File{}, err
 		}
-		if want, authority = checksumIn(text), "its "+checksumSuffix; want == "" {
+		if want, authority = web.ChecksumIn(text), "its "+checksumSuffix; want == "" {
 			return File{}, errors.Errorf("%s does not hold a SHA-256 checksum. Check the source", s.describe(name+checksumSuffix))
 		}
 	}
@@ -42,7 +43,7 @@ func (s *source) copy(ctx context.Context, name, pin, directory string) (File, e
 		return file, writeFile(target+checksumSuffix, want)
 	case err == nil:
 		// A file that an earlier run has verified stays until there is a better one, since nodes may be using it.
-		if recorded, _ := os.ReadFile(target + checksumSuffix); checksumIn(string(recorded)) != have {
+		if recorded, _ := os.ReadFile(target + checksumSuffix); web.ChecksumIn(string(recorded)) != have {
 			err = os.Remove(target)
 		}
 	case errors.Is(err, fs.ErrNotExist):
@@ -62,7 +63,7 @@ func (s *source) copy(ctx context.Context, name, pin, directory string) (File, e
 			return err
 		}
 		// It may have been damaged on the way, or in the part that was already there.
-		return cmp.Or(os.Remove(partial), error(transient{error: errors.Errorf("it has the checksum %s, but %s says %s", have, authority, want)}))
+		return cmp.Or(os.Remove(partial), web.Transient(errors.Errorf("it has the checksum %s, but %s says %s", have, authority, want), 0))
 	})
 	if err != nil {
 		return File{}, err
@@ -129,17 +130,4 @@ func checksumOf(name string) (sum string, size int64, _ error) {
 		return "", 0, errors.WithStack(err)
 	}
 	return hex.EncodeToString(hash.Sum(nil)), size, nil
-}
-
-// checksumIn returns the one with which the text begins, or "". sha256sum adds the file's name.
-func checksumIn(text string) string {
-	if fields := strings.Fields(text); len(fields) > 0 && isChecksum(fields[0]) {
-		return strings.ToLower(fields[0])
-	}
-	return ""
-}
-
-func isChecksum(text string) bool {
-	sum, err := hex.DecodeString(text)
-	return err == nil && len(sum) == sha256.Size
 }

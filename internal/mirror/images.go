@@ -14,7 +14,12 @@ import (
 	"time"
 
 	"github.com/pkg/errors"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	"sigs.k8s.io/cluster-api/util/container"
+
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/addons"
 )
 
 const (
@@ -46,6 +51,18 @@ func images(ctx context.Context, from *source, w wanted, options Options) (_ []s
 	}
 	return listed, fmt.Sprintf("The list lacks the images of coredns, pause and etcd, whose tags only the kubeadm of %s knows, and it could not be asked: %v. On a node, run %s %s",
 		w.version, err, w.name(w.architectures[0], "kubeadm"), strings.Join(args, " "))
+}
+
+// withCoreDNS adds the catalog's image, if it lists one. kubeadm's own stays, since an old kubeadm installs it first.
+func withCoreDNS(images []string, listed *inplacev1.CoreDNS, options Options) []string {
+	if listed == nil {
+		return images
+	}
+	dns := bootstrapv1.DNS{ImageRepository: cmp.Or(listed.ImageRepository, options.CoreDNSRepository, options.ImageRepository), ImageTag: listed.ImageTag}
+	if image := addons.Image(&controlplanev1.KubeadmControlPlane{}, dns, ""); !slices.Contains(images, image) {
+		return append(images, image)
+	}
+	return images
 }
 
 func askKubeadm(ctx context.Context, from *source, w wanted, directory string, args []string) ([]string, error) {

@@ -3,21 +3,14 @@
 package mirror
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"io"
-	"os"
-	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
-	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
-	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/release"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
@@ -42,6 +35,8 @@ type Options struct {
 
 	// ImageRepository is the cluster's, by default kubeadm's.
 	ImageRepository string
+	// CoreDNSRepository is the one that the cluster has for CoreDNS alone, if any.
+	CoreDNSRepository string
 
 	// Catalog, if there is one, must list every version, and gives its checksums and its place in the source.
 	Catalog *inplacev1.ReleaseCatalog
@@ -109,6 +104,7 @@ func run(ctx context.Context, from *source, options Options) (result Result, _ e
 			}
 		}
 		copied.Images, copied.Warning = images(ctx, from, w, options)
+		copied.Images = withCoreDNS(copied.Images, w.coreDNS, options)
 		if ctx.Err() != nil {
 			return Result{}, errors.WithStack(ctx.Err())
 		}
@@ -125,24 +121,6 @@ func run(ctx context.Context, from *source, options Options) (result Result, _ e
 	return result, nil
 }
 
-// wanted is one version to copy.
-type wanted struct {
-	inplacev1.Artifacts
-	version       version.Version
-	architectures []string
-	programs      []job.Program
-}
-
-func (w wanted) artifact() string { return cmp.Or(string(w.ArtifactVersion), w.version.String()) }
-
-func (w wanted) name(architecture, binary string) string {
-	return path.Join(w.artifact(), "bin", "linux", architecture, binary)
-}
-
-func (w wanted) pin(architecture, binary string) string {
-	return strings.ToLower(string(w.Checksums[architecture+"/"+binary]))
-}
-
 // Check refuses a source, an architecture or an image repository that cannot be one.
 func (o Options) Check() error {
 	if _, err := newSource(o.Source, nil); err != nil {
@@ -154,62 +132,4 @@ func (o Options) Check() error {
 		}
 	}
 	return checkRepository(o.ImageRepository)
-}
-
-// wanted refuses what is wrong with the options before anything is downloaded.
-func (o Options) wanted() (all []wanted, _ error) {
-	if o.Directory == "" || len(o.Versions) == 0 {
-		return nil, errors.New("a mirror needs a directory and at least one version")
-	}
-	chosen := slices.Compact(slices.Sorted(slices.Values(o.Architectures)))
-	if len(chosen) == 0 {
-		chosen = architectures[:1]
-	}
-	if err := o.Check(); err != nil {
-		return nil, err
-	}
-	for _, v := range slices.CompactFunc(slices.SortedStableFunc(slices.Values(o.Versions), version.Version.Compare), version.Version.Equal) {
-		w := wanted{version: v, architectures: chosen}
-		if o.Catalog != nil {
-			listed, found := release.Find(o.Catalog, v)
-			if !found {
-				return nil, errors.Errorf("ReleaseCatalog/%s does not list %s in spec.releases. Add it, or ask for a version that it lists", o.Catalog.Name, v)
-			}
-			w.Artifacts, w.programs = listed.Artifacts, release.Programs(listed.Software)
-			if err := cmp.Or(w.check(), w.checkPrograms()); err != nil {
-				return nil, errors.Wrapf(err, "ReleaseCatalog/%s, release %s", o.Catalog.Name, v)
-			}
-		}
-		all = append(all, w)
-	}
-	return all, nil
-}
-
-// check does for a catalog from a file what the API server and the nodes would.
-func (w wanted) check() error {
-	if v, err := version.Parse(w.artifact()); err != nil || v.String() != w.artifact() {
-		return errors.Errorf("the artifactVersion %q is not a full version such as v1.34.3. Correct it", w.artifact())
-	}
-	for _, architecture := range w.architectures {
-		for _, binary := range binaries {
-			if len(w.Checksums) > 0 && !isChecksum(w.pin(architecture, binary)) {
-				return errors.Errorf("checksums are pinned, but no SHA-256 sum for %s/%s. Add it", architecture, binary)
-			}
-		}
-	}
-	return nil
-}
-
-func listName(v version.Version) string { return fmt.Sprintf("stable-%d.%d.txt", v.Major(), v.Minor()) }
-
-// writeList has the minor's list name the version, unless an earlier run has left a newer one.
-func writeList(directory string, v version.Version) error {
-	file := filepath.Join(directory, listName(v))
-	text, _ := os.ReadFile(file) // Whatever is wrong with it, it is written anew.
-	if listed, err := version.Parse(string(text)); err == nil && listed.SameMinor(v) && listed.Compare(v) > 0 {
-		if _, err := os.Stat(filepath.Join(directory, listed.String())); err == nil { //nolint:gosec // A parsed version is a safe path element.
-			return nil
-		}
-	}
-	return writeFile(file, v.String())
 }

@@ -22,6 +22,7 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	sourcelists "github.com/cluster-api-inplace/cluster-api-inplace/internal/source"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/source/web"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
@@ -268,7 +269,7 @@ func TestARedirectMayNotGiveUpTLS(t *testing.T) {
 	defer secure.Close()
 	r.from, _ = newSource(secure.URL, nil)
 	r.from.client.Transport = secure.Client().Transport
-	r.Expect(r.run()).Error().To(MatchError(errBadRedirect))
+	r.Expect(r.run()).Error().To(MatchError(web.ErrBadRedirect))
 }
 
 func pinned() *inplacev1.ReleaseCatalog {
@@ -335,6 +336,20 @@ func TestImagesThatOnlyKubeadmKnowsAreSaidToBeMissing(t *testing.T) {
 	copied := r.mustRun().Releases[0]
 	r.Expect(copied.Images).To(And(HaveLen(4), ContainElement("registry.k8s.io/kube-proxy:v1.34.3_vendor.1")))
 	r.Expect(copied.Warning).To(And(ContainSubstring("coredns, pause and etcd"), ContainSubstring("kubeadm config images list --kubernetes-version=v1.34.3+vendor.1")))
+}
+
+func TestTheCatalogsCoreDNSIsAmongTheImages(t *testing.T) {
+	for want, test := range map[string]struct{ listed, ofDNS, ofCluster string }{
+		"registry.k8s.io/coredns/coredns:v1.12.4": {},
+		"cluster.example/k8s/coredns:v1.12.4":     {ofCluster: "cluster.example/k8s"},
+		"dns.example/k8s/coredns:v1.12.4":         {ofDNS: "dns.example/k8s", ofCluster: "cluster.example/k8s"},
+		"listed.example/k8s/coredns:v1.12.4":      {"listed.example/k8s", "dns.example/k8s", "cluster.example/k8s"},
+	} {
+		r := newRig(t)
+		r.Catalog, r.CoreDNSRepository, r.ImageRepository = &inplacev1.ReleaseCatalog{}, test.ofDNS, test.ofCluster
+		r.Catalog.Spec.Releases = []inplacev1.Release{{Version: "v1.34.3", CoreDNS: &inplacev1.CoreDNS{ImageRepository: test.listed, ImageTag: "v1.12.4"}}}
+		r.Expect(r.mustRun().Releases[0].Images).To(ContainElement(want))
+	}
 }
 
 func TestPaths(t *testing.T) {

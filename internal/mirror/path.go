@@ -2,15 +2,12 @@ package mirror
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/pkg/errors"
 
-	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
-	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/release"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
@@ -68,23 +65,4 @@ func Path(ctx context.Context, options Options, from, to string, via []string) (
 	}
 	// Workers may need the target even if the control plane has it.
 	return slices.CompactFunc(append(stops, request.Target), version.Version.Equal), nil
-}
-
-func (s *source) newest(ctx context.Context, catalog *inplacev1.ReleaseCatalog, minor version.Version) (version.Version, error) {
-	if catalog != nil {
-		newest, found := release.Newest(catalog, minor)
-		if !found {
-			return newest, errors.Errorf("ReleaseCatalog/%s lists no release of v%d.%d in spec.releases. Add one", catalog.Name, minor.Major(), minor.Minor())
-		}
-		return newest, nil
-	}
-	text, err := s.text(ctx, listName(minor))
-	newest, _ := version.Parse(text)
-	if err == nil && !newest.SameMinor(minor) {
-		err = errors.Errorf("%s names no version of that minor", s.describe(listName(minor)))
-	}
-	if err != nil {
-		return version.Version{}, fmt.Errorf("%w of v%d.%d (%w). Give full versions in --to and --via, or a ReleaseCatalog", ErrVersionList, minor.Major(), minor.Minor(), err)
-	}
-	return newest, nil
 }

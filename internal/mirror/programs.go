@@ -33,18 +33,3 @@ func (s *source) holding(p job.Program, dir string) (_ *source, err error) {
 	}
 	return &narrowed, errors.WithStack(err)
 }
-
-// checkPrograms does for a catalog from a file what the API server and the nodes would.
-func (w wanted) checkPrograms() error {
-	if err := job.ValidatePrograms(w.programs); err != nil {
-		return err
-	}
-	for _, p := range w.programs {
-		for _, architecture := range w.architectures {
-			if p.Checksums[architecture] == "" {
-				return errors.Errorf("%s has no checksum for %s. Add it", p.Name, architecture)
-			}
-		}
-	}
-	return nil
-}

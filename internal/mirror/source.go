@@ -3,37 +3,30 @@ package mirror
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/pkg/errors"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/source/web"
 )
 
 const (
-	attempts     = 4
-	maxRedirects = 10
-	maxPause     = time.Minute
-
-	// maxTextBytes is more than a checksum or a version list takes.
-	maxTextBytes = 1 << 10
+	attempts = 4
+	maxPause = time.Minute
 )
 
 var (
-	errNotFound    = errors.New("404 Not Found")
-	errStalled     = errors.New("the source has stopped answering")
-	errBadRedirect = errors.New("refusing to follow the redirect")
+	errNotFound = errors.New("404 Not Found")
+	errStalled  = errors.New("the source has stopped answering")
 )
 
-// source is a web server that is laid out like the official one. The agent has its own client, which cannot resume
-// and runs only on Linux.
+// source is a web server that is laid out like the official one.
 type source struct {
 	base     *url.URL
 	client   *http.Client
@@ -53,49 +46,24 @@ func newSource(address string, progress io.Writer) (*source, error) {
 	if progress == nil {
 		progress = io.Discard
 	}
-	return &source{base: base, client: &http.Client{CheckRedirect: checkRedirect}, progress: progress, pause: 2 * time.Second, stall: time.Minute, maxBytes: 1 << 30}, nil
+	return &source{base: base, client: &http.Client{CheckRedirect: web.CheckRedirect}, progress: progress, pause: 2 * time.Second, stall: web.StallTimeout, maxBytes: web.MaxBytes}, nil
 }
 
-func checkRedirect(next *http.Request, earlier []*http.Request) error {
-	next.Header.Del("Referer")
-	// Unless it is pinned, the checksum comes from the same place as the file, so only TLS vouches for either.
-	if earlier[len(earlier)-1].URL.Scheme == "https" && next.URL.Scheme != "https" {
-		return errors.Wrap(errBadRedirect, "it leads from https to http")
-	}
-	if len(earlier) >= maxRedirects {
-		return errors.Wrapf(errBadRedirect, "there have been %d", len(earlier))
-	}
-	return nil
-}
-
-// describe leaves out the login, and the query in which object stores take their signatures.
-func (s *source) describe(name string) string {
-	address := s.base.JoinPath(name)
-	address.User, address.RawQuery = nil, ""
-	return address.String()
-}
+func (s *source) describe(name string) string { return web.Describe(s.base, name) }
 
 func (s *source) report(format string, args ...any) {
 	_, _ = fmt.Fprintf(s.progress, format+"\n", args...)
 }
 
-// transient marks an error that may pass, no sooner than after that time.
-type transient struct {
-	error
-	after time.Duration
-}
-
-func (t transient) Unwrap() error { return t.error }
-
 // retry repeats an attempt at a file for as long as its errors may pass.
 func (s *source) retry(ctx context.Context, name string, attempt func() error) error {
 	for n, pause := 1, s.pause; ; n, pause = n+1, 2*pause {
-		var passing transient
 		err := errors.Wrap(attempt(), s.describe(name))
-		if n == attempts || !errors.As(err, &passing) || passing.after > maxPause || ctx.Err() != nil {
+		after, mayPass := web.MayPass(err)
+		if n == attempts || !mayPass || after > maxPause || ctx.Err() != nil {
 			return err
 		}
-		wait := max(pause, passing.after)
+		wait := max(pause, after)
 		s.report("Trying again in %s: %v", wait, err)
 		select {
 		case <-ctx.Done():
@@ -112,10 +80,7 @@ func (s *source) get(ctx context.Context, name string, offset int64, read func(*
 	silence := time.AfterFunc(s.stall, func() { cancel(errStalled) })
 	defer silence.Stop()
 
-	address := s.base.JoinPath(name)
-	// Object stores read a "+" in a path as a space, while every server reads "%2B" as a "+".
-	address.RawPath = strings.ReplaceAll(address.EscapedPath(), "+", "%2B")
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), http.NoBody)
+	request, err := web.NewRequest(ctx, s.base, name)
 	if err != nil {
 		return errors.WithStack(err)
 	}
@@ -131,7 +96,7 @@ func (s *source) get(ctx context.Context, name string, offset int64, read func(*
 	// The server's own words are left out, as they could be anything.
 	code := response.StatusCode
 	err = errors.Errorf("%d %s", code, http.StatusText(code))
-	switch {
+	switch after, busy := web.Busy(response, time.Now()); {
 	case code == http.StatusOK, offset > 0 && (code == http.StatusPartialContent || code == http.StatusRequestedRangeNotSatisfiable):
 		return read(response, readerFunc(func(p []byte) (int, error) {
 			silence.Reset(s.stall)
@@ -143,9 +108,8 @@ func (s *source) get(ctx context.Context, name string, offset int64, read func(*
 		}))
 	case code == http.StatusNotFound:
 		return errNotFound
-	case code == http.StatusRequestTimeout || code == http.StatusTooManyRequests || code >= http.StatusInternalServerError:
-		seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16)
-		return transient{err, time.Duration(seconds) * time.Second}
+	case busy:
+		return web.Transient(err, after)
 	default:
 		return err
 	}
@@ -155,20 +119,9 @@ type readerFunc func([]byte) (int, error)
 
 func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
-// explain rewords the failure of a request, which net/http reports with the last URL and any signature in it.
+// explain blames the silence that has ended a request, and not what that has made fail.
 func explain(ctx context.Context, err error) error {
-	if wrapper := (*url.Error)(nil); errors.As(err, &wrapper) {
-		err = wrapper.Err
-	}
-	var untrusted *tls.CertificateVerificationError
-	switch {
-	case errors.Is(err, errBadRedirect) || errors.As(err, &untrusted):
-		return err
-	case ctx.Err() != nil:
-		return transient{error: context.Cause(ctx)}
-	default:
-		return transient{error: err}
-	}
+	return web.Explain(cmp.Or(context.Cause(ctx), err))
 }
 
 // text reads a short file.
@@ -176,7 +129,7 @@ func (s *source) text(ctx context.Context, name string) (string, error) {
 	var text []byte
 	err := s.retry(ctx, name, func() error {
 		return s.get(ctx, name, 0, func(_ *http.Response, body io.Reader) (err error) {
-			text, err = io.ReadAll(io.LimitReader(body, maxTextBytes))
+			text, err = io.ReadAll(io.LimitReader(body, web.MaxTextBytes))
 			return err
 		})
 	})

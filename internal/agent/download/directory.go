@@ -11,6 +11,7 @@ import (
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/source/web"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 )
 
@@ -34,7 +35,7 @@ func (d directory) open(_ context.Context, name string) (io.ReadCloser, error) {
 	case !info.Mode().IsRegular():
 		// Opening a pipe would wait for ever, beyond the reach of the job's timeout.
 		return nil, errors.Errorf("%s is not a regular file", file)
-	case info.Size() > maxBytes:
+	case info.Size() > web.MaxBytes:
 		return nil, tooLarge(file)
 	}
 	return d.files.OpenFile(file, os.O_RDONLY, 0)

@@ -5,8 +5,6 @@ package download
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"io"
 	"io/fs"
 	"path"
@@ -16,12 +14,8 @@ import (
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/failure"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/source/web"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
-)
-
-const (
-	maxBytes         = 1 << 30
-	maxChecksumBytes = 1 << 10
 )
 
 // place is laid out like https://dl.k8s.io/release. Names are relative to it.
@@ -86,7 +80,7 @@ func (r *Release) Fetch(ctx context.Context, binary, file string) (checksum stri
 	}
 	defer body.Close()
 
-	limited := &io.LimitedReader{R: body, N: maxBytes + 1}
+	limited := &io.LimitedReader{R: body, N: web.MaxBytes + 1}
 	got, err := host.WriteStream(r.host, file, 0o700, limited)
 	var disk *fs.PathError
 	switch origin := r.Describe(binary); {
@@ -114,16 +108,12 @@ func (r *Release) checksum(ctx context.Context, binary string) (sum, authority s
 		return "", "", err
 	}
 	defer body.Close()
-	data, err := io.ReadAll(io.LimitReader(body, maxChecksumBytes))
+	data, err := io.ReadAll(io.LimitReader(body, web.MaxTextBytes))
 	if err != nil {
 		return "", "", r.place.doubt(errors.Wrapf(err, "the download of %s broke off", r.Describe(beside)))
 	}
-
-	// Mirrors often write it with sha256sum, which adds the file's name.
-	if fields := strings.Fields(string(data)); len(fields) > 0 {
-		if sum, err := hex.DecodeString(fields[0]); err == nil && len(sum) == sha256.Size {
-			return hex.EncodeToString(sum), "its .sha256", nil
-		}
+	if sum := web.ChecksumIn(string(data)); sum != "" {
+		return sum, "its .sha256", nil
 	}
 	return "", "", failure.Errorf(job.ChecksumMismatch, "%s does not hold a SHA-256 checksum", r.Describe(beside))
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/host"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/node"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/agent/wire"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/source/web"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
@@ -30,7 +31,7 @@ const (
 
 var (
 	binaries        = []node.Binary{node.Kubeadm, node.Kubelet, node.Kubectl}
-	downloadRetries = retries{attempts: 4, pause: 2 * time.Second, when: download.MayPass}
+	downloadRetries = retries{attempts: 4, pause: 2 * time.Second, when: web.MayPass}
 )
 
 func (w *Work) versionDir() string {

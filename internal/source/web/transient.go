@@ -1,4 +1,4 @@
-package download
+package web
 
 import (
 	"time"
@@ -6,7 +6,9 @@ import (
 	"github.com/pkg/errors"
 )
 
-// transient marks an error that may pass.
+// Transient marks an error that may pass, no sooner than after that time.
+func Transient(err error, after time.Duration) error { return transient{err, after} }
+
 type transient struct {
 	error
 	// retryAfter is how long the server has asked to be left alone.
