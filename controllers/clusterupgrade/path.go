@@ -8,10 +8,10 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/clusterupgrades"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
-	releases "github.com/cluster-api-inplace/cluster-api-inplace/pkg/release"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
@@ -24,15 +24,10 @@ func (s *scope) observeVia() {
 	if s.started {
 		listed = strings.FieldsFunc(s.upgrade.Annotations[inplacev1.StartedViaAnnotation], func(r rune) bool { return r == ',' })
 	}
-	for _, text := range listed {
-		if _, onlyMinor := version.ParseMinor(text); onlyMinor {
-			continue // Every minor on the way gets its newest patch anyway.
-		}
-		if stop, err := version.Parse(text); err != nil {
-			s.refuse(plan.Error, "InvalidVersion", capi.ID(s.upgrade), fmt.Sprintf("%v. Correct spec.via.", err))
-		} else {
-			s.via = append(s.via, stop)
-		}
+	stops, mistakes := clusterupgrades.Stops(listed)
+	s.via = append(s.via, stops...)
+	for _, err := range mistakes {
+		s.refuse(plan.Error, "InvalidVersion", capi.ID(s.upgrade), fmt.Sprintf("%v. Correct spec.via.", err))
 	}
 }
 
@@ -129,21 +124,8 @@ func (r *Reconciler) newest(ctx context.Context, s *scope, minor version.Version
 
 // checkListed finds a version that the catalog, if there is one, lacks.
 func (s *scope) checkListed(v version.Version) {
-	if s.catalog == nil || s.only == inplacev1.ScopeCertificates {
-		return
-	}
-	if _, found := releases.Find(s.catalog, v); found {
-		return
-	}
-	remedy := "Add it, or request a version that it lists."
-	if !v.Equal(s.final) {
-		remedy = fmt.Sprintf("Add it, since the way to %s leads over it.", s.final)
-	}
-	finding := plan.Finding{
-		Severity: plan.Error, Check: "VersionNotInCatalog", Object: capi.ID(s.catalog),
-		Message: fmt.Sprintf("does not list %s in spec.releases. %s", v, remedy),
-	}
-	if !slices.Contains(s.policyFindings, finding) {
+	finding, lacks := clusterupgrades.Unlisted(s.catalog, v, s.final)
+	if lacks && s.only != inplacev1.ScopeCertificates && !slices.Contains(s.policyFindings, finding) {
 		s.policyFindings = append(s.policyFindings, finding)
 	}
 }

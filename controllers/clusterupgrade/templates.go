@@ -134,11 +134,5 @@ func (r *Reconciler) newestInClass(ctx context.Context, cluster *clusterv1.Clust
 		return newest, nil
 	}
 	class, err := topology.Class(ctx, r.Client, cluster)
-	// Cluster API keeps the list in order.
-	for _, listed := range class.Spec.KubernetesVersions {
-		if v := declared(listed); v.SameMinor(minor) && !v.Preview() {
-			newest = v
-		}
-	}
-	return newest, err
+	return topology.Newest(class, minor), err
 }
