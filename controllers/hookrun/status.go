@@ -63,6 +63,7 @@ func (s *scope) fail(reason, what string) outcome.Outcome {
 	run.Status.Phase, run.Status.FinishedAt = inplacev1.HookRunFailed, metav1.Now()
 	message := s.about(strings.TrimSuffix(what, ".") + ".")
 	if output := run.Status.Output; len(output) > 0 {
+		// A support bundle finds the quotation by these words, to mask it.
 		message += fmt.Sprintf(" Its last line was %.150q; status.output has more.", output[len(output)-1])
 	}
 	return outcome.Stalled(reason, fmt.Sprintf("%s Delete HookRun/%s to run it again. To take up a corrected policy, "+

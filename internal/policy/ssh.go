@@ -79,16 +79,38 @@ func (a *sshAccess) bastion(ctx context.Context, keys *keyring) (*ssh.Host, erro
 	return &host, nil
 }
 
-func (a *sshAccess) Transport(_ context.Context, machine *clusterv1.Machine, _ string, dryRun bool) (transport.Transport, error) {
-	address, err := a.addressOf(machine)
+// Logins says how to log in to a Machine's node. It pins no host key, so a node without one is refused.
+type Logins func(*clusterv1.Machine) (ssh.Config, error)
+
+// Logins reads only the Secrets of the policy's SSH access. Without such access it returns nil.
+func (p *Policy) Logins(ctx context.Context) (Logins, error) {
+	if p.object.Spec.Access.SSH == nil {
+		return nil, nil
+	}
+	access, err := p.sshAccess(ctx, &keyring{policy: p})
 	if err != nil {
 		return nil, err
 	}
-	config, name := a.config, client.ObjectKeyFromObject(machine)
+	return access.login, nil
+}
+
+func (a *sshAccess) login(machine *clusterv1.Machine) (ssh.Config, error) {
+	address, err := a.addressOf(machine)
+	if err != nil {
+		return ssh.Config{}, err
+	}
+	config := a.config
 	config.Host.Address = withPort(address, a.spec.Port)
-	if config.Host.HostKeys, err = a.hostKeysOf(machine, address); err != nil {
+	config.Host.HostKeys, err = a.hostKeysOf(machine, address)
+	return config, err
+}
+
+func (a *sshAccess) Transport(_ context.Context, machine *clusterv1.Machine, _ string, dryRun bool) (transport.Transport, error) {
+	config, err := a.login(machine)
+	if err != nil {
 		return nil, err
 	}
+	name := client.ObjectKeyFromObject(machine)
 	config.Pin = func(ctx context.Context, key gossh.PublicKey) error {
 		if dryRun {
 			return nil

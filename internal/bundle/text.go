@@ -1,0 +1,90 @@
+package bundle
+
+import (
+	"regexp"
+	"strings"
+	"unicode"
+)
+
+const (
+	masked = "***"
+
+	secretName  = `(?i:token|secret|passw|passphrase|pwd|credential|signature|authorization|cookie|(?:api|access|private|certificate|client|secret|encryption)[-_]?key)[\w.-]*`
+	secretValue = `(?i:(?:bearer|basic|token) +)?(?:"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|\S+)`
+)
+
+// secrets are masked after their first group.
+var secrets = []*regexp.Regexp{
+	// A failed hook's message quotes its output. A long message has lost its middle, and an event's may lack its end.
+	regexp.MustCompile(`(Its last line was |\[\.\.\.\] ).*; status\.output has more`),
+	regexp.MustCompile(`(Its last line was )".*`),
+
+	regexp.MustCompile(`(?s)()-----BEGIN [A-Z ]*PRIVATE KEY.*?(?:-----END [A-Z ]*-----|$)`),
+	regexp.MustCompile(`(` + secretName + `\\?["']?[ \t]*[=:][ \t]*)` + secretValue),
+	regexp.MustCompile(`(--[\w-]*` + secretName + ` +)` + secretValue),
+	regexp.MustCompile(`(\b[Bb]earer +)\S+`),
+	regexp.MustCompile(`()\beyJ[\w-]+\.[\w-]+\.[\w-]*`),   // A JSON Web Token.
+	regexp.MustCompile(`(\b[a-z0-9]{6}\.)[a-z0-9]{16}\b`), // A bootstrap token.
+}
+
+var (
+	// address has the scheme, the login, the host, the path and the query. A password may hold a slash or an at sign.
+	address = regexp.MustCompile(`([a-zA-Z][a-zA-Z0-9+.-]*://)([^\s"/]*:[^\s"]*@|[^\s"/]*@)?([^\s"'/?#]*)([^\s"?#]*)([?#][^\s"]*)?`)
+
+	// openPath is one of Kubernetes' own. Any other may begin with a token, as at some mirrors and every webhook.
+	openPath = regexp.MustCompile(`^(/?|/release|/(api/v1|apis|healthz?|livez|readyz|version|pods|run|var/run)\b.*)[.,:;)']*$`)
+	// download is the part of any path that a source's layout gives.
+	download = regexp.MustCompile(`/(v\d+\.\d+[^/]*/bin/linux/.*|stable-\d+\.\d+\.txt.*)$`)
+
+	longWord = regexp.MustCompile(`[\w+/=-]{32,}`)
+)
+
+// mask returns the text without what looks like a secret, and without what a terminal would obey.
+func mask(text string) string {
+	text = strings.Map(func(r rune) rune {
+		if r == '\n' || r == '\t' || unicode.IsGraphic(r) {
+			return r
+		}
+		return unicode.ReplacementChar
+	}, text)
+	// Most strings of a status are names, versions and times, which are not worth the patterns' time.
+	if len(text) < 20 && !strings.ContainsAny(text, "=: ") {
+		return text
+	}
+	text = address.ReplaceAllStringFunc(text, maskAddress)
+	for _, secret := range secrets {
+		text = secret.ReplaceAllString(text, "${1}"+masked)
+	}
+	return longWord.ReplaceAllStringFunc(text, maskRandom)
+}
+
+func maskAddress(url string) string {
+	parts := address.FindStringSubmatch(url)
+	scheme, login, host, path, query := parts[1], parts[2], parts[3], parts[4], parts[5]
+	if login != "" {
+		login = masked + "@"
+	}
+	if tail := download.FindString(path); !openPath.MatchString(strings.TrimSuffix(path, tail)) {
+		path = "/" + masked + tail
+	}
+	if query != "" {
+		query = "?" + masked
+	}
+	return scheme + login + host + path + query
+}
+
+// maskRandom tells base64 from a long name or a checksum by its capitals, of which it has two in five.
+func maskRandom(word string) string {
+	var upper, lower int
+	for _, r := range word {
+		if unicode.IsUpper(r) {
+			upper++
+		} else if unicode.IsLower(r) {
+			lower++
+		}
+	}
+	if lower > 0 && 5*upper >= len(word) {
+		return masked
+	}
+	return word
+}
