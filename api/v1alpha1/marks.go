@@ -67,6 +67,9 @@ const (
 
 	// FromAnnotationLabel is "true" on a ClusterUpgrade that was made from the VersionAnnotation.
 	FromAnnotationLabel = "inplace.cluster.x-k8s.io/from-annotation"
+
+	// FromPluginLabel is "true" on a ClusterUpgrade that the plugin has made. Without it, the record is never pruned.
+	FromPluginLabel = "inplace.cluster.x-k8s.io/from-plugin"
 )
 
 // What the manager sets for a while.

@@ -28,8 +28,8 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/savedstatus"
 )
 
-// historyLimit is how many finished ClusterUpgrades a Cluster keeps from each origin: the annotation, update rules
-// and upkeep.
+// historyLimit is how many finished ClusterUpgrades a Cluster keeps from each origin: the annotation, the plugin,
+// update rules and upkeep.
 const historyLimit = 10
 
 // Reconciler creates a ClusterUpgrade for each version annotation. The ClusterUpgrade itself notices when
@@ -101,7 +101,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	}
 	// clusterctl move fails half-way if an object that it has listed is gone.
 	if !capi.PausedByOthers(cluster) {
-		for _, origin := range []string{inplacev1.FromAnnotationLabel, inplacev1.FromRuleLabel, inplacev1.UpkeepLabel} {
+		for _, origin := range []string{inplacev1.FromAnnotationLabel, inplacev1.FromPluginLabel, inplacev1.FromRuleLabel, inplacev1.UpkeepLabel} {
 			if err := r.prune(ctx, cluster.Name, origin, upgrades.Items); err != nil {
 				return ctrl.Result{}, err
 			}

@@ -23,7 +23,7 @@ func TestEachOriginKeepsItsNewestRecords(t *testing.T) {
 	cluster := &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Namespace: "sites", Name: "prod"}}
 	objects, kept := fake.NewClientBuilder().WithScheme(scheme).WithObjects(cluster), []any{}
 	for origin, label := range map[string]string{
-		"annotation": inplacev1.FromAnnotationLabel, "rule": inplacev1.FromRuleLabel, "upkeep": inplacev1.UpkeepLabel, "person": "by-hand",
+		"annotation": inplacev1.FromAnnotationLabel, "plugin": inplacev1.FromPluginLabel, "rule": inplacev1.FromRuleLabel, "upkeep": inplacev1.UpkeepLabel, "person": "by-hand",
 	} {
 		for age := range historyLimit + 2 {
 			name := fmt.Sprint(origin, "-", age)
