@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/cli/console"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 )
 
@@ -44,4 +45,8 @@ func (p *plugin) adviceOnFailure(u *inplacev1.ClusterUpgrade) string {
 			p.command("logs", "hookrun/"+run), p.command("retry", u.Spec.ClusterName))
 	}
 	return ""
+}
+
+func (p *plugin) sayHowToFollow(cluster string) {
+	p.out.Say(console.Plain, "Follow it with %s.", p.command("status", cluster, "--watch"))
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
@@ -86,19 +85,6 @@ func (l listing) withdrawal(ctx context.Context, further []string) (w withdrawal
 	return w, nil
 }
 
-func (l listing) requests(ctx context.Context, further []string) ([]capi.Request, error) {
-	cluster, err := l.management.cluster(ctx, l.cluster)
-	if err != nil {
-		return nil, err
-	}
-	return interruptibly(ctx, func() ([]capi.Request, error) { return capi.Requests(ctx, l, cluster, further) })
-}
-
-// stopping reports whether the upgrade has been told to stop. Of a withdrawn annotation, only the message tells.
-func stopping(u *inplacev1.ClusterUpgrade) bool {
-	return !u.DeletionTimestamp.IsZero() || u.Spec.Abandon != "" || strings.HasPrefix(u.Status.Message, "Cancelling")
-}
-
 // applied says which request a field manager would put back, if any.
 func (w withdrawal) applied() string {
 	for _, r := range w.annotations {
@@ -153,5 +139,5 @@ func (p *plugin) sayWhatFinishes(ctx context.Context, l listing, upgrade *inplac
 	default:
 		p.out.Say(console.Plain, "No node is in the middle of its upgrade. A drain stops, and upgraded Machines keep their version.")
 	}
-	p.out.Say(console.Plain, "Follow it with %s.", p.command("status", l.cluster, "--watch"))
+	p.sayHowToFollow(l.cluster)
 }

@@ -16,6 +16,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/cli/console"
 )
 
@@ -25,6 +26,7 @@ const completionPatience = 3 * time.Second
 var (
 	clusterKind   = clusterv1.GroupVersion.WithKind("Cluster")
 	machineKind   = clusterv1.GroupVersion.WithKind("Machine")
+	policyKind    = inplacev1.GroupVersion.WithKind("UpgradePolicy")
 	namespaceKind = schema.GroupVersionKind{Version: "v1", Kind: "Namespace"}
 	poolKinds     = []schema.GroupVersionKind{
 		controlplanev1.GroupVersion.WithKind("KubeadmControlPlane"), clusterv1.GroupVersion.WithKind("MachineDeployment"),

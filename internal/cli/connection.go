@@ -1,12 +1,11 @@
 package cli
 
 import (
-	"context"
-
 	"github.com/pkg/errors"
 	"github.com/spf13/pflag"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
@@ -48,17 +47,6 @@ func (c *connection) whereFlags() (flags []string) {
 	return flags
 }
 
-// management is the management cluster.
-type management struct {
-	client.WithWatch
-
-	// discovering assumes no kind, and so can tell which are installed.
-	discovering client.Client
-
-	// namespace is that of the flag, or else of the kubeconfig's context. Empty, it stands for all.
-	namespace string
-}
-
 func (c *connection) connect() (*management, error) {
 	loaded := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(c.rules, c.overrides)
 	config, err := loaded.ClientConfig()
@@ -77,6 +65,9 @@ func (c *connection) connect() (*management, error) {
 	if err := kinds.AddToScheme(scheme); err != nil {
 		return nil, errors.WithStack(err)
 	}
+	// A bundle reads these. The other kinds of their group are not all namespaced.
+	scheme.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.Secret{}, &corev1.Event{})
+	metav1.AddToGroupVersion(scheme, corev1.SchemeGroupVersion)
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, explainConfig(err)
@@ -113,24 +104,4 @@ func (k knownKinds) RESTMapping(kind schema.GroupKind, versions ...string) (*met
 	versioned := kind.WithVersion(versions[0])
 	resource, _ := meta.UnsafeGuessKindToResource(versioned)
 	return &meta.RESTMapping{Resource: resource, GroupVersionKind: versioned, Scope: meta.RESTScopeNamespace}, nil
-}
-
-func (m *management) cluster(ctx context.Context, name string) (*clusterv1.Cluster, error) {
-	if len(rest.IsValidPathSegmentName(name)) > 0 {
-		return nil, badInputf("%q is not a Cluster's name; give the name alone, and its namespace with -n", name)
-	}
-	cluster := &clusterv1.Cluster{}
-	err := m.Get(ctx, client.ObjectKey{Namespace: m.namespace, Name: name}, cluster)
-	if apierrors.IsNotFound(err) {
-		return nil, badInputf("there is no Cluster %s in namespace %s; check the name, -n and --context", name, m.namespace)
-	}
-	return cluster, errors.Wrapf(err, "reading Cluster %s", name)
-}
-
-// explainKind explains an error in listing or creating one of our kinds.
-func explainKind(err error, doing, kind string) error {
-	if apierrors.IsNotFound(err) {
-		return errors.Errorf("this cluster has no %s kind; choose the management cluster, or install Cluster API In-Place there", kind)
-	}
-	return errors.Wrapf(err, "%s %ss", doing, kind)
 }

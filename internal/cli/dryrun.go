@@ -9,21 +9,20 @@ import (
 
 	"github.com/pkg/errors"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/cli/console"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/offline"
 )
-
-// writePatience bounds a write that Ctrl-C must not cut short.
-const writePatience = 15 * time.Second
 
 const objectsOnlyHint = "`plan --objects-only` needs neither the manager nor a write, and checks no node"
 
 // dryRun has the manager plan, and leaves no record.
 func (p *plugin) dryRun(ctx context.Context, m *management, spec inplacev1.ClusterUpgradeSpec) (forecast, error) {
+	if err := offline.CheckSize(ctx, m, m.namespace, spec.ClusterName); err != nil {
+		return forecast{}, err
+	}
+
 	// Until the record is deleted, a write to a closed pipe must fail instead of ending the process.
 	brokenPipe := make(chan os.Signal, 1)
 	signal.Notify(brokenPipe, syscall.SIGPIPE)
@@ -48,21 +47,6 @@ func (p *plugin) dryRun(ctx context.Context, m *management, spec inplacev1.Clust
 		return forecast{}, errors.Errorf("the dry run ended without a plan: %s", ended.Status.Message)
 	}
 	return forecast{namespace: m.namespace, cluster: spec.ClusterName, only: spec.Only, ClusterUpgradeStatus: ended.Status}, nil
-}
-
-func (m *management) newUpgrade(spec inplacev1.ClusterUpgradeSpec) *inplacev1.ClusterUpgrade {
-	return &inplacev1.ClusterUpgrade{
-		ObjectMeta: metav1.ObjectMeta{Namespace: m.namespace, Labels: map[string]string{clusterv1.ClusterNameLabel: spec.ClusterName}},
-		Spec:       spec,
-	}
-}
-
-// createUpgrade waits for the answer even after Ctrl-C, or nobody would know whether the object exists.
-func (m *management) createUpgrade(ctx context.Context, upgrade *inplacev1.ClusterUpgrade) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writePatience)
-	defer cancel()
-	// An older CRD would otherwise drop dryRun, pools or skip, and leave a request to upgrade everything.
-	return explainKind(m.Create(ctx, upgrade, client.FieldValidation(metav1.FieldValidationStrict)), "creating", "ClusterUpgrade")
 }
 
 func (p *plugin) awaitDryRun(ctx context.Context, m *management, record *inplacev1.ClusterUpgrade) (*inplacev1.ClusterUpgrade, error) {

@@ -41,15 +41,15 @@ func historyRows(upgrades []*inplacev1.ClusterUpgrade) [][]string {
 			to += " (" + work + ")"
 		}
 		rows = append(rows, []string{
-			u.Namespace, u.Spec.ClusterName, u.Name, origin(u.Status.Hops), to, u.Status.Progress,
+			u.Namespace, u.Spec.ClusterName, u.Name, oldestVersion(u.Status.Hops), to, u.Status.Progress,
 			u.Status.FinishedAt.UTC().Format(time.RFC3339), took(u), resultOf(u),
 		})
 	}
 	return rows
 }
 
-// origin is the oldest version that the hops set out from.
-func origin(hops []inplacev1.Hop) string {
+// oldestVersion is the oldest that the hops set out from.
+func oldestVersion(hops []inplacev1.Hop) string {
 	var from []version.Version
 	for _, hop := range hops {
 		if parsed, err := version.Parse(hop.From); err == nil {

@@ -45,3 +45,11 @@ func interruptibly[T any](ctx context.Context, work func() (T, error)) (T, error
 		return none, context.Cause(ctx)
 	}
 }
+
+// withoutKind lets a name be given as messages have it, as Kind/name.
+func withoutKind(text, kind string) (name string, hadKind bool) {
+	if prefix, name, found := strings.Cut(text, "/"); found && name != "" && strings.EqualFold(prefix, kind) {
+		return name, true
+	}
+	return text, false
+}

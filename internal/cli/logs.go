@@ -4,10 +4,10 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/cli/console"
@@ -47,34 +47,26 @@ Given a HookRun, or a Machine or Cluster with --hook, print the end of that hook
 			return err
 		}
 		name, _ := withoutKind(args[0], "Machine")
-		hop, err := latestHop(all, name, m.namespace)
+		turn, err := latestTurn(all, name, m.namespace)
 		switch {
 		case err != nil:
 			return err
 		case output.forPrograms():
 			return output.write(p.out, map[string]any{
-				"machine": hop.Spec.MachineName, "machineUpgrade": hop.Name, "version": hop.Spec.Version, "phase": hop.Status.Phase,
-				"log": orEmpty(hop.Status.Log), "componentLog": orEmpty(hop.Status.ComponentLog),
+				"machine": turn.Spec.MachineName, "machineUpgrade": turn.Name, "version": turn.Spec.Version, "phase": turn.Status.Phase,
+				"log": orEmpty(turn.Status.Log), "componentLog": orEmpty(turn.Status.ComponentLog),
 			})
 		default:
-			return p.printLogs(ctx, m, hop, *follow)
+			return p.printLogs(ctx, m, turn, *follow)
 		}
 	})
 	return cmd
 }
 
-// withoutKind lets a name be given as messages have it, as Kind/name.
-func withoutKind(text, kind string) (name string, hadKind bool) {
-	if prefix, name, found := strings.Cut(text, "/"); found && name != "" && strings.EqualFold(prefix, kind) {
-		return name, true
-	}
-	return text, false
-}
-
-// latestHop returns the newest MachineUpgrade of the Machine or, failing that, of the one Node with that name.
-func latestHop(all []*inplacev1.MachineUpgrade, name, namespace string) (*inplacev1.MachineUpgrade, error) {
-	if hop := newestOfEach(all)[name]; hop != nil {
-		return hop, nil
+// latestTurn returns the newest MachineUpgrade of the Machine or, failing that, of the one Node with that name.
+func latestTurn(all []*inplacev1.MachineUpgrade, name, namespace string) (*inplacev1.MachineUpgrade, error) {
+	if turn := newestOfEach(all)[name]; turn != nil {
+		return turn, nil
 	}
 	byNode := newestOfEach(where(all, func(m *inplacev1.MachineUpgrade) bool { return m.Spec.NodeName == name }))
 	switch machines := slices.Sorted(maps.Keys(byNode)); len(machines) {
@@ -87,31 +79,48 @@ func latestHop(all []*inplacev1.MachineUpgrade, name, namespace string) (*inplac
 	}
 }
 
-func (p *plugin) printLogs(ctx context.Context, m *management, hop *inplacev1.MachineUpgrade, follow bool) error {
+func (p *plugin) printLogs(ctx context.Context, m *management, turn *inplacev1.MachineUpgrade, follow bool) error {
 	var agent, component tail
 	show := func() {
-		lines, gap := agent.news(hop.Status.Log)
+		lines, gap := agent.news(turn.Status.Log)
 		if gap && len(lines) >= job.MaxLogLines {
 			p.err.Say(console.Yellow, "Lines may be missing here. `inplace-agent logs` on the node has them all.")
 		}
 		p.printLines(lines)
-		if lines, _ = component.news(hop.Status.ComponentLog); len(lines) > 0 {
+		if lines, _ = component.news(turn.Status.ComponentLog); len(lines) > 0 {
 			p.out.Print(console.Bold.Linef("--- The log of the component that failed ---"))
 			p.printLines(lines)
 		}
 	}
 	show()
-	if !follow || machineupgrades.Ended(hop) {
+	if !follow || machineupgrades.Ended(turn) {
 		if len(agent)+len(component) == 0 {
-			p.err.Printf("MachineUpgrade %s has no log.", hop.Name)
+			p.err.Printf("MachineUpgrade %s has no log.", turn.Name)
 		}
 		return nil
 	}
 
+	err := followRecord(ctx, p, turn, m.watchMachineUpgrades, func(latest *inplacev1.MachineUpgrade) bool {
+		turn = latest
+		show()
+		return machineupgrades.Ended(turn)
+	})
+	if errors.Is(err, errDeleted) {
+		return errors.Errorf("MachineUpgrade %s was deleted", turn.Name)
+	} else if err == nil {
+		p.err.Printf("%s", machineLine(turn))
+	}
+	return err
+}
+
+var errDeleted = errors.New("the record was deleted")
+
+// followRecord shows each new state of a record, until show says that it has ended.
+func followRecord[T client.Object](ctx context.Context, p *plugin, record T, watch func(context.Context, ...client.ListOption) <-chan news[T], show func(T) (ended bool)) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var watching contact
-	for changes := m.watchMachineUpgrades(ctx, named(hop.Name)); p.out.Err() == nil; {
+	for changes := watch(ctx, named(record.GetName())); p.out.Err() == nil; {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
@@ -119,52 +128,12 @@ func (p *plugin) printLogs(ctx context.Context, m *management, hop *inplacev1.Ma
 			if text := watching.note(n.trouble); text != "" {
 				p.err.Printf("%s", text)
 			}
-			hop, _ = n.about(hop)
-			if show(); machineupgrades.Ended(hop) {
-				p.err.Printf("%s", machineLine(hop))
+			if record, _ = n.about(record); show(record) {
 				return nil
-			} else if n.gone(hop) {
-				return errors.Errorf("MachineUpgrade %s was deleted", hop.Name)
+			} else if n.gone(record) {
+				return errDeleted
 			}
 		}
 	}
 	return p.out.Err()
-}
-
-func (p *plugin) printLines(lines []string) {
-	for _, line := range lines {
-		p.out.Printf("%s", line)
-	}
-}
-
-// tail is the end of what was printed of a log that is seen only through a sliding window.
-type tail []string
-
-// news returns the window's lines that were not printed yet, and whether it has left the last of those behind. Lines
-// have neither numbers nor times, so the longest overlap is taken for the true one.
-func (t *tail) news(window []string) (lines []string, gap bool) {
-	printed := *t
-	overlap := min(len(window), len(printed))
-	for overlap > 0 && !slices.Equal(window[:overlap], printed[len(printed)-overlap:]) {
-		overlap--
-	}
-	if overlap == 0 && len(printed) > 0 {
-		// A window may also go back, as when a manager that has restarted follows the job anew, or begin earlier.
-		if indexOf(window, printed) >= 0 {
-			return nil, false
-		} else if start := indexOf(printed, window); start >= 0 {
-			overlap = start + len(printed)
-		}
-	}
-	*t = slices.Concat(printed[max(len(printed)-4*job.MaxLogLines, 0):], window[overlap:])
-	return window[overlap:], overlap == 0 && len(printed) > 0
-}
-
-func indexOf(part, whole []string) int {
-	for start := 0; start+len(part) <= len(whole); start++ {
-		if slices.Equal(part, whole[start:start+len(part)]) {
-			return start
-		}
-	}
-	return -1
 }

@@ -53,22 +53,15 @@ func (p *plugin) hookLogs(ctx context.Context, m *management, name, hook string,
 		p.printLines(lines)
 	}
 	if show(); follow && !hookruns.Ended(run) {
-		ctx, stop := context.WithCancel(ctx)
-		defer stop()
-		var watching contact
-		for changes := m.watchHookRuns(ctx, named(run.Name)); !hookruns.Ended(run) && p.out.Err() == nil; {
-			select {
-			case <-ctx.Done():
-				return context.Cause(ctx)
-			case n := <-changes:
-				if text := watching.note(n.trouble); text != "" {
-					p.err.Printf("%s", text)
-				}
-				run, _ = n.about(run)
-				if show(); n.gone(run) {
-					return errors.Errorf("HookRun %s was deleted", run.Name)
-				}
-			}
+		err := followRecord(ctx, p, run, m.watchHookRuns, func(latest *inplacev1.HookRun) bool {
+			run = latest
+			show()
+			return hookruns.Ended(run)
+		})
+		if errors.Is(err, errDeleted) {
+			return errors.Errorf("HookRun %s was deleted", run.Name)
+		} else if err != nil {
+			return err
 		}
 	}
 	p.err.Printf("%s", hookLine(run))

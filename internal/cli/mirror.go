@@ -105,6 +105,7 @@ func (p *plugin) fitMirror(ctx context.Context, options *mirror.Options, files [
 		return err
 	}
 	options.Catalog, options.ImageRepository = site.Catalog, cmp.Or(options.ImageRepository, site.ImageRepository)
+	options.CoreDNSRepository = site.CoreDNSRepository
 	if len(options.Architectures) == 0 {
 		options.Architectures = site.Architectures
 	}

@@ -73,3 +73,9 @@ func some(names []string, total, limit int) string {
 
 // span is never negative, as it could be where our clock differs from the manager's.
 func span(d time.Duration) string { return duration.HumanDuration(max(d, 0)) }
+
+func (p *plugin) printLines(lines []string) {
+	for _, line := range lines {
+		p.out.Printf("%s", line)
+	}
+}

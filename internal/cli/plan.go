@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
-	"github.com/cluster-api-inplace/cluster-api-inplace/internal/offline"
 )
 
 func (p *plugin) planCommand() *cobra.Command {
@@ -63,23 +62,12 @@ The exit code is 0 if the upgrade can go ahead, 1 if a finding blocks it, and 2 
 	return cmd
 }
 
-func optional(args []string) string {
-	if len(args) == 0 {
-		return ""
-	}
-	return args[0]
-}
-
-func filesFlag(cmd *cobra.Command) *[]string {
-	return cmd.Flags().StringArrayP("filename", "f", nil, "A `FILE` or directory of saved objects, or - for standard input; can be repeated")
-}
-
 func (p *plugin) planLive(ctx context.Context, spec inplacev1.ClusterUpgradeSpec) (forecast, error) {
 	m, err := p.connect()
 	if err != nil {
 		return forecast{}, err
 	}
-	if err := m.complete(ctx, &spec); err != nil {
+	if err := m.defaultVersion(ctx, &spec); err != nil {
 		return forecast{}, err
 	}
 	return p.dryRun(ctx, m, spec)
@@ -95,17 +83,4 @@ func (p *plugin) planFromObjects(ctx context.Context, files []string, spec inpla
 		result, err := objects.Plan(namespace, spec, p.now())
 		return forecast{namespace: result.Namespace, cluster: result.Cluster, only: spec.Only, ClusterUpgradeStatus: result.Status}, err
 	})
-}
-
-func (p *plugin) objects(ctx context.Context, files []string, cluster string) (_ *offline.Objects, namespace string, _ error) {
-	if len(files) > 0 {
-		objects, err := offline.Read(files, p.in)
-		return objects, p.overrides.Context.Namespace, err
-	}
-	m, err := p.connect()
-	if err != nil {
-		return nil, "", err
-	}
-	objects, err := offline.Fetch(ctx, m.discovering, m.namespace, cluster)
-	return objects, m.namespace, err
 }

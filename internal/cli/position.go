@@ -2,10 +2,7 @@ package cli
 
 import (
 	"context"
-	"slices"
 	"strings"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
@@ -35,7 +32,7 @@ func (l listing) locate(ctx context.Context, upgrade *inplacev1.ClusterUpgrade) 
 	}
 	at.hasClass = cluster.Spec.Topology.IsDefined()
 	hold := capi.HoldOn(cluster)
-	for _, m := range hopsOf(upgrade, all) {
+	for _, m := range turnsOf(upgrade, all) {
 		if machineupgrades.InFlight(m) {
 			at.inFlight = append(at.inFlight, m.Spec.MachineName)
 		}
@@ -60,11 +57,4 @@ func stillFinish(machines []string) string {
 		return "Machine " + machines[0] + " still finishes or rolls back."
 	}
 	return "Machines " + some(machines, len(machines), namesShown) + " still finish or roll back."
-}
-
-// hopsOf returns the MachineUpgrades that belong to the upgrade, in order.
-func hopsOf(upgrade *inplacev1.ClusterUpgrade, all []*inplacev1.MachineUpgrade) []*inplacev1.MachineUpgrade {
-	own := where(all, func(m *inplacev1.MachineUpgrade) bool { return metav1.IsControlledBy(m, upgrade) })
-	slices.SortFunc(own, inTurn)
-	return own
 }

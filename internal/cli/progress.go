@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
@@ -67,7 +68,7 @@ func (s *progress) noteUpgrade(upgrade *inplacev1.ClusterUpgrade) {
 }
 
 func (s *progress) noteMachines(n news[*inplacev1.MachineUpgrade]) {
-	n.objects = hopsOf(s.upgrade, n.objects)
+	n.objects = turnsOf(s.upgrade, n.objects)
 	for _, m := range n.objects {
 		before := s.machines[client.ObjectKeyFromObject(m)]
 		// Whoever attaches to thousands of machines is told only of those that are busy.
@@ -104,30 +105,6 @@ func (s *progress) message() string {
 	return cmp.Or(s.upgrade.Status.Message, "Waiting for the manager.")
 }
 
-func machineLine(m *inplacev1.MachineUpgrade) string {
-	line := fmt.Sprintf("Machine/%s %s %s", m.Spec.MachineName, m.Spec.Version, m.Status.Phase)
-	if detail := machineDetail(m); detail != "" {
-		line += ": " + detail
-	}
-	return line
-}
-
-// machineDetail is why the machine is stalled, or the agent's step while it is at work.
-func machineDetail(m *inplacev1.MachineUpgrade) string {
-	switch result := outcome.Of(m); {
-	case result.Stalled && m.Status.RolledBack:
-		return result.Reason + ", rolled back"
-	case result.Stalled:
-		return result.Reason
-	case slices.Contains([]inplacev1.MachineUpgradePhase{
-		inplacev1.MachineUpgradeInspecting, inplacev1.MachineUpgradeStaging, inplacev1.MachineUpgradeChecking, inplacev1.MachineUpgradeUpgrading,
-	}, m.Status.Phase):
-		return m.Status.Step
-	default:
-		return ""
-	}
-}
-
 // Which machines get a line where there is no room for all, the first first.
 const (
 	stalledUrgency = iota
@@ -152,19 +129,20 @@ func urgency(m *inplacev1.MachineUpgrade) int {
 	}
 }
 
-// inTurn orders machines so that each keeps its line.
-func inTurn(a, b *inplacev1.MachineUpgrade) int {
-	switch {
-	case a.Spec.ControlPlane == b.Spec.ControlPlane:
-		return cmp.Compare(a.Spec.MachineName, b.Spec.MachineName)
-	case a.Spec.ControlPlane:
-		return -1
-	default:
-		return 1
-	}
-}
-
-// current returns each machine's latest hop.
+// current returns each machine's latest turn.
 func (s *progress) current() []*inplacev1.MachineUpgrade {
 	return slices.SortedFunc(maps.Values(newestOfEach(slices.Collect(maps.Values(s.machines)))), inTurn)
+}
+
+// noteHooks takes trouble for no news: the upgrade's own message tells of its hooks too.
+func (s *progress) noteHooks(n news[*inplacev1.HookRun]) {
+	n.objects = where(n.objects, func(run *inplacev1.HookRun) bool { return metav1.IsControlledBy(run, s.upgrade) })
+	for _, run := range slices.SortedFunc(slices.Values(n.objects), byStart) {
+		before := s.hooks[client.ObjectKeyFromObject(run)]
+		isNews := (before != nil && before.Status.Phase != run.Status.Phase) || (before == nil && (!n.complete || run.Status.Phase != inplacev1.HookRunSucceeded))
+		if isNews && !n.deleted && run.Status.Phase != "" && !s.out.CanDraw() {
+			s.say(console.Plain, hookLine(run))
+		}
+	}
+	n.applyTo(s.hooks)
 }

@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/pkg/errors"
 	"github.com/spf13/cobra"
@@ -52,7 +50,7 @@ func (p *plugin) requestFlags(cmd *cobra.Command) *request {
 	completeFlag(cmd, "pools", commaSeparated(p.completeNames(poolKinds...)))
 	completeFlag(cmd, "skip", commaSeparated(p.completeNames(machineKind)))
 	completeFlag(cmd, "ignore-checks", commaSeparated(cobra.FixedCompletions(ignorableChecks, cobra.ShellCompDirectiveNoFileComp)))
-	completeFlag(cmd, "policy", p.completeNames(inplacev1.GroupVersion.WithKind("UpgradePolicy")))
+	completeFlag(cmd, "policy", p.completeNames(policyKind))
 	return r
 }
 
@@ -106,30 +104,4 @@ func canonical(flag, text string) (string, error) {
 		}
 	}
 	return capi.Canonical(text), nil
-}
-
-// distinct makes a list fit a field that is a set.
-func distinct(names []string) (set []string) {
-	for _, name := range names {
-		if name = strings.TrimSpace(name); name != "" && !slices.Contains(set, name) {
-			set = append(set, name)
-		}
-	}
-	return set
-}
-
-// timeout is the value of --timeout.
-type timeout struct{ time.Duration }
-
-func timeoutFlag(cmd *cobra.Command, usage string) *timeout {
-	t := &timeout{}
-	cmd.Flags().DurationVar(&t.Duration, "timeout", 0, usage+"; by default there is no limit")
-	return t
-}
-
-func (t *timeout) limit(ctx context.Context) (context.Context, context.CancelFunc) {
-	if t.Duration == 0 {
-		return context.WithCancel(ctx)
-	}
-	return context.WithTimeoutCause(ctx, t.Duration, errors.Errorf("the --timeout of %s has passed", t.Duration))
 }

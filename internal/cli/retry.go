@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
-	"github.com/cluster-api-inplace/cluster-api-inplace/internal/cli/console"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
 )
 
@@ -53,15 +52,15 @@ func (p *plugin) retry(ctx context.Context, name string, reload bool) error {
 		}
 	}
 
-	latest := newestOfEach(chosen.hops)
-	failed := where(chosen.hops, func(hop *inplacev1.MachineUpgrade) bool {
-		return awaitsRetry(hop, hop == latest[hop.Spec.MachineName], l.upgrades)
+	latest := newestOfEach(chosen.turns)
+	failed := where(chosen.turns, func(turn *inplacev1.MachineUpgrade) bool {
+		return awaitsRetry(turn, turn == latest[turn.Spec.MachineName], l.upgrades)
 	})
-	for _, hop := range failed {
-		if err := l.deleteExactly(ctx, hop); err != nil {
-			return errors.Wrapf(err, "deleting MachineUpgrade %s", hop.Name)
+	for _, turn := range failed {
+		if err := l.deleteExactly(ctx, turn); err != nil {
+			return errors.Wrapf(err, "deleting MachineUpgrade %s", turn.Name)
 		}
-		p.out.Printf("Deleted MachineUpgrade %s. Machine %s is tried again, to %s.", hop.Name, hop.Spec.MachineName, hop.Spec.Version)
+		p.out.Printf("Deleted MachineUpgrade %s. Machine %s is tried again, to %s.", turn.Name, turn.Spec.MachineName, turn.Spec.Version)
 	}
 	var hooks int
 	if upgrade != nil {
@@ -73,7 +72,7 @@ func (p *plugin) retry(ctx context.Context, name string, reload bool) error {
 		return errors.Errorf("there is no failure to retry for %s. For what else an upgrade may wait for, see %s", name, p.command("status"))
 	}
 	if upgrade != nil {
-		p.out.Say(console.Plain, "Follow it with %s.", p.command("status", chosen.cluster, "--watch"))
+		p.sayHowToFollow(chosen.cluster)
 	}
 	return nil
 }
@@ -81,7 +80,7 @@ func (p *plugin) retry(ctx context.Context, name string, reload bool) error {
 // choice is a Cluster or one of its Machines, with the MachineUpgrades.
 type choice struct {
 	cluster, machine string
-	hops             []*inplacev1.MachineUpgrade
+	turns            []*inplacev1.MachineUpgrade
 }
 
 func (l listing) choose(ctx context.Context, name string) (choice, error) {
@@ -93,27 +92,27 @@ func (l listing) choose(ctx context.Context, name string) (choice, error) {
 	cluster, onlyCluster := withoutKind(name, "Cluster")
 	own := where(all, func(m *inplacev1.MachineUpgrade) bool { return m.Spec.ClusterName == cluster })
 	if !onlyMachine && (len(own) > 0 || len(ofCluster(l.upgrades, cluster)) > 0) {
-		return choice{cluster: cluster, hops: slices.SortedStableFunc(slices.Values(own), inTurn)}, nil
+		return choice{cluster: cluster, turns: slices.SortedStableFunc(slices.Values(own), inTurn)}, nil
 	}
 	if own := where(all, func(m *inplacev1.MachineUpgrade) bool { return m.Spec.MachineName == machine }); len(own) > 0 && !onlyCluster {
-		return choice{cluster: own[0].Spec.ClusterName, machine: machine, hops: own}, nil
+		return choice{cluster: own[0].Spec.ClusterName, machine: machine, turns: own}, nil
 	}
 	return choice{}, badInputf("no Cluster or Machine %s in namespace %s has an upgrade; check the name, -n and --context", name, l.namespace)
 }
 
 // awaitsRetry spares the records of upgrades that have ended, for which nobody would try again.
-func awaitsRetry(hop *inplacev1.MachineUpgrade, latest bool, upgrades []*inplacev1.ClusterUpgrade) bool {
-	failed := hop.Status.Phase == inplacev1.MachineUpgradeFailed
-	if !hop.DeletionTimestamp.IsZero() {
+func awaitsRetry(turn *inplacev1.MachineUpgrade, latest bool, upgrades []*inplacev1.ClusterUpgrade) bool {
+	failed := turn.Status.Phase == inplacev1.MachineUpgradeFailed
+	if !turn.DeletionTimestamp.IsZero() {
 		return false
 	}
-	if machineupgrades.FromHook(hop) {
+	if machineupgrades.FromHook(turn) {
 		return failed && latest
 	}
 	return slices.ContainsFunc(upgrades, func(u *inplacev1.ClusterUpgrade) bool {
-		reverted := latest && hop.Status.Phase == inplacev1.MachineUpgradeSucceeded && slices.ContainsFunc(u.Status.Findings, func(f inplacev1.Finding) bool {
-			return f.Check == "VersionReverted" && f.Object == "Machine/"+hop.Spec.MachineName
+		reverted := latest && turn.Status.Phase == inplacev1.MachineUpgradeSucceeded && slices.ContainsFunc(u.Status.Findings, func(f inplacev1.Finding) bool {
+			return f.Check == "VersionReverted" && f.Object == "Machine/"+turn.Spec.MachineName
 		})
-		return underWay(u) && metav1.IsControlledBy(hop, u) && (failed || reverted)
+		return underWay(u) && metav1.IsControlledBy(turn, u) && (failed || reverted)
 	})
 }

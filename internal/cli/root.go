@@ -92,7 +92,7 @@ func (p *plugin) root(program string) *cobra.Command {
 		{"Upgrading:", []*cobra.Command{p.planCommand(), p.upgradeCommand(), p.mirrorCommand()}},
 		{"Following:", []*cobra.Command{p.statusCommand(), p.logsCommand(), p.historyCommand(), p.certificatesCommand()}},
 		{"Steering:", []*cobra.Command{p.approveCommand(), p.suspendCommand(), p.resumeCommand(), p.ignoreWindowsCommand()}},
-		{"Stepping in:", []*cobra.Command{p.retryCommand(), p.cancelCommand(), p.abandonCommand()}},
+		{"Stepping in:", []*cobra.Command{p.retryCommand(), p.cancelCommand(), p.abandonCommand(), p.bundleCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {

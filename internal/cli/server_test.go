@@ -24,7 +24,8 @@ import (
 // served are the kinds of a management cluster, by group and version.
 var served = map[string][]string{
 	"inplace.cluster.x-k8s.io/v1alpha1":       {"ClusterUpgrade", "MachineUpgrade", "HookRun", "PinnedPolicy", "UpgradePolicy", "ReleaseCatalog"},
-	"cluster.x-k8s.io/v1beta2":                {"Cluster", "Machine", "MachineSet", "MachineDeployment", "MachinePool"},
+	"cluster.x-k8s.io/v1beta2":                {"Cluster", "Machine", "MachineSet", "MachineDeployment", "MachinePool", "MachineHealthCheck"},
+	"bootstrap.cluster.x-k8s.io/v1beta2":      {"KubeadmConfig"},
 	"controlplane.cluster.x-k8s.io/v1beta2":   {"KubeadmControlPlane"},
 	"infrastructure.cluster.x-k8s.io/v1beta1": {"Metal3Cluster"},
 }
@@ -91,6 +92,9 @@ func (s *apiServer) record(what string, o object) object {
 func (s *apiServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	parts := strings.Split(strings.Trim(r.URL.Path, "/"), "/")
+	if parts[0] == "api" && len(parts) > 2 {
+		parts = slices.Insert(parts, 1, "") // The core group has no name.
+	}
 	if len(parts) <= 3 {
 		_ = json.NewEncoder(w).Encode(discovery(parts))
 		return

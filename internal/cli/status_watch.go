@@ -13,7 +13,6 @@ import (
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/cli/console"
-	"github.com/cluster-api-inplace/cluster-api-inplace/internal/clusterupgrades"
 )
 
 // watchCluster follows the upgrade that is under way or about to be. Failing that it shows how the last one ended,
@@ -39,20 +38,6 @@ func (p *plugin) watchCluster(ctx context.Context, l listing) error {
 		return err
 	}
 	return p.follow(ctx, l.management, upgrade)
-}
-
-// spent reports whether an annotation is only what Git keeps in place after its upgrade has ended.
-func spent(request capi.Request, upgrades []*inplacev1.ClusterUpgrade) bool {
-	own := where(upgrades, func(u *inplacev1.ClusterUpgrade) bool { return answers(u, request) })
-	return !slices.ContainsFunc(own, underWay) && slices.ContainsFunc(own, func(u *inplacev1.ClusterUpgrade) bool { return clusterupgrades.Spends(u, request) })
-}
-
-func answers(u *inplacev1.ClusterUpgrade, request capi.Request) bool {
-	return fromAnnotation(u) && capi.Canonical(u.Spec.Version) == request.Version
-}
-
-func byEnd(a, b *inplacev1.ClusterUpgrade) int {
-	return a.Status.FinishedAt.Compare(b.Status.FinishedAt.Time)
 }
 
 // awaitUpgrade returns the first that is not in the listing.

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/pkg/errors"
+	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -15,22 +16,8 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/cli/console"
 )
-
-// upgradeAtWork returns the upgrade that a command on that Cluster means.
-func (p *plugin) upgradeAtWork(ctx context.Context, cluster string) (listing, *inplacev1.ClusterUpgrade, error) {
-	l, err := p.list(ctx, cluster, false)
-	if err != nil {
-		return l, nil, err
-	}
-	if upgrade := atWork(l.upgrades); upgrade != nil {
-		return l, upgrade, nil
-	}
-	if _, err := l.management.cluster(ctx, cluster); isBadInput(err) {
-		return l, nil, err
-	}
-	return l, nil, errors.Errorf("no upgrade %s is under way", l.scope())
-}
 
 // patchSpec writes one field, if the upgrade still has that metadata. It is strict, or an older CRD would drop the
 // field and leave the user believing, say, that the upgrade is suspended.
@@ -87,4 +74,14 @@ func (m *management) refresh(ctx context.Context, upgrade *inplacev1.ClusterUpgr
 	}
 	*upgrade = list.Items[0]
 	return nil
+}
+
+func forceFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("force", false, "Write the field even though a tool such as Flux applies it, and may put it back")
+}
+
+func (p *plugin) remindOfSuspend(upgrade *inplacev1.ClusterUpgrade) {
+	if upgrade.Spec.Suspend {
+		p.out.Say(console.Yellow, "It is suspended, so nothing starts before %s.", p.command("resume", upgrade.Spec.ClusterName))
+	}
 }

@@ -9,10 +9,6 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/cli/console"
 )
 
-func forceFlag(cmd *cobra.Command) *bool {
-	return cmd.Flags().Bool("force", false, "Write the field even though a tool such as Flux applies it, and may put it back")
-}
-
 func (p *plugin) suspendCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "suspend CLUSTER",
@@ -81,52 +77,8 @@ func (p *plugin) resumeCommand() *cobra.Command {
 		} else {
 			p.out.Say(console.Plain, "Resumed ClusterUpgrade %s. Machines start again, as far as checks, approvals and windows allow.", upgrade.Name)
 		}
-		p.out.Say(console.Plain, "Follow it with %s.", p.command("status", l.cluster, "--watch"))
+		p.sayHowToFollow(l.cluster)
 		return nil
 	})
 	return cmd
-}
-
-func (p *plugin) ignoreWindowsCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "ignore-windows CLUSTER",
-		Short: "Let an urgent upgrade go on outside the policy's windows",
-		Long: `Let an urgent upgrade go on outside the policy's windows.
-
-This holds for the rest of that one upgrade, or until --undo. Checks, approvals and the pace still apply.`,
-		Example: `  PLUGIN ignore-windows prod
-  PLUGIN ignore-windows prod --undo`,
-		Args:              arguments(1, 1),
-		ValidArgsFunction: p.completeArgument(clusterKind),
-	}
-	undo, force := cmd.Flags().Bool("undo", false, "Keep to the windows again"), forceFlag(cmd)
-	cmd.RunE = p.run(func(ctx context.Context, args []string) error {
-		l, upgrade, err := p.upgradeAtWork(ctx, args[0])
-		if err != nil {
-			return err
-		}
-		return p.ignoreWindows(ctx, l.management, upgrade, !*undo, *force)
-	})
-	return cmd
-}
-
-func (p *plugin) ignoreWindows(ctx context.Context, m *management, upgrade *inplacev1.ClusterUpgrade, ignore, force bool) error {
-	if upgrade.Spec.IgnoreWindows != ignore {
-		if err := m.setSwitch(ctx, upgrade, "ignoreWindows", ignore, force); err != nil {
-			return err
-		}
-	}
-	if ignore {
-		p.out.Say(console.Plain, "ClusterUpgrade %s ignores the windows: machines start as soon as checks and approvals allow.", upgrade.Name)
-		p.remindOfSuspend(upgrade)
-	} else {
-		p.out.Say(console.Plain, "ClusterUpgrade %s keeps to the windows. Machines in flight finish, and so does a control plane that is inside its hop.", upgrade.Name)
-	}
-	return nil
-}
-
-func (p *plugin) remindOfSuspend(upgrade *inplacev1.ClusterUpgrade) {
-	if upgrade.Spec.Suspend {
-		p.out.Say(console.Yellow, "It is suspended, so nothing starts before %s.", p.command("resume", upgrade.Spec.ClusterName))
-	}
 }

@@ -49,11 +49,11 @@ func (l listing) ruledClusters(ctx context.Context) (ruled []updates.Facts, gaps
 	if len(ruled) == 0 {
 		return nil, gaps, nil
 	}
-	return ruled, gaps, l.complete(ctx, ruled)
+	return ruled, gaps, l.addPools(ctx, ruled)
 }
 
-// complete adds each Cluster's pools and upgrades.
-func (l listing) complete(ctx context.Context, ruled []updates.Facts) error {
+// addPools adds each Cluster's pools and upgrades.
+func (l listing) addPools(ctx context.Context, ruled []updates.Facts) error {
 	var (
 		controlPlanes controlplanev1.KubeadmControlPlaneList
 		deployments   clusterv1.MachineDeploymentList

@@ -52,7 +52,7 @@ A stalled upgrade is followed further, since most go on once their cause is remo
 		}
 		ctx, cancel := timeout.limit(ctx)
 		defer cancel()
-		if err := m.complete(ctx, &spec); err != nil {
+		if err := m.defaultVersion(ctx, &spec); err != nil {
 			return err
 		}
 		upgrade, _, err := p.alreadyUnderWay(ctx, m, spec)
@@ -63,7 +63,7 @@ A stalled upgrade is followed further, since most go on once their cause is remo
 		case err != nil || upgrade == nil:
 			return err
 		case *detach || !*wait:
-			p.out.Say(console.Plain, "Follow it with %s.", p.command("status", spec.ClusterName, "--watch"))
+			p.sayHowToFollow(spec.ClusterName)
 			return nil
 		default:
 			return p.follow(ctx, m, upgrade)
@@ -127,10 +127,6 @@ func leadsTo(u *inplacev1.ClusterUpgrade, requested string) bool {
 	return capi.Canonical(u.Spec.Version) == requested || (err == nil && (reaches.String() == requested || (onlyMinor && reaches.SameMinor(minor))))
 }
 
-func sameSet(a, b []string) bool {
-	return slices.Equal(slices.Sorted(slices.Values(a)), slices.Sorted(slices.Values(b)))
-}
-
 // start returns nil if there is nothing to do.
 func (p *plugin) start(ctx context.Context, m *management, spec inplacev1.ClusterUpgradeSpec, confirmed bool) (*inplacev1.ClusterUpgrade, error) {
 	shown, err := p.dryRun(ctx, m, spec)
@@ -163,6 +159,7 @@ func (p *plugin) start(ctx context.Context, m *management, spec inplacev1.Cluste
 	upgrade = m.newUpgrade(spec)
 	// The name that the annotation would give. Of two people who start at once, one is so refused.
 	upgrade.Name = clusterupgrades.FreeName(spec.ClusterName, spec.Version, values(all))
+	upgrade.Labels[inplacev1.FromPluginLabel] = "true"
 	if err := m.createUpgrade(ctx, upgrade); err != nil {
 		return nil, err
 	}

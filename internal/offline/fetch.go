@@ -34,6 +34,9 @@ func Fetch(ctx context.Context, c client.Client, namespace, cluster string) (*Ob
 		return nil, NoClusterError{err}
 	}
 
+	if err := CheckSize(ctx, c, chosen.Namespace, chosen.Name); err != nil {
+		return nil, err
+	}
 	for _, kind := range []string{controlPlaneKind, deploymentKind, setKind, machineKind, machinePoolKind} {
 		options := []client.ListOption{client.InNamespace(chosen.Namespace)}
 		// A control plane has no such label until Cluster API has adopted it.

@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -20,10 +21,17 @@ type server struct {
 	client.Client
 	objects   sample
 	forbidden string
+	// machines is how many it claims to have when they are counted.
+	machines int64
 }
 
 func (s server) List(_ context.Context, into client.ObjectList, options ...client.ListOption) error {
-	asked, list := (&client.ListOptions{}).ApplyOptions(options), into.(*unstructured.UnstructuredList)
+	asked := (&client.ListOptions{}).ApplyOptions(options)
+	if counted, onlyMetadata := into.(*metav1.PartialObjectMetadataList); onlyMetadata {
+		counted.Items = make([]metav1.PartialObjectMetadata, min(s.machines, asked.Limit))
+		return nil
+	}
+	list := into.(*unstructured.UnstructuredList)
 	matches := slices.DeleteFunc(slices.Clone(s.objects), func(o unstructured.Unstructured) bool { return o.GetAPIVersion() != list.GetAPIVersion() })
 	switch {
 	case len(matches) == 0:
@@ -67,4 +75,10 @@ func TestFetchSaysWhatItCouldNotRead(t *testing.T) {
 	result := must(must(Fetch(t.Context(), server{objects: edge(), forbidden: managerNamespace}, "edge-sites", "")).Plan("", to34, now))
 	g.Expect(hops(result)).To(Equal(edgeHops))
 	g.Expect(result.Status.Findings).To(ContainElement(HaveField("Message", ContainSubstring("any UpgradePolicy in namespace "+managerNamespace))))
+}
+
+func TestTooManyMachinesAreRefusedBeforeAnyIsRead(t *testing.T) {
+	g := NewWithT(t)
+	g.Expect(Fetch(t.Context(), server{objects: edge(), machines: 5000}, "", "")).Error().NotTo(HaveOccurred())
+	g.Expect(Fetch(t.Context(), server{objects: edge(), machines: 90_000}, "", "")).Error().To(MatchError(ContainSubstring("Cluster/edge has more than 5000 Machines")))
 }

@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -30,36 +29,6 @@ var (
 		clusterv1.MachineUpToDateCondition, clusterv1.MachineHealthCheckSucceededCondition, clusterv1.MachineOwnerRemediatedCondition,
 	})
 )
-
-// trimStatus keeps what a Machine's node runs, and those of the used conditions that are not true.
-func trimStatus(status clusterv1.MachineStatus) clusterv1.MachineStatus {
-	trimmed := clusterv1.MachineStatus{NodeRef: status.NodeRef, Phase: status.Phase}
-	if info := status.NodeInfo; info != nil {
-		trimmed.NodeInfo = &corev1.NodeSystemInfo{KubeletVersion: info.KubeletVersion, OperatingSystem: info.OperatingSystem, Architecture: info.Architecture}
-	}
-	conditions := status.Conditions
-	if len(conditions) == 0 {
-		conditions = olderConditions(status)
-	}
-	for _, c := range conditions {
-		if c.Status != metav1.ConditionTrue && slices.Contains(usedConditions, c.Type) {
-			trimmed.Conditions = append(trimmed.Conditions, metav1.Condition{Type: c.Type, Status: c.Status, Reason: c.Reason})
-		}
-	}
-	return trimmed
-}
-
-// olderConditions returns those of a Cluster API that had no others yet. It had no NodeReady either.
-func olderConditions(status clusterv1.MachineStatus) (conditions []metav1.Condition) {
-	for _, c := range (&clusterv1.Machine{Status: status}).GetV1Beta1Conditions() {
-		name := string(c.Type)
-		if name == clusterv1.MachineNodeHealthyCondition {
-			name = clusterv1.MachineNodeReadyCondition
-		}
-		conditions = append(conditions, metav1.Condition{Type: name, Status: metav1.ConditionStatus(c.Status), Reason: c.Reason})
-	}
-	return conditions
-}
 
 // nodesOf returns the workload cluster as the Machines show it, and what is wrong with etcd by Node. What a stripped
 // Machine does not show is taken to be in order.

@@ -57,7 +57,7 @@ func TestMaintenanceIsPlannedFromTheObjects(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			g, result := NewWithT(t), mustPlan(t, test.objects.json(), test.request)
+			g, result := NewWithT(t), planBothWays(t, test.objects, test.request)
 			var got []string
 			for _, hop := range result.Status.Hops {
 				var changes []string

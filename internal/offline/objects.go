@@ -6,23 +6,20 @@ import (
 	"encoding/json"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/pkg/errors"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/bundle"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
 )
 
-const (
-	maxMachines = 5000
-
-	// maxWeight bounds the memory of what is kept, which is enough for several Clusters of the largest size.
-	maxWeight = 96 << 20
-)
+// maxWeight bounds the memory of what is kept, which is enough for several Clusters of the largest size.
+const maxWeight = 96 << 20
 
 // Objects holds what plans need of the objects of any number of Clusters.
 type Objects struct {
@@ -36,7 +33,7 @@ type Objects struct {
 
 	// live is true if they are from an API server, where a missing object is a fact and not a gap in the input.
 	live bool
-	// unread are the kinds and namespaces that the API server would not list.
+	// unread are the kinds and namespaces that the API server would not list, or that a bundle lacks.
 	unread []string
 }
 
@@ -55,6 +52,9 @@ func newObjects() *Objects {
 
 // add keeps the object, given as JSON, if plans use its kind. place says where it was found.
 func (o *Objects) add(meta metav1.TypeMeta, text []byte, place string) error {
+	if meta.GroupVersionKind() == inplacev1.GroupVersion.WithKind(bundle.IndexKind) {
+		return o.addIndex(text)
+	}
 	object, err := decodeObject(meta, text)
 	if object == nil {
 		return err
@@ -82,7 +82,7 @@ func (o *Objects) keep(object client.Object, place string) error {
 
 	if id.kind == machineKind {
 		cluster := client.ObjectKey{Namespace: id.namespace, Name: clusterOf(object)}
-		if o.machines[cluster]++; o.machines[cluster] > maxMachines {
+		if o.machines[cluster]++; o.machines[cluster] > preflight.MaxMachines {
 			return tooManyMachines(cluster.Name)
 		}
 	}
@@ -90,47 +90,11 @@ func (o *Objects) keep(object client.Object, place string) error {
 	return o.charge(perObject + len(text) + perEntry*countEntries(text) + perValue*countValues(text))
 }
 
-func tooManyMachines(cluster string) error {
-	return errors.Errorf("Cluster/%s has more than %d Machines, which is the limit. Upgrade it by replacing its Machines", cluster, maxMachines)
-}
-
 func (o *Objects) charge(weight int) error {
 	if o.weight += weight; o.weight > maxWeight {
 		return errors.Errorf("the input has more of Cluster API's objects than fit in %d MiB. Save only those of one Cluster", maxWeight>>20)
 	}
 	return nil
-}
-
-// trim drops the bulk that no plan reads.
-func trim(object client.Object) {
-	object.SetResourceVersion("")
-	delete(object.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
-	switch object := object.(type) {
-	case *clusterv1.ClusterClass:
-		object.ManagedFields, object.Status = nil, clusterv1.ClusterClassStatus{}
-		object.Spec = clusterv1.ClusterClassSpec{KubernetesVersions: object.Spec.KubernetesVersions}
-	case *clusterv1.MachineSet:
-		// Who applies a version matters only where it is declared.
-		if metav1.GetControllerOfNoCopy(object) != nil {
-			object.ManagedFields = nil
-		}
-		object.Status = clusterv1.MachineSetStatus{Replicas: object.Status.Replicas}
-	case *clusterv1.Machine:
-		object.ManagedFields = nil
-		object.Labels, object.Annotations = onlyClusterAPIs(object.Labels), onlyClusterAPIs(object.Annotations)
-		object.Spec = clusterv1.MachineSpec{ClusterName: object.Spec.ClusterName, Version: object.Spec.Version, FailureDomain: object.Spec.FailureDomain}
-		object.Status = trimStatus(object.Status)
-	}
-}
-
-func onlyClusterAPIs(marks map[string]string) map[string]string {
-	kept := map[string]string{}
-	for name, value := range marks {
-		if strings.Contains(name, clusterv1.GroupVersion.Group+"/") {
-			kept[name] = value
-		}
-	}
-	return kept
 }
 
 // clusterOf returns the name of the Cluster to which the object says that it belongs, or "".

@@ -13,10 +13,10 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/clusterupgrades"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/summary"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
-	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
 // Result is a Cluster's plan.
@@ -62,17 +62,17 @@ func (o *Objects) Plan(namespace string, request inplacev1.ClusterUpgradeSpec, n
 
 	refusals := preflight.Supported(s)
 	if s.ControlPlane != nil {
-		upkeep := p.maintenanceOf(s, asked, request.Only, now)
-		way, err := p.plan(s, &asked, upkeep)
+		chores := p.maintenanceOf(s, asked, request.Only, now)
+		way, err := p.plan(s, &asked, chores)
 		if err != nil {
 			return Result{}, err
 		}
 		findings = slices.Concat(p.allFindings(), way.Findings, findings, p.check(s, asked, way), []plan.Finding{o.unchecked(s)})
-		findings = upkeep.amend(findings)
+		findings = chores.amend(findings)
 		if len(refusals) == 0 && len(p.standIns) == 0 {
 			planned := summary.Rollout{Snapshot: s, Rules: rules.rollout, Hops: way.Hops}
 			describe(status, planned, rules.policy.Method())
-			upkeep.describe(status.Hops, planned)
+			chores.describe(status.Hops, planned)
 			findings = slices.Concat(findings, planned.Waits(request, asked.Target, now), checkApprovals(s, way.Hops, request.Approved))
 		}
 	}
@@ -91,21 +91,15 @@ func (p *path) request(s *capi.Snapshot, spec inplacev1.ClusterUpgradeSpec) (r p
 	if r.Target, err = p.resolve(spec.Version); err != nil {
 		return r, err
 	}
-	for _, text := range spec.Via {
-		if _, onlyMinor := version.ParseMinor(text); onlyMinor {
-			continue // Every minor on the way gets its newest patch anyway.
-		}
-		stop, err := version.Parse(text)
-		if err != nil {
-			return r, errors.Wrap(err, "via")
-		}
-		r.Via = append(r.Via, stop)
+	var mistakes []error
+	if r.Via, mistakes = clusterupgrades.Stops(spec.Via); len(mistakes) > 0 {
+		return r, errors.Wrap(mistakes[0], "via")
 	}
 	return r, nil
 }
 
 // plan adds the missing stops to the request, and plans it.
-func (p *path) plan(s *capi.Snapshot, r *plan.Request, upkeep *maintenance) (plan.Plan, error) {
+func (p *path) plan(s *capi.Snapshot, r *plan.Request, chores *maintenance) (plan.Plan, error) {
 	pools, err := poolsOf(s)
 	if err != nil {
 		return plan.Plan{}, err
@@ -125,15 +119,15 @@ func (p *path) plan(s *capi.Snapshot, r *plan.Request, upkeep *maintenance) (pla
 			}
 		}
 	}
-	upkeep.markDue(s, pools, r.Target)
+	chores.markDue(s, pools, r.Target)
 	way := r.Plan(pools)
-	upkeep.chartCoreDNS(s, *r, way.Hops)
+	chores.chartCoreDNS(s, *r, way.Hops)
 	if i := slices.IndexFunc(way.Findings, func(f plan.Finding) bool { return f.Check == "TooManyMinors" }); i >= 0 {
 		return way, errors.New(strings.TrimSuffix(way.Findings[i].String(), "."))
 	}
 	for _, hop := range way.Hops {
-		if upkeep.only != inplacev1.ScopeCertificates {
-			p.checkListed(hop)
+		if chores.only != inplacev1.ScopeCertificates {
+			p.checkListed(hop, r.Target)
 		}
 	}
 	return way, nil

@@ -128,7 +128,7 @@ func TestPlans(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			result := mustPlan(t, test.objects.json(), test.request)
+			result := planBothWays(t, test.objects, test.request)
 			NewWithT(t).Expect(unusual(result)).To(Equal(test.findings))
 			NewWithT(t).Expect(hops(result)).To(Equal(test.hops))
 		})

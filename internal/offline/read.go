@@ -32,7 +32,7 @@ var (
 	errPieceTooLarge = errors.Errorf("this is larger than any Kubernetes object, at over %d MiB or %d values. Save a long list with -o yaml or -o json", maxPiece>>20, maxValues)
 )
 
-// Read reads objects as YAML or JSON. A path is a file, a directory, or "-" for stdin.
+// Read reads objects as YAML or JSON. A path is a file, a directory, a gzipped tar file such as a support bundle, or "-" for stdin.
 func Read(paths []string, stdin io.Reader) (*Objects, error) {
 	files, err := findFiles(paths)
 	if err != nil {
@@ -79,7 +79,7 @@ func manifestsIn(directory string) (files []string, _ error) {
 		switch hidden := name != "." && err == nil && strings.HasPrefix(entry.Name(), "."); {
 		case hidden && entry.IsDir():
 			return fs.SkipDir
-		case err != nil || hidden || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
+		case err != nil || hidden || !isManifest(name):
 			return err
 		}
 		// Opening a named pipe would wait for ever. A broken link is left for the opening to report.
@@ -95,6 +95,10 @@ func manifestsIn(directory string) (files []string, _ error) {
 	return files, errors.Wrap(err, directory)
 }
 
+func isManifest(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
+}
+
 // reader reads one file after another, within limits that hold for all together.
 type reader struct {
 	objects *Objects
@@ -105,6 +109,8 @@ type reader struct {
 	name string
 	// pieces and values count what has been parsed.
 	pieces, values int
+	// unpacked is the size of the manifests in archives.
+	unpacked int64
 }
 
 func newReader() *reader {
@@ -127,8 +133,19 @@ func (r *reader) read(name string, from io.Reader) error {
 			return errors.Wrap(errInputTooLarge, name)
 		}
 	}
-	r.name, r.input.from = name, from
-	r.text.Reset(transform.NewReader(&r.input, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+	buffered := bufio.NewReader(from)
+	if magic, err := buffered.Peek(len(gzipMagic)); string(magic) == gzipMagic {
+		return r.readArchive(name, buffered)
+	} else if err != nil && !errors.Is(err, io.EOF) {
+		return errors.Wrap(err, name)
+	}
+	r.input.from = buffered
+	return r.readText(name, &r.input)
+}
+
+func (r *reader) readText(name string, from io.Reader) error {
+	r.name = name
+	r.text.Reset(transform.NewReader(from, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
 
 	head, err := r.text.Peek(headSize)
 	switch {

@@ -2,7 +2,6 @@ package offline
 
 import (
 	"bytes"
-	"compress/gzip"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -17,6 +16,8 @@ import (
 	. "github.com/onsi/gomega"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
 )
 
 // long makes the sample's List one that is read item by item, with an item of another kind.
@@ -177,11 +178,6 @@ func machines(cluster string, n int) string {
 }
 
 func TestBadInputIsRefusedWithItsCause(t *testing.T) {
-	var packed bytes.Buffer
-	packer := gzip.NewWriter(&packed)
-	must(packer.Write([]byte(edgeText)))
-	NewWithT(t).Expect(packer.Close()).To(Succeed())
-
 	bomb := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
 	for i := range 12 {
 		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 9))
@@ -193,7 +189,7 @@ func TestBadInputIsRefusedWithItsCause(t *testing.T) {
 	for name, test := range map[string]struct{ text, want string }{
 		"nothing":                {"", "it is empty"},
 		"a table":                {"NAME   PHASE\nedge   Provisioned\n", "this is no Kubernetes object"},
-		"a packed file":          {packed.String(), "is not text in UTF-8"},
+		"a packed file":          {gzipped([]byte(edgeText)), "is no whole tar file"},
 		"UTF-16 without a mark":  {must(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewEncoder().String(edgeText)), "UTF-16 with a byte order mark"},
 		"a Markdown fence":       {"```yaml\n" + edgeText + "```\n", "line 1: this is not valid YAML or JSON, at or after \"```yaml\""},
 		"a no-break space":       {replaced(edgeText, "apiVersion: v1", "apiVersion:\u00a0v1"), "Replace the no-break space"},
@@ -221,7 +217,7 @@ func TestBadInputIsRefusedWithItsCause(t *testing.T) {
 		"deep lists":             {strings.Repeat(`{"items":[`, 50) + strings.Repeat(`]}`, 50), "lists are nested"},
 		"too many values":        {"a: [" + strings.Repeat("a,", maxValues) + "]", "larger than any Kubernetes object"},
 		"too many entries":       {edge()[:1].set("", "status.conditions", "["+strings.Repeat("{},", maxEntries+1)+"]").json(), "more than 20000 entries"},
-		"more than the Machines": {edge().json() + machines("edge", maxMachines-5), "Cluster/edge has more than 5000 Machines"},
+		"more than the Machines": {edge().json() + machines("edge", preflight.MaxMachines-5), "Cluster/edge has more than 5000 Machines"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := planOf(test.text, to34)
@@ -231,7 +227,7 @@ func TestBadInputIsRefusedWithItsCause(t *testing.T) {
 }
 
 func TestTheLimitOfMachinesIsForEachCluster(t *testing.T) {
-	result := mustPlan(t, edge().json()+machines("edge", maxMachines-6)+machines("other", 10), to31)
+	result := mustPlan(t, edge().json()+machines("edge", preflight.MaxMachines-6)+machines("other", 10), to31)
 	NewWithT(t).Expect(hops(result)).To(ContainElement("unowned v1.31.4 4994"))
 }
 
@@ -255,7 +251,7 @@ func TestEndlessInputEnds(t *testing.T) {
 		"an item":       {"items:\n- a: |\n", "    " + filler + "\n", "larger than any Kubernetes object"},
 		"a JSON string": {`{"items": [{"a": "`, filler, "larger than any Kubernetes object"},
 		"a JSON array":  {"[", "0,", "more than 200000 objects"},
-		"Machines":      {machines("edge", maxMachines+1), " ", "Cluster/edge has more than 5000 Machines"},
+		"Machines":      {machines("edge", preflight.MaxMachines+1), " ", "Cluster/edge has more than 5000 Machines"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			input := io.MultiReader(strings.NewReader(test.head), &endless{text: test.repeated})

@@ -18,7 +18,7 @@ func TestDrainsFollowThePolicy(t *testing.T) {
 		request spec
 		drains  int32
 	}{{"Auto", to31, 3}, {"Auto", patch, 0}, {"Always", patch, 3}, {"Never", to31, 0}} {
-		result := mustPlan(t, under("{drain: {when: "+test.when+"}}").json(), test.request)
+		result := planBothWays(t, under("{drain: {when: "+test.when+"}}"), test.request)
 		NewWithT(t).Expect(result.Status.Hops[0].Drains).To(Equal(test.drains), "%+v", test)
 	}
 }
@@ -35,7 +35,7 @@ func TestTheEstimateFollowsEachPoolsPace(t *testing.T) {
 		{under("{workers: {soak: 1h}}"), time.Hour},
 		{under("{workers: {pools: [{selector: {matchLabels: {role: storage}}, soak: 1h}]}}"), 0},
 	} {
-		NewWithT(t).Expect(mustPlan(t, test.objects.json(), to31).Status.Estimate.Duration - usual).To(Equal(test.more))
+		NewWithT(t).Expect(planBothWays(t, test.objects, to31).Status.Estimate.Duration - usual).To(Equal(test.more))
 	}
 }
 
@@ -77,7 +77,7 @@ func TestAPlanSaysWhatItWouldWaitForOrStumbleOn(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			g, result := NewWithT(t), mustPlan(t, test.objects.json(), test.request)
+			g, result := NewWithT(t), planBothWays(t, test.objects, test.request)
 			g.Expect(result.Status.Findings).To(ContainElement(HaveField("Message", ContainSubstring(test.says))))
 			if test.findings != nil || test.says == "" {
 				g.Expect(unusual(result)).To(Equal(test.findings))

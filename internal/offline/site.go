@@ -16,8 +16,9 @@ type Site struct {
 	// From is the oldest version that the control plane runs or declares.
 	From version.Version
 	// Architectures are those that its Nodes have reported.
-	Architectures   []string
-	ImageRepository string
+	Architectures []string
+	// CoreDNSRepository is the one for CoreDNS alone, before any catalog's.
+	ImageRepository, CoreDNSRepository string
 	// Catalog may be nil.
 	Catalog *inplacev1.ReleaseCatalog
 	// Findings say why the catalog may not be the one that the manager would choose.
@@ -47,7 +48,8 @@ func (o *Objects) Site(namespace string, request inplacev1.ClusterUpgradeSpec) (
 	}
 
 	site := Site{From: pools[0].Declared, Catalog: rules.catalog, ImageRepository: s.ControlPlane.Spec.KubeadmConfigSpec.ClusterConfiguration.ImageRepository}
-	site.Findings = findings
+	pin, _ := capi.CoreDNSPinOf(s.ControlPlane)
+	site.CoreDNSRepository, site.Findings = pin.FormerRepository, findings
 	for _, unread := range o.unread {
 		site.Findings = append(site.Findings, plan.Finding{Severity: plan.Warning, Check: "NotChecked", Object: capi.ID(cluster), Message: "was read without " + unread + "."})
 	}

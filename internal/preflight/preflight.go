@@ -13,7 +13,8 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
 )
 
-const maxMachines = 5000
+// MaxMachines is the most that a Cluster may have.
+const MaxMachines = 5000
 
 // PausedCheck is the check that finds someone else's pause.
 const PausedCheck = "Paused"
@@ -53,8 +54,8 @@ func Supported(s *capi.Snapshot) []plan.Finding {
 				"belongs neither to the KubeadmControlPlane nor to a MachineSet, and is no worker without an owner. Wait until it is adopted, or delete it.")
 		}
 	}
-	if len(s.Machines) > maxMachines {
-		findings.add(plan.Error, "TooManyMachines", cluster, "has %d Machines, and at most %d are supported. Upgrade it by replacing its Machines.", len(s.Machines), maxMachines)
+	if len(s.Machines) > MaxMachines {
+		findings.add(plan.Error, "TooManyMachines", cluster, "has %d Machines, and at most %d are supported. Upgrade it by replacing its Machines.", len(s.Machines), MaxMachines)
 	}
 	return findings
 }

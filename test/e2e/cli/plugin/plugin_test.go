@@ -14,7 +14,6 @@ import (
 
 	. "github.com/onsi/gomega"
 	rbacv1 "k8s.io/api/rbac/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
@@ -47,20 +46,15 @@ func newSite(t *testing.T, namespace, version string) site {
 
 	var role rbacv1.Role
 	g.Expect(theLab.RecipeYAML("The rights that it needs", &role)).To(Succeed())
-	role.Namespace = namespace
 	for _, rule := range role.Rules {
 		if i := slices.Index(rule.Resources, "metal3clusters"); i >= 0 {
 			rule.Resources[i] = "labclusters"
 		}
 	}
-	g.Expect(theLab.Client.Create(ctx, &role)).To(Succeed())
-	g.Expect(theLab.Client.Create(ctx, &rbacv1.RoleBinding{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: role.Name},
-		Subjects:   []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: operator}},
-		RoleRef:    rbacv1.RoleRef{Kind: "Role", Name: role.Name},
-	})).To(Succeed())
+	s := site{g, cluster, t, ctx}
+	s.grant(role)
 	g.Eventually(func() error { return theLab.Dir.Plugin(ctx, "status", "-n", namespace, "--as", operator).Run() }, time.Minute).Should(Succeed())
-	return site{g, cluster, t, ctx}
+	return s
 }
 
 // run returns standard output.
@@ -124,6 +118,7 @@ func TestPlanUpgradeAndLookBack(t *testing.T) {
 	s.Expect(s.run(0, "", "history")).To(MatchRegexp(`c-v1.34.3 +v1.32.3 +v1.34.3 +3/3 .* Succeeded`))
 	s.Expect(s.run(0, "", "logs "+worker)).To(ContainSubstring("v1.34.3"))
 	s.Expect(s.run(0, "", "upgrade c --to v1.34.3")).To(ContainSubstring("nothing to upgrade"))
+	s.Expect(s.records()).To(HaveExactElements(HaveField("Labels", HaveKey(inplacev1.FromPluginLabel))))
 }
 
 // A downgrade stalls before any change.

@@ -55,6 +55,7 @@ func TestSteeringThroughWindowsApprovalsASuspensionAndAFailedHook(t *testing.T) 
 	s.awaitReason("HookFailed")
 	s.Expect(s.run(1, "", "status c --watch --timeout 2s")).To(And(ContainSubstring("Failed: the BeforeMachine hook quiesce"), ContainSubstring("logs hookrun/c-quiesce-")))
 	s.Expect(s.run(0, "", "logs c --hook quiesce")).To(ContainSubstring("still busy"))
+	s.bundleHides("still busy")
 
 	s.setPolicy(fmt.Sprintf(hook, "echo quiet"))
 	s.Expect(s.run(0, "", "retry c --reload-policy")).To(ContainSubstring("runs again"))

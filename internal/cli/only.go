@@ -34,8 +34,8 @@ func (r *request) scope() (inplacev1.Scope, error) {
 	}
 }
 
-// complete checks that the Cluster exists, and gives a request without a version that of the control plane.
-func (m *management) complete(ctx context.Context, spec *inplacev1.ClusterUpgradeSpec) error {
+// defaultVersion checks that the Cluster exists, and gives a request without a version that of the control plane.
+func (m *management) defaultVersion(ctx context.Context, spec *inplacev1.ClusterUpgradeSpec) error {
 	cluster, err := m.cluster(ctx, spec.ClusterName)
 	if err != nil || spec.Version != "" {
 		return err

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
+	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
-	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
 // clusterUpgrades lists those of a Cluster, or of all if its name is empty.
@@ -67,64 +69,29 @@ func fromAnnotation(u *inplacev1.ClusterUpgrade) bool {
 // target is the full version once that is known.
 func target(u *inplacev1.ClusterUpgrade) string { return cmp.Or(u.Status.Version, u.Spec.Version) }
 
-// machineUpgrades lists those of a Cluster, or of all if its name is empty.
-func (m *management) machineUpgrades(ctx context.Context, cluster string) ([]*inplacev1.MachineUpgrade, error) {
-	list := &inplacev1.MachineUpgradeList{}
-	options := []client.ListOption{client.InNamespace(m.namespace)}
-	if cluster != "" {
-		options = append(options, client.MatchingLabels{clusterv1.ClusterNameLabel: cluster})
-	}
-	if err := m.List(ctx, list, options...); err != nil {
-		return nil, explainKind(err, "listing", "MachineUpgrade")
-	}
-	return pointers(list.Items), nil
+// stopping reports whether the upgrade has been told to stop. Of a withdrawn annotation, only the message tells.
+func stopping(u *inplacev1.ClusterUpgrade) bool {
+	return !u.DeletionTimestamp.IsZero() || u.Spec.Abandon != "" || strings.HasPrefix(u.Status.Message, "Cancelling")
 }
 
-// newestOfEach returns the latest hop of each Machine, by the Machine's name.
-func newestOfEach(all []*inplacev1.MachineUpgrade) map[string]*inplacev1.MachineUpgrade {
-	newest := map[string]*inplacev1.MachineUpgrade{}
-	for _, m := range all {
-		if other := newest[m.Spec.MachineName]; other == nil || newer(m, other) {
-			newest[m.Spec.MachineName] = m
-		}
-	}
-	return newest
+func byEnd(a, b *inplacev1.ClusterUpgrade) int {
+	return a.Status.FinishedAt.Compare(b.Status.FinishedAt.Time)
 }
 
-func newer(a, b *inplacev1.MachineUpgrade) bool {
-	if a.Spec.DryRun != b.Spec.DryRun {
-		return b.Spec.DryRun
+// writePatience bounds a write that Ctrl-C must not cut short.
+const writePatience = 15 * time.Second
+
+func (m *management) newUpgrade(spec inplacev1.ClusterUpgradeSpec) *inplacev1.ClusterUpgrade {
+	return &inplacev1.ClusterUpgrade{
+		ObjectMeta: metav1.ObjectMeta{Namespace: m.namespace, Labels: map[string]string{clusterv1.ClusterNameLabel: spec.ClusterName}},
+		Spec:       spec,
 	}
-	if order := a.CreationTimestamp.Compare(b.CreationTimestamp.Time); order != 0 {
-		return order > 0
-	}
-	// Timestamps have whole seconds. What is no version counts as the oldest.
-	first, _ := version.Parse(a.Spec.Version)
-	second, _ := version.Parse(b.Spec.Version)
-	return first.Compare(second) > 0
 }
 
-// deleteExactly spares a later object of the same name.
-func (m *management) deleteExactly(ctx context.Context, object client.Object) error {
-	return client.IgnoreNotFound(m.Delete(ctx, object, client.Preconditions{UID: new(object.GetUID())}))
-}
-
-func pointers[T any](items []T) []*T {
-	all := make([]*T, len(items))
-	for i := range items {
-		all[i] = &items[i]
-	}
-	return all
-}
-
-func values[T any](items []*T) []T {
-	all := make([]T, len(items))
-	for i, item := range items {
-		all[i] = *item
-	}
-	return all
-}
-
-func where[T any](items []T, matches func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !matches(item) })
+// createUpgrade waits for the answer even after Ctrl-C, or nobody would know whether the object exists.
+func (m *management) createUpgrade(ctx context.Context, upgrade *inplacev1.ClusterUpgrade) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), writePatience)
+	defer cancel()
+	// An older CRD would otherwise drop dryRun, pools or skip, and leave a request to upgrade everything.
+	return explainKind(m.Create(ctx, upgrade, client.FieldValidation(metav1.FieldValidationStrict)), "creating", "ClusterUpgrade")
 }

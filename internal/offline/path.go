@@ -1,19 +1,15 @@
 package offline
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/pkg/errors"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
-
-	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/clusterupgrades"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/topology"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/release"
 	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
@@ -41,12 +37,7 @@ func (p *path) resolve(text string) (version.Version, error) {
 
 func (p *path) newest(minor version.Version) (newest version.Version) {
 	if p.class != nil {
-		// Cluster API keeps the list in order.
-		for _, listed := range p.class.Spec.KubernetesVersions {
-			if v, err := version.Parse(listed); err == nil && v.SameMinor(minor) && !v.Preview() {
-				newest = v
-			}
-		}
+		newest = topology.Newest(p.class, minor)
 	}
 	if newest.IsZero() && p.catalog != nil {
 		var err error
@@ -65,7 +56,7 @@ func (p *path) newest(minor version.Version) (newest version.Version) {
 }
 
 // checkListed finds a hop to a version that the class or the catalog lacks.
-func (p *path) checkListed(hop plan.Hop) {
+func (p *path) checkListed(hop plan.Hop, final version.Version) {
 	v := hop.To
 	if slices.ContainsFunc(p.standIns, v.Equal) {
 		return
@@ -73,14 +64,8 @@ func (p *path) checkListed(hop plan.Hop) {
 	if p.class != nil && hop.Role == plan.ControlPlane {
 		p.findings = append(p.findings, preflight.ListedInClass(p.class, v)...)
 	}
-	if p.catalog == nil {
-		return
-	}
-	if _, found := release.Find(p.catalog, v); !found {
-		p.findings = append(p.findings, plan.Finding{
-			Severity: plan.Error, Check: "VersionNotInCatalog", Object: capi.ID(p.catalog),
-			Message: fmt.Sprintf("does not list %s in spec.releases. Add it, since the plan needs it, or ask for a version that it lists.", v),
-		})
+	if finding, lacks := clusterupgrades.Unlisted(p.catalog, v, final); lacks {
+		p.findings = append(p.findings, finding)
 	}
 }
 
@@ -110,34 +95,4 @@ func (p *path) ours(running version.Version, versions []version.Version) version
 		}
 	}
 	return running
-}
-
-// poolsOf returns the pools as the planner takes them. A Machine runs what its kubelet reports, or else what it declares.
-func poolsOf(s *capi.Snapshot) (pools []plan.Pool, err error) {
-	parse := func(object, field, text string) version.Version {
-		v, invalid := version.Parse(text)
-		if text != "" && invalid != nil && err == nil {
-			err = errors.Errorf("%s has %.140q as its %s, which is not a full Kubernetes version such as v1.34.3. Correct it", object, text, field)
-		}
-		return v
-	}
-	for _, objects := range s.Pools {
-		pool := plan.Pool{ID: objects.ID, Role: plan.Worker, Declared: parse(objects.ID, "version", objects.Version())}
-		if objects.IsControlPlane() {
-			pool.Role = plan.ControlPlane
-		}
-		for _, object := range objects.Machines {
-			id, kubelet := capi.ID(object), ptr.Deref(object.Status.NodeInfo, corev1.NodeSystemInfo{}).KubeletVersion
-			machine := plan.Machine{Name: object.Name, Declared: parse(id, "spec.version", object.Spec.Version), Unfinished: capi.BetweenVersions(object)}
-			running := parse(id, "status.nodeInfo.kubeletVersion", cmp.Or(kubelet, object.Spec.Version))
-			if !running.IsZero() {
-				machine.Running = []version.Version{running}
-			} else if err == nil && object.Status.NodeRef.IsDefined() {
-				err = errors.Errorf("%s has neither spec.version nor status.nodeInfo.kubeletVersion, so what it runs is not known. Add one", id)
-			}
-			pool.Machines = append(pool.Machines, machine)
-		}
-		pools = append(pools, pool)
-	}
-	return pools, err
 }
