@@ -23,6 +23,7 @@ require (
 	github.com/spf13/cobra v1.10.2
 	github.com/spf13/pflag v1.0.10
 	github.com/vishvananda/netlink v1.3.1
+	github.com/yuin/goldmark v1.8.8
 	go.etcd.io/etcd/api/v3 v3.6.14
 	go.uber.org/zap v1.28.0
 	go.yaml.in/yaml/v2 v2.4.3
