@@ -18,7 +18,7 @@ import (
 
 type options struct {
 	leaderElect                               bool
-	leaderElectNamespace                      string
+	leaderElectNamespace, leaseName           string
 	leaseDuration, renewDeadline, retryPeriod time.Duration
 
 	namespace, watchFilter string
@@ -50,6 +50,7 @@ func parseFlags() *options {
 
 	fs.BoolVar(&o.leaderElect, "leader-elect", false, "Elect a leader, so that only one manager is active.")
 	fs.StringVar(&o.leaderElectNamespace, "leader-elect-namespace", "", "Namespace of the leader's Lease. The default is the pod's.")
+	fs.StringVar(&o.leaseName, "leader-elect-resource-name", name, "Name of the leader's Lease. Managers that work on different Clusters need different ones.")
 	fs.DurationVar(&o.leaseDuration, "leader-elect-lease-duration", 15*time.Second, "How long a standby waits before it takes over.")
 	fs.DurationVar(&o.renewDeadline, "leader-elect-renew-deadline", 10*time.Second, "How long the leader tries to renew its Lease before it exits.")
 	fs.DurationVar(&o.retryPeriod, "leader-elect-retry-period", 2*time.Second, "Time between attempts to take or renew the Lease.")

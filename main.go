@@ -136,7 +136,7 @@ func newManager(o *options) (ctrl.Manager, error) {
 		HealthProbeBindAddress:  o.healthAddr,
 		PprofBindAddress:        o.profilerAddress,
 		LeaderElection:          o.leaderElect,
-		LeaderElectionID:        name,
+		LeaderElectionID:        o.leaseName,
 		LeaderElectionNamespace: o.leaderElectNamespace,
 		LeaseDuration:           &o.leaseDuration,
 		RenewDeadline:           &o.renewDeadline,

@@ -70,14 +70,14 @@ func TestAMalformedClusterStallsAloneAndKeepsItsNodes(t *testing.T) {
 	}
 	broken.Expect(theLab.Client.Create(broken.ctx, forged)).To(Succeed())
 
+	broken.eventually(broken.ClusterUpgrade).WithArguments(lab.NewVersion).Should(HaveField("Status.Phase", inplacev1.ClusterUpgradeCancelled))
+	broken.Expect(theLab.Client.Delete(broken.ctx, forged)).To(Succeed())
+
+	broken.request()
 	sound.request()
 	sound.expectUpgradedOnce()
 
-	broken.eventually(func() (*inplacev1.ClusterUpgrade, error) {
-		return forged, theLab.Client.Get(broken.ctx, client.ObjectKeyFromObject(forged), forged)
-	}).Should(HaveField("Status.Message", Not(BeEmpty())))
-	t.Logf("%s: %.500s", forged.Status.Phase, forged.Status.Message)
-	broken.Expect(forged.Status.Phase).To(Equal(inplacev1.ClusterUpgradeStalled))
+	broken.eventually(broken.ClusterUpgrade).WithArguments(lab.NewVersion).Should(HaveField("Status.Phase", inplacev1.ClusterUpgradeStalled))
 	broken.Expect(broken.Host("cp1").KubeadmUpgrades()).To(BeEmpty())
 	broken.Expect(broken.CheckNothingReplaced(broken.ctx, broken.before)).To(Succeed())
 	broken.Expect(broken.logOf("manager")).NotTo(ContainSubstring("Observed a panic"))

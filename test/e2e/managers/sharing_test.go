@@ -30,7 +30,7 @@ func TestEachManagerKeepsToItsOwnClusters(t *testing.T) {
 		o.Policy.Spec.ClusterSelector.MatchLabels = map[string]string{"region": "east"}
 		o.Policy.Spec.Certificates = &inplacev1.CertificatePolicy{}
 	})
-	startManager(t, "east", "--namespace=east", "--leader-elect-namespace=east")
+	startManager(t, "east", "--namespace=east", "--leader-elect-resource-name=east")
 	east.eventually(east.MachineOf).WithArguments("cp1").Should(HaveField("Annotations", HaveKey(inplacev1.CertificatesAnnotation)))
 
 	for _, s := range []*site{nobodys, blue, east} {
@@ -49,7 +49,7 @@ func TestEachManagerKeepsToItsOwnClusters(t *testing.T) {
 func TestAStandbyTakesOverInMidUpgrade(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "west", nil)
-	flags := []string{"--namespace=west", "--leader-elect-namespace=west", "--leader-elect-lease-duration=1m", "--leader-elect-renew-deadline=50s"}
+	flags := []string{"--namespace=west", "--leader-elect-resource-name=west", "--leader-elect-lease-duration=1m", "--leader-elect-renew-deadline=50s"}
 	leader := startManager(t, "leader", flags...)
 	kubeadm := s.Host("cp1").HoldKubeadm()
 	t.Cleanup(kubeadm.Release)
