@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/pkg/errors"
@@ -226,6 +227,6 @@ func (r *Reconciler) failed(ctx context.Context, machine client.Object, cause er
 	if !errors.Is(cause, errNotJoined) {
 		ctrl.LoggerFrom(ctx).Error(cause, "Failed to read the node's certificates")
 		r.events.Eventf(machine, nil, corev1.EventTypeWarning, "CertificatesUnread", "ReadCertificates", "%s",
-			outcome.OneLine(fmt.Sprintf("Its certificates cannot be read: %v. Check the policy's access. This is tried again, at least once an hour.", cause)))
+			outcome.OneLine(fmt.Sprintf("Its certificates cannot be read: %s. Check the policy's access. This is tried again, at least once an hour.", strings.TrimSuffix(cause.Error(), "."))))
 	}
 }

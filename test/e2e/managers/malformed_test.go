@@ -45,7 +45,7 @@ func (s *site) garble(object client.Object) {
 }
 
 // The lab fails the run if its manager ends.
-func TestAMalformedClusterStallsAloneAndKeepsItsNodes(t *testing.T) {
+func TestAMalformedClusterHoldsUpOnlyItself(t *testing.T) {
 	t.Parallel()
 	sound := newSite(t, "sound", inShard(shard))
 	broken := newSite(t, "broken", func(o *lab.Objects) {
@@ -77,7 +77,7 @@ func TestAMalformedClusterStallsAloneAndKeepsItsNodes(t *testing.T) {
 	sound.request()
 	sound.expectUpgradedOnce()
 
-	broken.eventually(broken.ClusterUpgrade).WithArguments(lab.NewVersion).Should(HaveField("Status.Phase", inplacev1.ClusterUpgradeStalled))
+	broken.eventually(broken.ClusterUpgrade).WithArguments(lab.NewVersion).Should(HaveField("Status.Message", ContainSubstring("ConfigMap kube-system/kubeadm-config")))
 	broken.Expect(broken.Host("cp1").KubeadmUpgrades()).To(BeEmpty())
 	broken.Expect(broken.CheckNothingReplaced(broken.ctx, broken.before)).To(Succeed())
 	broken.Expect(broken.logOf("manager")).NotTo(ContainSubstring("Observed a panic"))
