@@ -76,12 +76,13 @@ e2e-full: ## Run all tests on real nodes, the long ones too, and the long crash 
 	go test -count=1 -timeout 30m ./internal/agent -run WhereverAFaultStrikes -crash.points=distinct
 	go test -count=1 -timeout 20m -tags $(E2E_TAGS) ./internal/preflight -run TestFull
 
-bench: ## Time the manual procedure, Stock and OneRestart, a large hand-back, the pace, planning and idling. Needs root. Takes BENCH_FLAGS.
+bench: ## Time the manual procedure, Stock and OneRestart, a large hand-back, the pace, planning, idling and scale. Needs root. Takes BENCH_FLAGS.
 	go test -count=1 -timeout 0 -tags bench -run '^$$' -bench . -benchtime 1x ./test/bench -results '$(abspath $(BENCH_DIR))' $(BENCH_FLAGS)
 	go test -count=1 -timeout 0 -tags bench -run '^$$' -bench . -benchtime 1x ./test/bench/handback
 	go test -count=1 -timeout 0 -tags bench -run '^$$' -bench . -benchtime 1x ./test/bench/pace
 	go test -count=1 -timeout 0 -tags bench -run '^$$' -bench . -benchtime 1x ./test/bench/planning
 	go test -count=1 -timeout 0 -tags bench -run '^$$' -bench . -benchtime 1x ./test/bench/idle ./controllers/inspection
+	go test -count=1 -timeout 0 -tags bench -run '^$$' -bench . -benchtime 1x ./test/bench/scale
 
 timeline: ## Draw docs/performance.svg from the results.json of a benchmark. Takes RESULTS.
 	go run ./test/bench/cmd/report -timeline docs/performance.svg $(RESULTS)

@@ -60,6 +60,9 @@ func (l *Lab) DelayWatch(manager CAPIManager, resource string, delay time.Durati
 }
 
 func (l *Lab) startCAPI(ctx context.Context) error {
+	if l.options.OnlyKinds {
+		return l.installCAPIKinds(ctx)
+	}
 	components := slices.Clone(capiComponents)
 	for i, c := range components {
 		components[i].webhookPort, components[i].healthPort = l.port(c.webhookPort), l.port(c.healthPort)
@@ -82,6 +85,16 @@ func (l *Lab) startCAPI(ctx context.Context) error {
 	for _, c := range components {
 		if err := l.awaitHealthy(ctx, http.DefaultClient, fmt.Sprintf("http://127.0.0.1:%d/readyz", c.healthPort)); err != nil {
 			return errors.Wrapf(err, "waiting for %s", c.name)
+		}
+	}
+	return nil
+}
+
+// installCAPIKinds leaves out the conversion webhooks, so only the stored version of each kind may be used.
+func (l *Lab) installCAPIKinds(ctx context.Context) error {
+	for _, c := range capiComponents {
+		if err := l.install(ctx, filepath.Join(l.inventory.CAPISource, c.source(l.options), "config/crd/bases/*.yaml"), nil); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -37,7 +37,7 @@ func (l *Lab) CreateCluster(ctx context.Context, spec ClusterSpec) (*Cluster, er
 	if spec.Transport == Pod && l.inventory.Nodes == nil {
 		return nil, ErrSimulatedPod
 	}
-	c := &Cluster{Namespace: spec.Namespace, Name: spec.Name, Created: l.objectsFor(spec), lab: l}
+	c := &Cluster{Namespace: spec.Namespace, Name: spec.Name, Created: l.ObjectsFor(spec), lab: l}
 	if spec.VirtualIP {
 		if err := l.useVirtualIP(c.Created); err != nil {
 			return nil, err

@@ -48,6 +48,9 @@ type Options struct {
 	Versions []string
 	// WithoutManager leaves the project's manager out, for tests of the lab or of Cluster API alone.
 	WithoutManager bool
+	// OnlyKinds installs the kinds of Cluster API and of the provider without their controllers and webhooks, and
+	// runs no garbage collector. CreateCluster does not work then: the test brings stand-ins.
+	OnlyKinds bool
 	// ManagerFlags returns further flags for that manager.
 	ManagerFlags func(Dir) []string
 	// OlderClusterAPI runs that version of Cluster API.
@@ -136,7 +139,7 @@ func (l *Lab) start(ctx context.Context) error {
 		{what: "the API of in-place upgrades", start: l.installAPI},
 		{what: "the manager", start: l.startManager, skip: l.options.WithoutManager},
 		// Last, because the garbage collector is slow to notice kinds that appear after it has started.
-		{what: "the garbage collector", start: l.startControllerManager},
+		{what: "the garbage collector", start: l.startControllerManager, skip: l.options.OnlyKinds},
 	}
 	for _, step := range steps {
 		if step.skip {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -47,8 +48,11 @@ type manager struct {
 	management client.Client
 	proxy      *managerProxy
 	flags      []string
+	healthURL  string
 
-	mu       sync.Mutex
+	mu sync.Mutex
+	// extra are the flags of the last RestartManager.
+	extra    []string
 	current  *process.Process
 	peakSeen int64
 }
@@ -89,8 +93,9 @@ func (l *Lab) startManager(ctx context.Context) error {
 	if l.options.ManagerFlags != nil {
 		l.manager.flags = append(l.manager.flags, l.options.ManagerFlags(l.Dir)...)
 	}
+	l.manager.healthURL = "http://" + l.address(managerHealthPort) + "/readyz"
 	go func() { l.fail(l.manager.supervise()) }()
-	return l.awaitHealthy(ctx, http.DefaultClient, "http://"+l.address(managerHealthPort)+"/readyz")
+	return l.awaitHealthy(ctx, http.DefaultClient, l.manager.healthURL)
 }
 
 // managerCommand gives later flags the last word.
@@ -116,7 +121,9 @@ func (l *Lab) StartAnotherManager(name string, flags ...string) (*process.Proces
 // restart would hide it.
 func (m *manager) supervise() error {
 	for {
-		cmd := managerCommand(m.dir, m.flags...)
+		m.mu.Lock()
+		cmd := managerCommand(m.dir, slices.Concat(m.flags, m.extra)...)
+		m.mu.Unlock()
 		p, err := process.Start(cmd, m.dir.Log("manager"))
 		if err != nil {
 			return err
@@ -145,6 +152,20 @@ func (l *Lab) KillManager() {
 	l.manager.mu.Lock()
 	defer l.manager.mu.Unlock()
 	l.manager.current.Kill()
+}
+
+// RestartManager replaces the manager by one with further flags, and returns its process ID once it is ready. Its
+// peak memory starts over.
+func (l *Lab) RestartManager(ctx context.Context, flags ...string) (pid int, _ error) {
+	m := l.manager
+	m.mu.Lock()
+	m.extra, m.peakSeen = flags, 0
+	m.current.Kill()
+	m.mu.Unlock()
+	err := l.awaitHealthy(ctx, http.DefaultClient, m.healthURL)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.current.PID(), err
 }
 
 // KillManager is Lab.KillManager for another process in the lab's sandbox.

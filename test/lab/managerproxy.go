@@ -25,10 +25,17 @@ func (l *Lab) InterceptManagerWrites(intercept Interceptor) (undo func()) {
 	return func() { l.manager.proxy.intercept.Store(nil) }
 }
 
+// ObserveManagerRequests shows each of the manager's requests to observe, before it is sent, until undo is called.
+func (l *Lab) ObserveManagerRequests(observe func(*http.Request)) (undo func()) {
+	l.manager.proxy.observe.Store(&observe)
+	return func() { l.manager.proxy.observe.Store(nil) }
+}
+
 // managerProxy is how the manager reaches the API server.
 type managerProxy struct {
 	apiServer http.Handler
 	intercept atomic.Pointer[Interceptor]
+	observe   atomic.Pointer[func(*http.Request)]
 }
 
 // startManagerProxy returns the proxy and its URL.
@@ -45,6 +52,9 @@ func (l *Lab) startManagerProxy() (*managerProxy, string, error) {
 }
 
 func (p *managerProxy) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	if observe := p.observe.Load(); observe != nil {
+		(*observe)(request)
+	}
 	intercept := p.intercept.Load()
 	if intercept == nil || request.Method == http.MethodGet {
 		p.apiServer.ServeHTTP(w, request)

@@ -95,7 +95,8 @@ func appendIfSet[T interface {
 	return append(list, object)
 }
 
-func (l *Lab) objectsFor(spec ClusterSpec) *Objects {
+// ObjectsFor returns what CreateCluster would create, before any edit.
+func (l *Lab) ObjectsFor(spec ClusterSpec) *Objects {
 	meta := func(suffix string) metav1.ObjectMeta {
 		return metav1.ObjectMeta{Namespace: spec.Namespace, Name: spec.Name + suffix, Labels: clusterLabels(spec.Name)}
 	}

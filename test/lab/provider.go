@@ -34,6 +34,9 @@ func (l *Lab) startProvider(ctx context.Context) error {
 		}
 	}
 
+	if l.options.OnlyKinds {
+		return nil
+	}
 	mgr, err := ctrl.NewManager(l.Config, ctrl.Options{
 		Scheme: Scheme, Metrics: metricsserver.Options{BindAddress: "0"},
 		// The providers of both management clusters run in this process.
