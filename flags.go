@@ -57,7 +57,7 @@ func parseFlags() *options {
 	fs.StringVar(&o.namespace, "namespace", "", "Work only in this namespace.")
 	fs.StringVar(&o.watchFilter, "watch-filter", "", "Work only on Clusters whose label "+clusterv1.WatchLabel+" has this value.")
 	fs.DurationVar(&o.syncPeriod, "sync-period", 10*time.Minute, "Interval at which the caches resync.")
-	fs.IntVar(&o.concurrency, "concurrency", 10, "Number of objects that each controller reconciles at once.")
+	fs.IntVar(&o.concurrency, "concurrency", 10, "Number of objects that each controller reconciles at once, apart from those that wait for a workload cluster.")
 	fs.Float32Var(&o.qps, "kube-api-qps", 200, "Requests a second to the management cluster.")
 	fs.IntVar(&o.burst, "kube-api-burst", 400, "Burst of requests to the management cluster.")
 	fs.StringVar(&o.healthAddr, "health-addr", ":9440", "Address of /healthz and /readyz.")

@@ -20,6 +20,7 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/fairness"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/savedstatus"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
@@ -46,6 +47,7 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Optio
 		return r.unfinished(ctx, r.Policies.Reach(object), func(string) bool { return true })
 	})
 
+	fair, options := fairness.Share(r, options)
 	c, err := ctrl.NewControllerManagedBy(mgr).WithOptions(options).
 		For(&inplacev1.ClusterUpgrade{}, builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, unsaved))).
 		Watches(&inplacev1.MachineUpgrade{}, byLabel, builder.WithPredicates(predicate.Funcs{UpdateFunc: r.isNews})).
@@ -58,7 +60,7 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Optio
 		WatchesMetadata(&clusterv1.MachineSet{}, byLabel).
 		WatchesMetadata(&clusterv1.Machine{}, byLabel).
 		WatchesRawSource(r.watcher).
-		Build(r)
+		Build(fair)
 	r.infrastructure = capi.NewInfrastructureWatch(mgr, r.Client, c, r.ofCluster)
 	return errors.Wrap(err, "setting up the ClusterUpgrade controller")
 }

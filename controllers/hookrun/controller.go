@@ -18,6 +18,7 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/fairness"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/hookruns"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/jobrunner"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
@@ -55,11 +56,12 @@ func (s *scope) machineName() string { return cmp.Or(s.run.Spec.RunsOn, s.run.Sp
 func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Options) error {
 	r.runner, r.watcher = jobrunner.New(), r.Workloads.NewWatcher()
 	r.events = mgr.GetEventRecorder("inplace.cluster.x-k8s.io/hookrun")
+	fair, options := fairness.Share(r, options)
 	return errors.Wrap(ctrl.NewControllerManagedBy(mgr).WithOptions(options).
 		For(&inplacev1.HookRun{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		WatchesRawSource(r.runner).
 		WatchesRawSource(r.watcher).
-		Complete(r), "setting up the HookRun controller")
+		Complete(fair), "setting up the HookRun controller")
 }
 
 // Reconcile does the next thing for one HookRun, and reports where it stands.

@@ -26,6 +26,7 @@ import (
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/certificates"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/fairness"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/jobrunner"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
@@ -63,6 +64,7 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Optio
 		return is
 	})
 	edited := predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}, predicate.LabelChangedPredicate{})
+	fair, options := fairness.Share(r, options)
 	return errors.Wrap(ctrl.NewControllerManagedBy(mgr).Named("inspection").WithOptions(options).
 		For(&clusterv1.Machine{}, builder.OnlyMetadata, builder.WithPredicates(controlPlane, edited)).
 		Watches(&clusterv1.Cluster{}, handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, cluster client.Object) []ctrl.Request {
@@ -72,7 +74,7 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Optio
 			return r.machines(ctx, client.InNamespace(r.Policies.Reach(changed)))
 		}), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		WatchesRawSource(r.runner).
-		Complete(r), "setting up the inspection controller")
+		Complete(fair), "setting up the inspection controller")
 }
 
 func (r *Reconciler) machines(ctx context.Context, options ...client.ListOption) (requests []ctrl.Request) {

@@ -22,6 +22,7 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/fairness"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/jobrunner"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/logging"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
@@ -59,6 +60,7 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Optio
 	r.events = mgr.GetEventRecorder("inplace.cluster.x-k8s.io/machineupgrade")
 
 	newSpec := builder.WithPredicates(predicate.GenerationChangedPredicate{})
+	fair, options := fairness.Share(r, options)
 	return errors.Wrap(ctrl.NewControllerManagedBy(mgr).WithOptions(options).
 		For(&inplacev1.MachineUpgrade{}, newSpec).
 		Watches(&inplacev1.UpgradePolicy{}, r.wakeIf(r.Policies.Reach, func(upgrade *inplacev1.MachineUpgrade, changed client.Object) bool {
@@ -73,7 +75,7 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Optio
 		}), builder.WithPredicates(predicate.ResourceVersionChangedPredicate{})).
 		WatchesRawSource(r.runner).
 		WatchesRawSource(r.watcher).
-		Complete(r), "setting up the MachineUpgrade controller")
+		Complete(fair), "setting up the MachineUpgrade controller")
 }
 
 // unclaimed keeps a hand-back, which has every Machine written several times, from waking every finished

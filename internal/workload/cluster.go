@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/fairness"
 )
 
 const (
@@ -38,6 +39,7 @@ func NewConnector(management client.Client, cache clustercache.ClusterCache) *Co
 
 // SetupCache adds a ClusterCache to the manager that connects only to the clusters being upgraded.
 func SetupCache(ctx context.Context, mgr ctrl.Manager, management client.Client, watchFilter string, options controller.Options) (clustercache.ClusterCache, error) {
+	options.MaxConcurrentReconciles *= fairness.WorkersPerPlace // It does little but wait for workload clusters.
 	cache, err := clustercache.SetupWithManager(ctx, mgr, clustercache.Options{
 		SecretClient:     selfContained{management},
 		WatchFilterValue: watchFilter,
@@ -57,6 +59,7 @@ type Cluster struct {
 
 // Connect returns a connection to the Cluster's API server.
 func (c *Connector) Connect(ctx context.Context, cluster *clusterv1.Cluster) (*Cluster, error) {
+	fairness.MayWait(ctx)
 	key := client.ObjectKeyFromObject(cluster)
 	w := &Cluster{cluster: cluster, management: c.management}
 
