@@ -3,9 +3,12 @@ package jobrunner
 
 import (
 	"context"
+	"reflect"
+	"runtime/debug"
 	"sync"
 	"time"
 
+	"github.com/pkg/errors"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -22,6 +25,10 @@ const (
 	// progressDelay lets steps that follow each other quickly share a reconcile, and a short job do without any.
 	progressDelay = 500 * time.Millisecond
 
+	// stepDelay takes its place when a worker has only got on with its job. Each reconcile then is a write, and
+	// workers are many.
+	stepDelay = 5 * time.Second
+
 	firstRetry = 5 * time.Second
 	lastRetry  = 2 * time.Minute
 )
@@ -29,9 +36,12 @@ const (
 // Runner follows jobs in the background, one for each object, and wakes the controller with their
 // news. It holds nothing that matters after a crash: the journal is on the node.
 type Runner struct {
-	ctx       context.Context
-	queue     workqueue.TypedRateLimitingInterface[ctrl.Request]
-	preparing chan struct{}
+	ctx   context.Context
+	queue workqueue.TypedRateLimitingInterface[ctrl.Request]
+
+	// preparing has the places of maxPreparing. Nodes that could not be reached have as many of their own in
+	// redialling, since each attempt may take half a minute to fail.
+	preparing, redialling chan struct{}
 
 	mu   sync.Mutex
 	runs map[client.ObjectKey]*Run
@@ -67,7 +77,7 @@ func (r Run) RetryAt() time.Time {
 
 // New returns a Runner that has yet to be started.
 func New() *Runner {
-	return &Runner{preparing: make(chan struct{}, maxPreparing), runs: map[client.ObjectKey]*Run{}}
+	return &Runner{preparing: make(chan struct{}, maxPreparing), redialling: make(chan struct{}, maxPreparing), runs: map[client.ObjectKey]*Run{}}
 }
 
 // Start makes the runner a source of the controller's, whose workers start only afterwards.
@@ -93,9 +103,13 @@ func (r *Runner) Follow(key client.ObjectKey, node transport.Transport, j job.Jo
 	ctx, cancel := context.WithCancel(r.ctx)
 	current := &Run{JobID: j.ID, Inputs: inputs, cancel: cancel}
 
+	places := r.preparing
 	r.mu.Lock()
 	if previous := r.runs[key]; previous != nil {
 		previous.cancel()
+		if transport.ReasonOf(previous.Err) == transport.Unreachable {
+			places = r.redialling
+		}
 		if !previous.Succeeded() {
 			current.Setbacks = previous.Setbacks + 1
 		}
@@ -113,13 +127,21 @@ func (r *Runner) Follow(key client.ObjectKey, node transport.Transport, j job.Jo
 		defer cancel()
 		if preparing {
 			select {
-			case r.preparing <- struct{}{}:
-				defer func() { <-r.preparing }()
+			case places <- struct{}{}:
+				defer func() { <-places }()
 			case <-ctx.Done():
 				return
 			}
 		}
-		final, err := node.Run(ctx, j, func(journal job.Journal) { tell(progressDelay, func() { current.Journal = &journal }) })
+		// After a setback, the first word from the node is news in itself.
+		last := job.Journal{Format: job.Format, JobID: j.ID}
+		if current.Setbacks == 0 {
+			last.State = job.Running
+		}
+		final, err := run(ctx, node, j, func(journal job.Journal) {
+			tell(delayOf(j, last, journal), func() { current.Journal = &journal })
+			last = journal
+		})
 		tell(0, func() {
 			current.Err, current.EndedAt = err, time.Now()
 			if err == nil {
@@ -127,6 +149,26 @@ func (r *Runner) Follow(key client.ObjectKey, node transport.Transport, j job.Jo
 			}
 		})
 	}()
+}
+
+// run keeps what one node answers from ending the manager. Outside a reconcile, nothing else recovers a panic.
+func run(ctx context.Context, node transport.Transport, j job.Job, progress func(job.Journal)) (_ job.Journal, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = errors.Errorf("following job %s ended in a panic (%v); report this as a bug", j.ID, cause)
+			ctrl.LoggerFrom(ctx).Error(err, "Failed to follow a job", "stack", string(debug.Stack()))
+		}
+	}()
+	return node.Run(ctx, j, progress)
+}
+
+// delayOf returns how long the change of a running job's journal may go unreported.
+func delayOf(j job.Job, before, after job.Journal) time.Duration {
+	before.Steps, before.Log = after.Steps, after.Log
+	if j.Role == job.Worker && j.Kind != job.Hook && after.Boot == nil && after.Failure == nil && reflect.DeepEqual(before, after) {
+		return stepDelay
+	}
+	return progressDelay
 }
 
 // Forget stops following. The job itself goes on to its end on the node.

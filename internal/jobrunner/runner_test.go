@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllertest"
 
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/transport"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 )
 
@@ -50,4 +51,62 @@ func TestMachinesAreStagedTogetherWithinABoundThatDelaysNoTurn(t *testing.T) {
 		r.Follow(client.ObjectKey{Name: "in flight"}, nodes, job.Job{Kind: job.Inspect}, "", false)
 		expectBegun(maxPreparing + 2)
 	})
+}
+
+type transportFunc func() (job.Journal, error)
+
+func (f transportFunc) Run(context.Context, job.Job, func(job.Journal)) (job.Journal, error) {
+	return f()
+}
+
+func started(t *testing.T) *Runner {
+	r := New()
+	NewWithT(t).Expect(r.Start(t.Context(), &controllertest.Queue{TypedInterface: workqueue.NewTyped[ctrl.Request]()})).To(Succeed())
+	return r
+}
+
+func TestNodesThatCouldNotBeReachedTakeNoPlaceFromOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, dark, other := started(t), &slowNodes{}, &slowNodes{}
+		for _, node := range []transport.Transport{transportFunc(func() (job.Journal, error) {
+			return job.Journal{}, &transport.Error{Reason: transport.Unreachable, Err: context.DeadlineExceeded}
+		}), dark} {
+			for i := range 2 * maxPreparing {
+				r.Follow(client.ObjectKey{Name: fmt.Sprint(i)}, node, job.Job{}, "", true)
+			}
+			synctest.Wait()
+		}
+		r.Follow(client.ObjectKey{Name: "other"}, other, job.Job{}, "", true)
+		synctest.Wait()
+		NewWithT(t).Expect([]int32{dark.begun.Load(), other.begun.Load()}).To(HaveExactElements(int32(maxPreparing), int32(1)))
+	})
+}
+
+func TestAPanicEndsOnlyTheAttempt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := started(t)
+		r.Follow(client.ObjectKey{}, transportFunc(func() (job.Journal, error) { panic("malformed") }), job.Job{}, "", true)
+		synctest.Wait()
+		NewWithT(t).Expect(r.Status(client.ObjectKey{}).Err).To(MatchError(ContainSubstring("malformed")))
+	})
+}
+
+func TestOnlyAWorkersMereStepsAreReportedLate(t *testing.T) {
+	worker := job.Job{Kind: job.Upgrade, Role: job.Worker}
+	for name, test := range map[string]struct {
+		job           job.Job
+		before, after job.Journal
+		late          bool
+	}{
+		"a step":                   {job: worker, late: true},
+		"on the control plane":     {job: job.Job{Kind: job.Upgrade, Role: job.ControlPlane}},
+		"of a hook":                {job: job.Job{Kind: job.Hook, Role: job.Worker}},
+		"the first change":         {job: worker, after: job.Journal{Changed: true}},
+		"a wait":                   {job: worker, after: job.Journal{Waiting: "for a lock"}},
+		"a step towards a reboot":  {job: worker, before: job.Journal{Boot: &job.Boot{}}, after: job.Journal{Boot: &job.Boot{}}},
+		"a step of a rollback too": {job: worker, before: job.Journal{Failure: &job.Failure{}}, after: job.Journal{Failure: &job.Failure{}}},
+	} {
+		test.after.Steps, test.after.Log = []job.Step{{Name: "Next"}}, []string{"a line"}
+		NewWithT(t).Expect(delayOf(test.job, test.before, test.after) == stepDelay).To(Equal(test.late), name)
+	}
 }
