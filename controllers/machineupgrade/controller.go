@@ -169,6 +169,8 @@ func (r *Reconciler) observe(ctx context.Context, key client.ObjectKey) (*scope,
 // is never entered against a goal that no longer holds.
 func (r *Reconciler) report(ctx context.Context, s *scope, before *inplacev1.MachineUpgradeStatus, result outcome.Outcome) error {
 	upgrade := s.upgrade
+	// An event is a write too, so of the phases that go well only the last gets one.
+	routine := result.Reason == string(upgrade.Status.Phase) && !machineupgrades.Ended(upgrade) && !result.Stalled && !outcome.Of(upgrade).Stalled
 	news := result.SetConditions(upgrade)
 	if upgrade.Status.Phase != before.Phase {
 		upgrade.Status.PhaseSince = metav1.Now()
@@ -185,7 +187,7 @@ func (r *Reconciler) report(ctx context.Context, s *scope, before *inplacev1.Mac
 	if news {
 		message := outcome.Of(upgrade).Message
 		logging.Message(ctx, message, "phase", upgrade.Status.Phase, "reason", result.Reason)
-		if s.machine != nil {
+		if s.machine != nil && !routine {
 			r.events.Eventf(s.machine, upgrade, result.EventType(), result.Reason, "UpgradeInPlace", "%s", message)
 		}
 	}
