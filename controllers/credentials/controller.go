@@ -75,7 +75,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if len(clusters) == 0 {
 		return ctrl.Result{}, errors.Wrap(err, "listing Clusters")
 	}
-	names, newest, err := r.Policies.SecretNames(ctx, &clusters[0])
+	names, newest, err := r.Policies.Cached(r.cached).SecretNames(ctx, &clusters[0])
 	if len(names) == 0 {
 		return ctrl.Result{}, err
 	}

@@ -69,10 +69,16 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Optio
 
 // Reconcile looks at one Cluster's annotations.
 func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	return r.look(ctx, req, client.MatchingLabels{clusterv1.ClusterNameLabel: req.Name})
+}
+
+// look goes by those ClusterUpgrades of the namespace that have the labels. Before it creates one it starts over with
+// them all, since any may have the name, and one that has lost its label still answers its request.
+func (r *Reconciler) look(ctx context.Context, req ctrl.Request, among client.MatchingLabels) (ctrl.Result, error) {
 	// ClusterUpgrades are read first: one removes its annotation before it finishes, so an annotation that
 	// is read after a finished one is a new request.
 	var upgrades inplacev1.ClusterUpgradeList
-	if err := r.Client.List(ctx, &upgrades, client.InNamespace(req.Namespace)); err != nil {
+	if err := r.Client.List(ctx, &upgrades, client.InNamespace(req.Namespace), among); err != nil {
 		return ctrl.Result{}, errors.Wrap(err, "listing ClusterUpgrades")
 	}
 	for i := range upgrades.Items {
@@ -95,7 +101,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return ctrl.Result{}, err
 	}
 	for _, request := range requests {
-		if !answered(request, cluster.Name, upgrades.Items) {
+		switch {
+		case answered(request, cluster.Name, upgrades.Items):
+		case len(among) > 0:
+			return r.look(ctx, req, nil)
+		default:
 			return r.answer(ctx, cluster, request, upgrades.Items)
 		}
 	}

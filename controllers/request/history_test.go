@@ -28,7 +28,7 @@ func TestEachOriginKeepsItsNewestRecords(t *testing.T) {
 		for age := range historyLimit + 2 {
 			name := fmt.Sprint(origin, "-", age)
 			objects.WithObjects(&inplacev1.ClusterUpgrade{
-				ObjectMeta: metav1.ObjectMeta{Namespace: "sites", Name: name, Labels: map[string]string{label: "true"}},
+				ObjectMeta: metav1.ObjectMeta{Namespace: "sites", Name: name, Labels: map[string]string{label: "true", clusterv1.ClusterNameLabel: "prod"}},
 				Spec:       inplacev1.ClusterUpgradeSpec{ClusterName: "prod"},
 				Status:     inplacev1.ClusterUpgradeStatus{FinishedAt: metav1.Unix(int64(1000-age), 0)},
 			})
