@@ -49,6 +49,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/controllers/upkeep"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/build"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/index"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/metrics"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/source"
@@ -164,6 +165,9 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, o *options) error {
 		}
 	}
 
+	if err := index.Setup(ctx, mgr.GetFieldIndexer()); err != nil {
+		return err
+	}
 	connections, err := workload.SetupCache(ctx, mgr, live, o.watchFilter, each())
 	if err != nil {
 		return err

@@ -21,6 +21,7 @@ import (
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/fairness"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/index"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/savedstatus"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
@@ -41,10 +42,10 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Optio
 		return finished(object.(*inplacev1.ClusterUpgrade)) && !savedstatus.On(object)
 	})
 	byLabel := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []ctrl.Request {
-		return r.unfinished(ctx, object.GetNamespace(), func(cluster string) bool { return cluster == object.GetLabels()[clusterv1.ClusterNameLabel] })
+		return r.unfinished(ctx, object.GetNamespace(), index.OfCluster.Named(object.GetLabels()[clusterv1.ClusterNameLabel]))
 	})
 	byNamespace := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []ctrl.Request {
-		return r.unfinished(ctx, r.Policies.Reach(object), func(string) bool { return true })
+		return r.unfinished(ctx, r.Policies.Reach(object))
 	})
 
 	fair, options := fairness.Share(r, options)
@@ -103,27 +104,25 @@ func onlyStepped(before, after *inplacev1.MachineUpgrade) bool {
 // showsAnother reports whether a Machine of an earlier name is in flight too, whose step the status has instead.
 func (r *Reconciler) showsAnother(m *inplacev1.MachineUpgrade) bool {
 	var all inplacev1.MachineUpgradeList
-	if !inFlight(m) || r.cached.List(context.Background(), &all, client.InNamespace(m.Namespace), client.UnsafeDisableDeepCopy) != nil {
+	if !inFlight(m) || r.cached.List(context.Background(), &all, client.InNamespace(m.Namespace), index.InFlight.Named(m.Spec.ClusterName), client.UnsafeDisableDeepCopy) != nil {
 		return false
 	}
-	return slices.ContainsFunc(all.Items, func(other inplacev1.MachineUpgrade) bool {
-		return other.Spec.ClusterName == m.Spec.ClusterName && other.Spec.MachineName < m.Spec.MachineName && inFlight(&other)
-	})
+	return slices.ContainsFunc(all.Items, func(other inplacev1.MachineUpgrade) bool { return other.Spec.MachineName < m.Spec.MachineName })
 }
 
 func (r *Reconciler) ofCluster(ctx context.Context, cluster client.Object) []ctrl.Request {
-	return r.unfinished(ctx, cluster.GetNamespace(), func(name string) bool { return name == cluster.GetName() })
+	return r.unfinished(ctx, cluster.GetNamespace(), index.OfCluster.Named(cluster.GetName()))
 }
 
 // unfinished also counts a finished ClusterUpgrade that has yet to lift its block on a move.
-func (r *Reconciler) unfinished(ctx context.Context, namespace string, concerned func(cluster string) bool) []ctrl.Request {
+func (r *Reconciler) unfinished(ctx context.Context, namespace string, options ...client.ListOption) []ctrl.Request {
 	var upgrades inplacev1.ClusterUpgradeList
-	if err := r.cached.List(ctx, &upgrades, client.InNamespace(namespace), client.UnsafeDisableDeepCopy); err != nil {
+	if err := r.cached.List(ctx, &upgrades, append(options, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)...); err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Failed to list ClusterUpgrades")
 	}
 	var requests []ctrl.Request
 	for i := range upgrades.Items {
-		if upgrade := &upgrades.Items[i]; (!finished(upgrade) || capi.BlocksMove(upgrade)) && concerned(upgrade.Spec.ClusterName) {
+		if upgrade := &upgrades.Items[i]; !finished(upgrade) || capi.BlocksMove(upgrade) {
 			requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(upgrade)})
 		}
 	}

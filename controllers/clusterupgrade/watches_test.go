@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/event"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/index"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 )
 
@@ -26,7 +27,8 @@ func TestOnlyTheStepsThatNobodySeesWakeNoUpgrade(t *testing.T) {
 	first, second, elsewhere := flying("a", "w1"), flying("a", "w2"), flying("b", "w3")
 	scheme := runtime.NewScheme()
 	NewWithT(t).Expect(inplacev1.AddToScheme(scheme)).To(Succeed())
-	r := &Reconciler{cached: fake.NewClientBuilder().WithScheme(scheme).WithObjects(first, second, elsewhere).Build()}
+	r := &Reconciler{cached: fake.NewClientBuilder().WithScheme(scheme).WithObjects(first, second, elsewhere).
+		WithIndex(index.InFlight.Kind, index.InFlight.Field, index.InFlight.Extract).Build()}
 
 	for _, test := range []struct {
 		name string

@@ -14,15 +14,10 @@ import (
 	"k8s.io/klog/v2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
-	"github.com/cluster-api-inplace/cluster-api-inplace/internal/fairness"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/jobrunner"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/logging"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
@@ -52,53 +47,6 @@ type scope struct {
 	upgrade *inplacev1.MachineUpgrade
 	cluster *clusterv1.Cluster
 	machine *clusterv1.Machine
-}
-
-// SetupWithManager adds the controller to the manager.
-func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Options) error {
-	r.cached, r.runner, r.watcher = mgr.GetClient(), jobrunner.New(), r.Workloads.NewWatcher()
-	r.events = mgr.GetEventRecorder("inplace.cluster.x-k8s.io/machineupgrade")
-
-	newSpec := builder.WithPredicates(predicate.GenerationChangedPredicate{})
-	fair, options := fairness.Share(r, options)
-	return errors.Wrap(ctrl.NewControllerManagedBy(mgr).WithOptions(options).
-		For(&inplacev1.MachineUpgrade{}, newSpec).
-		Watches(&inplacev1.UpgradePolicy{}, r.wakeIf(r.Policies.Reach, func(upgrade *inplacev1.MachineUpgrade, changed client.Object) bool {
-			return !outcome.Of(upgrade).Succeeded && upgrade.Spec.Policy == client.ObjectKeyFromObject(changed).String()
-		}), newSpec).
-		WatchesMetadata(&clusterv1.Machine{}, r.wakeIf(client.Object.GetNamespace, func(upgrade *inplacev1.MachineUpgrade, machine client.Object) bool {
-			return upgrade.Spec.MachineName == machine.GetName() && !outcome.Of(upgrade).Succeeded
-		}), builder.WithPredicates(predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}))).
-		// A rollback at the console shows in the Machine's status, and so does the end of a move or a pause.
-		WatchesMetadata(&clusterv1.Machine{}, r.wakeIf(client.Object.GetNamespace, func(upgrade *inplacev1.MachineUpgrade, machine client.Object) bool {
-			return upgrade.Spec.MachineName == machine.GetName() && (upgrade.Status.Phase == "" || (outcome.Of(upgrade).Succeeded && r.unclaimed(machine)))
-		}), builder.WithPredicates(predicate.ResourceVersionChangedPredicate{})).
-		WatchesRawSource(r.runner).
-		WatchesRawSource(r.watcher).
-		Complete(fair), "setting up the MachineUpgrade controller")
-}
-
-// unclaimed keeps a hand-back, which has every Machine written several times, from waking every finished
-// MachineUpgrade. While a Cluster is claimed, a rollback is its ClusterUpgrade's to notice.
-func (r *Reconciler) unclaimed(machine client.Object) bool {
-	cluster, key := &clusterv1.Cluster{}, client.ObjectKey{Namespace: machine.GetNamespace(), Name: machine.GetLabels()[clusterv1.ClusterNameLabel]}
-	return r.cached.Get(context.Background(), key, cluster, client.UnsafeDisableDeepCopy) != nil || capi.Claimant(cluster) == ""
-}
-
-func (r *Reconciler) wakeIf(namespace func(client.Object) string, concerned func(*inplacev1.MachineUpgrade, client.Object) bool) handler.EventHandler {
-	return handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, changed client.Object) []ctrl.Request {
-		var upgrades inplacev1.MachineUpgradeList
-		if err := r.cached.List(ctx, &upgrades, client.InNamespace(namespace(changed)), client.UnsafeDisableDeepCopy); err != nil {
-			ctrl.LoggerFrom(ctx).Error(err, "Failed to list MachineUpgrades")
-		}
-		var requests []ctrl.Request
-		for i := range upgrades.Items {
-			if upgrade := &upgrades.Items[i]; concerned(upgrade, changed) {
-				requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(upgrade)})
-			}
-		}
-		return requests
-	})
 }
 
 // Reconcile does the next thing for one MachineUpgrade, and reports where it stands.

@@ -7,11 +7,11 @@ import (
 
 	"github.com/pkg/errors"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/index"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
@@ -52,12 +52,12 @@ func (r *Reconciler) drainNode(ctx context.Context, s *scope, overdue time.Durat
 	}
 	// The cache will do, since the drain also sees each cordon that is there already.
 	var all inplacev1.MachineUpgradeList
-	if err := r.cached.List(ctx, &all, client.InNamespace(s.cluster.Namespace), client.MatchingLabels{clusterv1.ClusterNameLabel: s.cluster.Name}, client.UnsafeDisableDeepCopy); err != nil {
+	if err := r.cached.List(ctx, &all, client.InNamespace(s.cluster.Namespace), index.InFlight.Named(s.cluster.Name), client.UnsafeDisableDeepCopy); err != nil {
 		return workload.DrainProgress{}, errors.Wrap(err, "listing MachineUpgrades")
 	}
 	request := workload.DrainRequest{Upgrade: s.upgrade, Machine: s.machine, Overdue: overdue}
 	for i := range all.Items {
-		if other := &all.Items[i]; other.Spec.Drain && machineupgrades.InFlight(other) && !machineupgrades.Committed(other) {
+		if other := &all.Items[i]; other.Spec.Drain && !machineupgrades.Committed(other) {
 			request.Draining = append(request.Draining, other.Spec.NodeName)
 		}
 	}

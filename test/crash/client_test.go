@@ -3,6 +3,8 @@ package crash
 import (
 	"context"
 	"fmt"
+	"reflect"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/index"
 )
 
 // wire carries each request of a manager. write says what the request would change, and is empty for a read.
@@ -52,6 +55,11 @@ func (c apiClient) List(_ context.Context, list client.ObjectList, options ...cl
 			selectable := fields.Set{}
 			if pod, isPod := object.(*corev1.Pod); isPod {
 				selectable["spec.nodeName"] = pod.Spec.NodeName
+			}
+			for _, i := range index.All { // This client stands for the manager's cache too.
+				if reflect.TypeOf(i.Kind) == reflect.TypeOf(object) {
+					selectable[i.Field] = strings.Join(i.Extract(object), ",")
+				}
 			}
 			if (only.Namespace == "" || only.Namespace == object.GetNamespace()) &&
 				only.LabelSelector.Matches(labels.Set(object.GetLabels())) && only.FieldSelector.Matches(selectable) {
