@@ -50,10 +50,14 @@ type Reconciler struct {
 	infrastructure *capi.InfrastructureWatch
 	events         events.EventRecorder
 	drainForecasts *cache.Expiring
+	rests          *cache.Expiring
 }
 
 // Reconcile takes one ClusterUpgrade one action further.
 func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	if left := r.restLeft(req.NamespacedName); left > 0 {
+		return ctrl.Result{RequeueAfter: left}, nil
+	}
 	upgrade := &inplacev1.ClusterUpgrade{}
 	if err := r.Client.Get(ctx, req.NamespacedName, upgrade); err != nil {
 		r.watcher.Forget(req.NamespacedName)
@@ -96,6 +100,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	before := upgrade.Status.DeepCopy()
 	next, err := r.step(ctx, s)
 	r.watchWorkload(s)
+	r.rest(s, next.action)
 	if apierrors.IsConflict(err) {
 		return next.Result(err)
 	}

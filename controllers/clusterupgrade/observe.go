@@ -96,6 +96,9 @@ func (r *Reconciler) observe(ctx context.Context, s *scope) error {
 	if err = r.observeRequest(ctx, s); err == nil {
 		err = r.observeRules(ctx, s)
 	}
+	if err == nil {
+		err = r.observeSize(ctx, s)
+	}
 	if s.resumeTarget(); err != nil || len(s.refusals) > 0 {
 		return err
 	}

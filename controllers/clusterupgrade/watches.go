@@ -33,7 +33,7 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Optio
 		r.Clock = clock.RealClock{}
 	}
 	r.cached, r.watcher = mgr.GetClient(), r.Workloads.NewWatcher()
-	r.drainForecasts = cache.NewExpiring()
+	r.drainForecasts, r.rests = cache.NewExpiring(), cache.NewExpiring()
 	r.events = mgr.GetEventRecorder("inplace.cluster.x-k8s.io/clusterupgrade")
 
 	newSpec := builder.WithPredicates(predicate.GenerationChangedPredicate{})

@@ -24,6 +24,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/logging"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/savedstatus"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
 )
@@ -115,6 +116,11 @@ func (r *Reconciler) observe(ctx context.Context, cluster *clusterv1.Cluster, ch
 	catalog, err := chosen.Catalog(ctx)
 	if err != nil {
 		return nil, 0, err
+	}
+	machines, err := capi.CountMachines(ctx, r.cached, cluster)
+	if tooMany := preflight.Size(cluster, machines); err != nil || len(tooMany) > 0 {
+		r.warn(cluster, tooMany...)
+		return nil, recheck, err
 	}
 	snapshot, err := capi.Observe(ctx, r.Client, cluster)
 	if err != nil || snapshot.ControlPlane == nil {

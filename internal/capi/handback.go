@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
@@ -112,9 +113,14 @@ func (h *HandBack) DeclareTopology(cluster *clusterv1.Cluster, to HandBackTo) {
 }
 
 func (h *HandBack) machines(pool *Pool, to HandBackTo) {
+	except := sets.New(to.Except...)
 	for _, machine := range pool.Machines {
-		if !slices.Contains(to.Except, machine.Name) {
-			machine = edit(h, machine, func(m *clusterv1.Machine) { to.declare(&m.Spec.Version) })
+		// It does without edit, whose comparison of whole objects is slow for a pool of thousands.
+		declared := machine.Spec.Version
+		if to.declare(&declared); declared != machine.Spec.Version && !except.Has(machine.Name) {
+			after := machine.DeepCopy()
+			after.Spec.Version = declared
+			h.writes, machine = append(h.writes, write{before: machine, after: after}), after
 		}
 		h.result.Machines = append(h.result.Machines, machine)
 	}

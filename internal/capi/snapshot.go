@@ -7,6 +7,7 @@ import (
 	"github.com/pkg/errors"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
@@ -68,6 +69,14 @@ func Observe(ctx context.Context, c client.Client, cluster *clusterv1.Cluster) (
 	}
 	s.groupIntoPools()
 	return s, nil
+}
+
+// CountMachines reads only their metadata, which the manager has in its cache.
+func CountMachines(ctx context.Context, cached client.Reader, cluster *clusterv1.Cluster) (int, error) {
+	list := &metav1.PartialObjectMetadataList{}
+	list.SetGroupVersionKind(clusterv1.GroupVersion.WithKind("MachineList"))
+	err := cached.List(ctx, list, client.InNamespace(cluster.Namespace), client.MatchingLabels{clusterv1.ClusterNameLabel: cluster.Name}, client.UnsafeDisableDeepCopy)
+	return len(list.Items), errors.Wrapf(err, "counting the Machines of Cluster %s", cluster.Name)
 }
 
 // Parts are one Cluster's objects, wherever they have come from.

@@ -54,8 +54,14 @@ func Supported(s *capi.Snapshot) []plan.Finding {
 				"belongs neither to the KubeadmControlPlane nor to a MachineSet, and is no worker without an owner. Wait until it is adopted, or delete it.")
 		}
 	}
-	if len(s.Machines) > MaxMachines {
-		findings.add(plan.Error, "TooManyMachines", cluster, "has %d Machines, and at most %d are supported. Upgrade it by replacing its Machines.", len(s.Machines), MaxMachines)
+	return append(findings, Size(s.Cluster, len(s.Machines))...)
+}
+
+// Size finds a Cluster with more Machines than we support.
+func Size(cluster *clusterv1.Cluster, machines int) []plan.Finding {
+	var findings findings
+	if machines > MaxMachines {
+		findings.add(plan.Error, "TooManyMachines", capi.ID(cluster), "has %d Machines, and at most %d are supported. Upgrade it by replacing its Machines.", machines, MaxMachines)
 	}
 	return findings
 }

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -63,6 +64,9 @@ func (c apiClient) List(_ context.Context, list client.ObjectList, options ...cl
 			}
 			if (only.Namespace == "" || only.Namespace == object.GetNamespace()) &&
 				only.LabelSelector.Matches(labels.Set(object.GetLabels())) && only.FieldSelector.Matches(selectable) {
+				if _, onlyMetadata := list.(*metav1.PartialObjectMetadataList); onlyMetadata {
+					object = meta.AsPartialObjectMetadata(object)
+				}
 				items = append(items, object.DeepCopyObject())
 			}
 		}
