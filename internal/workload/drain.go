@@ -57,7 +57,7 @@ func (w *Cluster) Drain(ctx context.Context, request DrainRequest) (DrainProgres
 	if excludedFromDrains(request.Machine) {
 		return DrainProgress{}, w.DisableScaleDown(ctx, upgrade)
 	}
-	nodes, err := w.readPlaces(ctx)
+	nodes, err := w.readSomePlaces(ctx, name)
 	if err != nil {
 		return DrainProgress{}, err
 	}
@@ -69,7 +69,7 @@ func (w *Cluster) Drain(ctx context.Context, request DrainRequest) (DrainProgres
 	}
 	// Each drain looks for places after its own cordon. So of two that begin at once, at most one counts on the other's node.
 	if cordon && wasOpen {
-		if nodes, err = w.readPlaces(ctx); err != nil {
+		if nodes, err = w.readSomePlaces(ctx, name); err != nil {
 			return DrainProgress{}, err
 		}
 	}

@@ -79,7 +79,20 @@ func (s *sorter) mustStay(ctx context.Context, pod *corev1.Pod) (string, error) 
 	if pod.Labels[managerLabel] == managerName {
 		return "the upgrade's own manager", nil
 	}
-	if log := klog.FromContext(ctx); !fitsElsewhere(log, pod, s.places.open) && !s.leftToItsBudget(log, pod) {
+	log := klog.FromContext(ctx)
+	if s.places.partial {
+		// More places could not make a pod stay that some let go.
+		if last, err := s.vital.lastOf(ctx, pod, s.places.open); err != nil || (last == "" && fitsElsewhere(log, pod, s.places.open)) {
+			return "", err
+		}
+		all, err := s.rules.workload.readPlaces(ctx)
+		if err != nil {
+			return "", err
+		}
+		all.close(s.places.closed)
+		s.places = all
+	}
+	if !fitsElsewhere(log, pod, s.places.open) && !s.leftToItsBudget(log, pod) {
 		return "no other node is open and suits", nil
 	}
 	return s.vital.lastOf(ctx, pod, s.places.open)

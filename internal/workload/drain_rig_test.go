@@ -34,8 +34,8 @@ type drainRig struct {
 	// protected are the pods whose eviction is refused.
 	protected []string
 
-	reads, nodeWrites int
-	afterNodeWrite    func()
+	reads, nodesListed, nodeWrites int
+	afterNodeWrite                 func()
 }
 
 func newDrainRig(t *testing.T, objects ...client.Object) *drainRig {
@@ -66,7 +66,11 @@ func (r *drainRig) listPage(ctx context.Context, c client.WithWatch, list client
 	if from+2 < len(items) {
 		list.SetContinue(strconv.Itoa(from + 2))
 	}
-	return meta.SetList(list, items[from:min(from+2, len(items))])
+	items = items[from:min(from+2, len(items))]
+	if _, areNodes := list.(*corev1.NodeList); areNodes {
+		r.nodesListed += len(items)
+	}
+	return meta.SetList(list, items)
 }
 
 func (r *drainRig) patch(ctx context.Context, c client.WithWatch, node client.Object, patch client.Patch, _ ...client.PatchOption) error {

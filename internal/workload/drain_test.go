@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"fmt"
 	"os"
 	"testing"
 	"time"
@@ -263,4 +264,35 @@ func TestForecastFindsWhatADrainWouldTouch(t *testing.T) {
 	r.Expect(r.reads).To(Equal(readsForOne))
 	r.Expect(r.nodeWrites).To(BeZero())
 	r.Expect(r.podsLeft()).To(Equal("cache db-1 db-3 debug proxy stays web"))
+}
+
+func TestALargeClustersNodesAreAllReadOnlyForAPodThatNeedsIt(t *testing.T) {
+	const stays = "Pod apps/web: no other node is open and suits."
+	onlyW2 := func(pod *corev1.Pod) { pod.Spec.NodeSelector = map[string]string{"only": "w2"} }
+	for name, test := range map[string]struct {
+		pod      *corev1.Pod
+		draining []string
+		left     string
+		readsAll bool
+	}{
+		"a pod that fits anywhere":               {pod: replica("web")},
+		"one that fits only the last node":       {pod: replica("web", onlyW2), readsAll: true},
+		"and that node is about to be cordoned":  {pod: replica("web", onlyW2), draining: []string{"w2"}, left: stays, readsAll: true},
+		"one that fits only the node that it is": {pod: replica("web", pinned), left: stays, readsAll: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			objects := []client.Object{test.pod}
+			for i := range 2 * somePlaces {
+				objects = append(objects, openNode(fmt.Sprint("a", i)))
+			}
+			r := newDrainRig(t, objects...)
+			r.editNode("w2", func(node *corev1.Node) { node.Labels = map[string]string{"only": "w2"} })
+			r.request.Draining = test.draining
+
+			r.Expect(r.round().Left).To(Equal(test.left))
+			r.Expect(r.nodesListed > 2*somePlaces).To(Equal(test.readsAll))
+			r.Expect(r.podsLeft() == "").To(Equal(test.left == ""))
+			r.Expect(r.readNode("w1").Spec.Unschedulable).To(BeTrue())
+		})
+	}
 }
