@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"sync"
 
 	"github.com/pkg/errors"
 )
@@ -38,14 +39,37 @@ func (a Agents) Open(architecture string) (*Agent, error) {
 		return nil, errors.Wrap(err, "failed to open the agent")
 	}
 
-	// Hashing through the descriptor that is then streamed keeps the two in step if the file is replaced.
-	hash := sha256.New()
-	if _, err = io.Copy(hash, file); err == nil {
-		_, err = file.Seek(0, io.SeekStart)
-	}
+	sum, err := checksum(file)
 	if err != nil {
 		_ = file.Close()
 		return nil, errors.Wrap(err, "failed to read the agent")
 	}
-	return &Agent{ReadCloser: file, SHA256: hex.EncodeToString(hash.Sum(nil))}, nil
+	return &Agent{ReadCloser: file, SHA256: sum}, nil
+}
+
+// checksums spare every job the hashing of its agent. They are by the file's name.
+var checksums sync.Map
+
+type knownChecksum struct {
+	of  fs.FileInfo
+	sum string
+}
+
+// checksum goes through the descriptor that is then streamed, which keeps the two in step if the file is replaced.
+func checksum(file *os.File) (string, error) {
+	info, err := file.Stat()
+	if err != nil {
+		return "", err
+	}
+	stored, _ := checksums.Load(file.Name())
+	if known, found := stored.(knownChecksum); found && os.SameFile(known.of, info) && known.of.Size() == info.Size() && known.of.ModTime().Equal(info.ModTime()) {
+		return known.sum, nil
+	}
+	hash := sha256.New()
+	if _, err := io.Copy(hash, io.NewSectionReader(file, 0, info.Size())); err != nil {
+		return "", err
+	}
+	sum := hex.EncodeToString(hash.Sum(nil))
+	checksums.Store(file.Name(), knownChecksum{info, sum})
+	return sum, nil
 }
