@@ -1,7 +1,6 @@
 package clusterupgrade
 
 import (
-	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -169,7 +168,7 @@ func prepare(s *situation) (next decision, pending bool) {
 		return blocked(finding), true
 	}
 	if !s.claimed {
-		return do(claim, inplacev1.ClusterUpgradeStaging, "Staging", fmt.Sprintf("Preparing the upgrade to %s.", s.final)), true
+		return do(claim, inplacev1.ClusterUpgradeStaging, "Staging", s.preparing()), true
 	}
 
 	var missing, unstaged []string
@@ -182,11 +181,11 @@ func prepare(s *situation) (next decision, pending bool) {
 	}
 	switch {
 	case len(missing) > 0:
-		return do(stage, inplacev1.ClusterUpgradeStaging, "Staging", fmt.Sprintf("Staging %s on %s.", s.wanted(missing[0]).Version, describe(missing))).on(missing...), true
+		return do(stage, inplacev1.ClusterUpgradeStaging, "Staging", s.staging(missing)).on(missing...), true
 	case len(unstaged) > 0:
-		return wait(inplacev1.ClusterUpgradeStaging, "Staging", fmt.Sprintf("Staging %s on %s.", s.wanted(unstaged[0]).Version, describe(unstaged))), true
+		return wait(inplacev1.ClusterUpgradeStaging, "Staging", s.staging(unstaged)), true
 	case !s.started:
-		return do(begin, inplacev1.ClusterUpgradeUpgrading, "Starting", fmt.Sprintf("Every check has passed, and %s is staged everywhere.", s.final)), true
+		return do(begin, inplacev1.ClusterUpgradeUpgrading, "Starting", s.allStaged()), true
 	default:
 		return decision{}, false
 	}

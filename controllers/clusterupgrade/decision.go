@@ -2,6 +2,7 @@ package clusterupgrade
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
@@ -94,9 +95,36 @@ func blocked(finding plan.Finding) decision {
 	return decision{phase: inplacev1.ClusterUpgradeWaiting, Outcome: outcome.Blocked(finding)}
 }
 
+// onlyMaintains reports whether there is work, and none of it changes a version.
+func (s *situation) onlyMaintains() bool {
+	return s.only != "" || (len(s.way) > 0 && !slices.ContainsFunc(s.way, func(hop plan.Hop) bool { return !hop.From.Equal(hop.To) }))
+}
+
+func (s *situation) preparing() string {
+	if s.onlyMaintains() {
+		return fmt.Sprintf("Preparing maintenance at %s.", s.final)
+	}
+	return fmt.Sprintf("Preparing the upgrade to %s.", s.final)
+}
+
+func (s *situation) staging(machines []string) string {
+	wanted := s.wanted(machines[0])
+	if wanted.KeepsVersion {
+		return fmt.Sprintf("Checking what is due on %s.", describe(machines))
+	}
+	return fmt.Sprintf("Staging %s on %s.", wanted.Version, describe(machines))
+}
+
+func (s *situation) allStaged() string {
+	if s.onlyMaintains() {
+		return "Every check has passed, and what is due is staged everywhere."
+	}
+	return fmt.Sprintf("Every check has passed, and %s is staged everywhere.", s.final)
+}
+
 func reserving(s *situation) decision {
 	if !s.started {
-		return do(reserve, inplacev1.ClusterUpgradeStaging, "Staging", fmt.Sprintf("Preparing the upgrade to %s.", s.final))
+		return do(reserve, inplacev1.ClusterUpgradeStaging, "Staging", s.preparing())
 	}
 	return do(reserve, inplacev1.ClusterUpgradeHandingBack, "HandingBack", "Noting which pools still await their hand-back.")
 }

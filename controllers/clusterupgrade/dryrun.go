@@ -47,7 +47,7 @@ func rehearse(s *situation) decision {
 
 	next := do(conclude, inplacev1.ClusterUpgradePlanned, "Planned", fmt.Sprintf("Nothing stands in the way of %s. This was a dry run.", s.final))
 	next.Succeeded = true
-	if s.only != "" || (s.planned && len(s.way) > 0 && !slices.ContainsFunc(s.way, func(hop plan.Hop) bool { return !hop.From.Equal(hop.To) })) {
+	if s.onlyMaintains() {
 		next.Message = fmt.Sprintf("Nothing stands in the way of maintenance at %s. This was a dry run.", s.final)
 	}
 	if finding, found := s.blocker(); found {
