@@ -3,6 +3,7 @@
 package plugin
 
 import (
+	"encoding/json"
 	"os/exec"
 	"path/filepath"
 
@@ -55,8 +56,16 @@ func (s site) bundleHides(printed string) {
 	file, content := save()
 	s.Expect(content).To(And(ContainSubstring(`"jobID": "upgrading-`), ContainSubstring("kind: Event"), ContainSubstring("kind: KubeadmConfig\n")))
 	s.Expect(content).NotTo(Or(ContainSubstring(`"namespace": "`+s.Namespace+`",`+"\n      \"cause\""), ContainSubstring(`"machine": `)), "no gap but in the manager's namespace")
-	const to = " --to " + lab.NewVersion
-	s.Expect(s.hops("", "plan -f "+file+to)).To(And(Not(BeEmpty()), Equal(s.hops("", "plan c --objects-only"+to))))
+	s.Expect(s.hopsEvenIfBlocked("-f", file)).To(And(Not(BeEmpty()), Equal(s.hopsEvenIfBlocked("c", "--objects-only"))))
+}
+
+// hopsEvenIfBlocked is for the middle of an upgrade, when Cluster API's conditions may lag behind the nodes.
+func (s site) hopsEvenIfBlocked(from ...string) []hop {
+	s.t.Helper()
+	out, err := theLab.Dir.Plugin(s.ctx, append([]string{"plan", "--to", lab.NewVersion, "-o", "json", "-n", s.Namespace, "--as", operator}, from...)...).Output()
+	var plan struct{ Hops []hop }
+	s.Expect(json.Unmarshal(out, &plan)).To(Succeed(), "plan %v: %v", from, err)
+	return plan.Hops
 }
 
 func (s site) grant(role rbacv1.Role) {
