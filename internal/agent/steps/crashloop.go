@@ -14,7 +14,7 @@ import (
 const (
 	witnessInterval = 2 * time.Second
 
-	// A component that has been restarted so often, and has not worked for so long, is not waited for any more.
+	// A component that has been restarted so often, and has not worked for so long after a restart, is not waited for any more.
 	// It may be the only API server, and the job's timeout is meant for a slow node.
 	crashLoop     = 3
 	crashLoopTime = 2 * time.Minute
@@ -30,9 +30,11 @@ type vigil struct {
 	patience time.Duration
 
 	component string
-	since     time.Time
 	// earlier is the count of restarts when the trouble was first seen. They may be months old.
 	earlier int
+	// since is when it was last seen not to have been restarted. The kubelet's back-off can outlast our patience, and
+	// the run that follows it may be sound.
+	since time.Time
 }
 
 func (w *Work) newVigil() *vigil {
@@ -48,12 +50,10 @@ func (v *vigil) hopeless(trouble *node.Trouble, now time.Time) bool {
 	case trouble == nil:
 		v.component = ""
 		return false
-	case trouble.Component != v.component:
+	case trouble.Component != v.component, trouble.Restarts <= v.earlier: // With fewer, it has a new pod.
 		v.component, v.since, v.earlier = trouble.Component, now, trouble.Restarts
-	case trouble.Restarts < v.earlier: // It has a new pod.
-		v.earlier = trouble.Restarts
 	}
-	return trouble.Restarts >= crashLoop && trouble.Restarts > v.earlier && now.Sub(v.since) >= v.patience
+	return trouble.Restarts >= crashLoop && now.Sub(v.since) >= v.patience
 }
 
 // unlessCrashing makes a check of the new version give up on a crash loop.

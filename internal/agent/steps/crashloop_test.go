@@ -21,6 +21,8 @@ func TestOnlyCrashesThatWereSeenMakeALoop(t *testing.T) {
 		"one that is slow, and crashed long ago":  {[]int{40, 40, 40, 40}, false},
 		"an old pod's successor keeps crashing":   {[]int{40, 0, 1, 3}, true},
 		"three crashes that have been very brief": {[]int{0, 3}, false},
+		"one that is just out of a long back-off": {[]int{5, 5, 5, 5, 6}, false},
+		"and then does not work either":           {[]int{5, 5, 5, 5, 6, 6}, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			v, hopeless := vigil{patience: oneRestartCrashLoopTime}, false
