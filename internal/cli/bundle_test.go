@@ -29,14 +29,13 @@ func TestBundle(t *testing.T) {
 	r.Expect(filepath.Glob(filepath.Join(directory, "*"))).To(ConsistOf(prod, edge))
 }
 
-func TestTooManyMachinesAreRefusedWithoutADryRun(t *testing.T) {
+func TestTooManyMachinesAreRefusedBeforeTheyAreRead(t *testing.T) {
 	r := newRig(t)
 	for i := range 5001 {
 		machine := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: clusterv1.GroupVersion.String(), Kind: "Machine"}, ObjectMeta: meta(fmt.Sprint("w", i))}
 		machine.Labels = map[string]string{clusterv1.ClusterNameLabel: "prod"}
 		r.put(machine)
 	}
-	r.run(2, "plan prod --to v1.34.3", "plan prod --to v1.34.3 --objects-only")
-	r.run(1, "upgrade prod --to v1.34.3 --yes")
+	r.run(2, "plan prod --to v1.34.3 --objects-only")
 	r.golden()
 }

@@ -12,17 +12,12 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/cli/console"
-	"github.com/cluster-api-inplace/cluster-api-inplace/internal/offline"
 )
 
 const objectsOnlyHint = "`plan --objects-only` needs neither the manager nor a write, and checks no node"
 
 // dryRun has the manager plan, and leaves no record.
 func (p *plugin) dryRun(ctx context.Context, m *management, spec inplacev1.ClusterUpgradeSpec) (forecast, error) {
-	if err := offline.CheckSize(ctx, m, m.namespace, spec.ClusterName); err != nil {
-		return forecast{}, err
-	}
-
 	// Until the record is deleted, a write to a closed pipe must fail instead of ending the process.
 	brokenPipe := make(chan os.Signal, 1)
 	signal.Notify(brokenPipe, syscall.SIGPIPE)

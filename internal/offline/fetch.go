@@ -34,7 +34,7 @@ func Fetch(ctx context.Context, c client.Client, namespace, cluster string) (*Ob
 		return nil, NoClusterError{err}
 	}
 
-	if err := CheckSize(ctx, c, chosen.Namespace, chosen.Name); err != nil {
+	if err := checkSize(ctx, c, chosen.Namespace, chosen.Name); err != nil {
 		return nil, err
 	}
 	for _, kind := range []string{controlPlaneKind, deploymentKind, setKind, machineKind, machinePoolKind} {

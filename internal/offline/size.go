@@ -11,9 +11,9 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
 )
 
-// CheckSize refuses a Cluster with too many Machines, by one request for their metadata. If that request fails, so
-// will the plan's own, or the manager makes them and has the same limit.
-func CheckSize(ctx context.Context, c client.Reader, namespace, cluster string) error {
+// checkSize refuses a Cluster with too many Machines, by one request for their metadata. If that request fails, so
+// will the plan's own.
+func checkSize(ctx context.Context, c client.Reader, namespace, cluster string) error {
 	machines := &metav1.PartialObjectMetadataList{}
 	machines.SetGroupVersionKind(clusterv1.GroupVersion.WithKind(machineKind + "List"))
 	err := c.List(ctx, machines, client.InNamespace(namespace), client.MatchingLabels{clusterv1.ClusterNameLabel: cluster}, client.Limit(preflight.MaxMachines+1))
