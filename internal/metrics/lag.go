@@ -83,5 +83,5 @@ func ahead(a, b uint64) int64 {
 	if a <= b {
 		return 0
 	}
-	return int64(min(a-b, math.MaxInt32)) //nolint:gosec // It is bounded.
+	return int64(min(a-b, math.MaxInt32))
 }
