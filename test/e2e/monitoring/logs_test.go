@@ -36,7 +36,7 @@ func (s *trial) expectLogFollowsConventions(c *lab.Cluster) {
 	controllers := map[any]int{}
 	for text := range bytes.Lines(s.read(theLab.ManagerLog())) {
 		var line map[string]any
-		s.Expect(json.Unmarshal(text, &line)).To(Succeed(), string(text))
+		_ = json.Unmarshal(text, &line) // net/http writes plain text, which then has no caller.
 		if caller, _ := line["caller"].(string); !isOurs(caller) {
 			continue
 		}

@@ -28,8 +28,13 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab/process"
 )
 
-// prometheusAddress is in the lab's own network namespace.
-const prometheusAddress = "127.0.0.1:9090"
+const (
+	// prometheusAddress is in the lab's own network namespace.
+	prometheusAddress = "127.0.0.1:9090"
+
+	// patience is for one query, so that one that is wrong leaves time for the others.
+	patience = 2 * time.Minute
+)
 
 // endpoint is a ServiceMonitor's.
 type endpoint struct {
@@ -142,7 +147,11 @@ func (p *prometheus) holds(ctx context.Context, query string) error {
 func (p *prometheus) await(queries ...string) {
 	p.t.Helper()
 	for _, query := range queries {
-		p.eventually(func(ctx context.Context) error { return p.holds(ctx, query) })
+		ctx, cancel := context.WithTimeout(p.ctx, patience)
+		if err := theLab.Eventually(ctx, func(ctx context.Context) error { return p.holds(ctx, query) }); err != nil {
+			p.t.Error(err)
+		}
+		cancel()
 	}
 }
 
