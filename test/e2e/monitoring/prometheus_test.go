@@ -21,6 +21,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
 
@@ -31,6 +32,8 @@ import (
 const (
 	// prometheusAddress is in the lab's own network namespace.
 	prometheusAddress = "127.0.0.1:9090"
+
+	scrapeInterval = 3 * time.Second
 
 	// patience is for one query, so that one that is wrong leaves time for the others.
 	patience = 2 * time.Minute
@@ -47,7 +50,10 @@ type endpoint struct {
 func (s *trial) install() endpoint {
 	s.t.Helper()
 	s.kubectl("create", "-f", fetched["servicemonitors"], "-f", fetched["prometheusrules"])
-	s.kubectl("wait", "--for=condition=Established", "crd/servicemonitors.monitoring.coreos.com", "crd/prometheusrules.monitoring.coreos.com")
+	for _, kind := range []string{"ServiceMonitorList", "PrometheusRuleList"} {
+		list := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": "monitoring.coreos.com/v1", "kind": kind}}
+		s.eventually(func(ctx context.Context) error { return theLab.Client.List(ctx, list) })
+	}
 	s.kubectl("apply", "--validate=strict", "-k", configDir+"/prometheus")
 	s.kubectl("apply", "--validate=strict", "-k", configDir+"/grafana")
 
@@ -107,7 +113,7 @@ type prometheus struct {
 func (s *trial) startPrometheus(e endpoint, token string) *prometheus {
 	s.t.Helper()
 	config := s.write("prometheus.yaml", fmt.Appendf(nil, `
-global: {scrape_interval: 3s, evaluation_interval: 3s}
+global: {scrape_interval: %s, evaluation_interval: %[1]s}
 rule_files: [%q]
 scrape_configs:
   - job_name: capi-inplace-metrics
@@ -116,7 +122,7 @@ scrape_configs:
     authorization: {credentials_file: %q}
     tls_config: {insecure_skip_verify: %t}
     static_configs: [{targets: [%q]}]
-`, s.writeRules(), e.Scheme, e.Path, s.write("token", []byte(token)), e.TLSConfig.InsecureSkipVerify, s.managerAddress()))
+`, scrapeInterval, s.writeRules(), e.Scheme, e.Path, s.write("token", []byte(token)), e.TLSConfig.InsecureSkipVerify, s.managerAddress()))
 	server, err := process.Start(exec.Command(fetched["prometheus"],
 		"--config.file="+config, "--storage.tsdb.path="+filepath.Join(s.dir, "data"), "--web.listen-address="+prometheusAddress), theLab.Dir.Log("prometheus"))
 	s.must(err)
