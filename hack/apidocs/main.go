@@ -4,8 +4,8 @@ package main
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
-	"path/filepath"
 
 	"github.com/pkg/errors"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -32,13 +32,14 @@ func run(args []string) error {
 }
 
 func readKinds(dir string) ([]kind, error) {
-	files, err := filepath.Glob(filepath.Join(dir, "*.yaml"))
+	crds := os.DirFS(dir)
+	files, err := fs.Glob(crds, "*.yaml")
 	if err != nil || len(files) == 0 {
 		return nil, errors.Errorf("%s has no CRDs; run controller-gen first", dir)
 	}
 	var kinds []kind
 	for _, file := range files {
-		text, err := os.ReadFile(file)
+		text, err := fs.ReadFile(crds, file)
 		if err != nil {
 			return nil, err
 		}
