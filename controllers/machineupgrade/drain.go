@@ -18,7 +18,12 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 )
 
-const defaultDrainTimeout = 10 * time.Minute
+const (
+	defaultDrainTimeout = 10 * time.Minute
+
+	// usualDrain is how long the pods that are leaving go unnamed, unless one is in the way. Each new list is a write.
+	usualDrain = 5 * time.Second
+)
 
 // drain takes the node out of service.
 func (r *Reconciler) drain(ctx context.Context, s *scope) (outcome.Outcome, error) {
@@ -80,13 +85,15 @@ func (s *scope) afterDraining(progress workload.DrainProgress, now time.Time) ou
 		}
 		return s.enter(inplacev1.MachineUpgradeDrained)
 	case now.Before(deadline):
-		reason := string(inplacev1.MachineUpgradeDraining)
+		reason, waited := string(inplacev1.MachineUpgradeDraining), now.Sub(s.upgrade.Status.PhaseSince.Time)
 		if progress.Blocked || progress.Refused {
 			reason = machineupgrades.DrainBlocked
+		} else if waited < usualDrain {
+			return s.working(outcome.Backoff(waited, outcome.Soon))
 		}
 		return outcome.Working(reason,
 			s.about(fmt.Sprintf("being drained. %s %s at %s.", progress.Awaited, then, deadline.UTC().Format(time.RFC3339))),
-			outcome.Backoff(now.Sub(s.upgrade.Status.PhaseSince.Time), outcome.Soon))
+			outcome.Backoff(waited, outcome.Soon))
 	case progress.Deleting:
 		return outcome.Working(string(inplacev1.MachineUpgradeDraining), s.about("being drained by deleting its pods. "+progress.Awaited), outcome.Soon)
 	default:

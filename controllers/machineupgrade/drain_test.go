@@ -27,6 +27,7 @@ func TestARoundOfADrainEndsAs(t *testing.T) {
 	}{
 		"drained, however late":  {after: time.Hour, phase: inplacev1.MachineUpgradeDrained},
 		"drained with pods left": {progress: workload.DrainProgress{Left: "Pod apps/db: kept."}, phase: inplacev1.MachineUpgradeDrained, warning: "PodsLeftOnNode"},
+		"just begun":             {progress: workload.DrainProgress{Awaited: awaited}, phase: inplacev1.MachineUpgradeDraining, says: "being made ready"},
 		"waiting": {
 			progress: workload.DrainProgress{Awaited: awaited}, after: 10*time.Minute - time.Second,
 			phase: inplacev1.MachineUpgradeDraining, says: "^Machine/w1: being drained. " + awaited + " The drain fails at 2026-03-01T02:10:00Z.$",
@@ -36,7 +37,7 @@ func TestARoundOfADrainEndsAs(t *testing.T) {
 			phase: inplacev1.MachineUpgradeFailed, says: awaited + " The node was not changed.* delete MachineUpgrade/w1-abc .*--reload-policy",
 		},
 		"waiting to delete": {
-			options: deleting, progress: workload.DrainProgress{Awaited: awaited},
+			options: deleting, progress: workload.DrainProgress{Awaited: awaited}, after: usualDrain,
 			phase: inplacev1.MachineUpgradeDraining, says: "is deleted at 2026-03-01T02:01:00Z",
 		},
 		"waiting for a pod that is never deleted": {
