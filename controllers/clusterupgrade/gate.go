@@ -34,7 +34,7 @@ func (s *situation) admit(hop plan.Hop) ([]string, decision) {
 	switch {
 	case why.Reason == rollout.AwaitingApproval:
 		why.Message += fmt.Sprintf(" Add %s@%s or its Machines to spec.approved, as clusterctl inplace approve does, or label them %s=%s.",
-			hop.Pool, hop.To, inplacev1.ApprovedLabel, labelValue(hop.To))
+			hop.Pool, hop.To, inplacev1.ApprovedLabel, rollout.ApprovingLabel(hop.To))
 	case len(names) == 0 || !s.closed:
 	default:
 		names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !s.midTurn(hop, name) })
@@ -106,12 +106,8 @@ func (s *situation) standing(hop plan.Hop) rollout.Pool {
 }
 
 func (s *situation) outsideWindows() rollout.Wait {
-	opens := "None opens within five years."
-	if !s.nextWindow.IsZero() {
-		opens = "The next opens at " + s.nextWindow.Format("2006-01-02 15:04 MST") + "."
-	}
 	return rollout.Wait{Reason: "OutsideWindow", Until: s.nextWindow, Message: fmt.Sprintf(
-		"UpgradePolicy/%s: has no window open. %s For an urgent upgrade, set spec.ignoreWindows.", bareName(s.policyRef), opens)}
+		"UpgradePolicy/%s: has no window open. %s For an urgent upgrade, set spec.ignoreWindows.", bareName(s.policyRef), rollout.NextOpening(s.nextWindow))}
 }
 
 // waitOut looks again when the wait ends, and now and then before that, since the clock may jump.

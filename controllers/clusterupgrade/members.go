@@ -62,7 +62,7 @@ func (s *scope) observeMembers() (findings []plan.Finding) {
 
 			if m.unapproved && labelled {
 				findings = append(findings, plan.Finding{Severity: plan.Warning, Check: "InvalidApproval", Object: capi.ID(machine), Message: fmt.Sprintf(
-					"has the label %s=%s, which approves nothing in this upgrade. To approve it, set the label to %s.", inplacev1.ApprovedLabel, label, labelValue(s.final))})
+					"has the label %s=%s, which approves nothing in this upgrade. To approve it, set the label to %s.", inplacev1.ApprovedLabel, label, rollout.ApprovingLabel(s.final))})
 			}
 			if objects.IsControlPlane() && !m.leaving && (s.firstControlPlane == "" || machine.Name < s.firstControlPlane) {
 				s.firstControlPlane = machine.Name

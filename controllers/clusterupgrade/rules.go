@@ -18,7 +18,6 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
-	"github.com/cluster-api-inplace/cluster-api-inplace/util/version"
 )
 
 // observeRules finds the rules of the rollout: the policy's, and from the start on partly those that were pinned.
@@ -112,5 +111,3 @@ func (s *scope) observePods(ctx context.Context) {
 
 // bareName returns the name alone of Kind/name or namespace/name.
 func bareName(id string) string { return id[strings.LastIndex(id, "/")+1:] }
-
-func labelValue(v version.Version) string { return strings.ReplaceAll(v.String(), "+", "_") }

@@ -67,10 +67,7 @@ func (r *Reconciler) startScript(ctx context.Context, s *scope, hook inplacev1.H
 	if err != nil {
 		return outcome.Outcome{}, err
 	}
-	// Whoever changes one of these may have corrected the cause, and should not have to wait.
-	inputs := fmt.Sprint(access.Revision, s.machine.Status.Addresses, s.machine.Annotations[inplacev1.HostKeyAnnotation])
-
-	key, j := client.ObjectKeyFromObject(s.run), s.agentJob(hook)
+	key, j, inputs := client.ObjectKeyFromObject(s.run), s.agentJob(hook), access.Revision(s.machine)
 	if last := r.runner.Status(key); last.JobID == j.ID && last.Inputs == inputs {
 		if result, retryAt := s.setback(last, access); time.Now().Before(retryAt) {
 			result.LookAgain = min(max(time.Until(retryAt), outcome.AtOnce), outcome.Later)

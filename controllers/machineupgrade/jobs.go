@@ -55,9 +55,7 @@ func (r *Reconciler) follow(ctx context.Context, s *scope, kind job.Kind, next i
 	if err != nil {
 		return outcome.Outcome{}, err
 	}
-	// Whoever changes one of these may have corrected the cause, and should not have to wait.
-	inputs := fmt.Sprint(access.Revision, s.machine.Status.Addresses, s.machine.Annotations[inplacev1.HostKeyAnnotation],
-		s.upgrade.Spec.IgnoreChecks, s.upgrade.Spec.Kubeadm.OverwriteLocalChanges)
+	inputs := fmt.Sprint(access.Revision(s.machine), s.upgrade.Spec.IgnoreChecks, s.upgrade.Spec.Kubeadm.OverwriteLocalChanges)
 
 	if current.JobID == id {
 		stalled := s.setback(current, access)

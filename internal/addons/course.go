@@ -220,7 +220,7 @@ func (c *chart) unpinned() capi.CoreDNSPin {
 		if c.pin.ImageRepository == "" {
 			former = mirrorOf(c.running) // Only kubeadm's ConfigMap has named it so far.
 		}
-		left.DNS.ImageRepository = cmp.Or(former, defaultRepository)
+		left.DNS.ImageRepository = cmp.Or(former, workload.DefaultImageRepository)
 	}
 	return capi.CoreDNSPin{DNS: left.DNS, FormerRepository: former}
 }

@@ -15,26 +15,24 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
 )
 
-const defaultRepository = "registry.k8s.io"
-
 // Image returns the one that KCP makes of those fields. It keeps the name of the running image, which is "" if it is
 // not known, and its repository too unless one is set.
 func Image(kcp *controlplanev1.KubeadmControlPlane, dns bootstrapv1.DNS, running string) string {
 	parsed, _ := container.ImageFromString(running)
 	where, name := repository(kcp, dns, running), cmp.Or(parsed.Name, workload.CoreDNS)
-	if where == defaultRepository && name == workload.CoreDNS {
+	if where == workload.DefaultImageRepository && name == workload.CoreDNS {
 		where += "/coredns"
 	}
 	return where + "/" + name + ":" + dns.ImageTag
 }
 
 func repository(kcp *controlplanev1.KubeadmControlPlane, dns bootstrapv1.DNS, running string) string {
-	return strings.TrimSuffix(cmp.Or(dns.ImageRepository, kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.ImageRepository, mirrorOf(running), defaultRepository), "/")
+	return strings.TrimSuffix(cmp.Or(dns.ImageRepository, kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.ImageRepository, mirrorOf(running), workload.DefaultImageRepository), "/")
 }
 
 // mirrorOf returns the image's repository, or "" if that is the default or not known.
 func mirrorOf(image string) string {
-	if parsed, _ := container.ImageFromString(image); parsed.Repository != defaultRepository+"/coredns" {
+	if parsed, _ := container.ImageFromString(image); parsed.Repository != workload.DefaultImageRepository+"/coredns" {
 		return parsed.Repository
 	}
 	return ""

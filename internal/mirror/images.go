@@ -20,12 +20,10 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/addons"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
 )
 
-const (
-	defaultRepository = "registry.k8s.io"
-	kubeadmTimeout    = 30 * time.Second
-)
+const kubeadmTimeout = 30 * time.Second
 
 var imagePattern = regexp.MustCompile(`^[a-zA-Z0-9][-\w.:]*(/[-\w.]+)+:\w[-\w.]*$`)
 
@@ -39,7 +37,7 @@ func checkRepository(repository string) error {
 // images asks the version's kubeadm. Where that cannot be done, it returns those whose tag is the version, and a
 // warning: the tags of the others are known only to kubeadm.
 func images(ctx context.Context, from *source, w wanted, options Options) (_ []string, warning string) {
-	repository := cmp.Or(options.ImageRepository, defaultRepository)
+	repository := cmp.Or(options.ImageRepository, workload.DefaultImageRepository)
 	// With a full version, kubeadm asks no server.
 	args := []string{"config", "images", "list", "--kubernetes-version=" + w.version.String(), "--image-repository=" + repository}
 	listed, err := askKubeadm(ctx, from, w, options.Directory, args)

@@ -6,6 +6,7 @@ import (
 
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/transport"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/job"
 )
@@ -25,8 +26,13 @@ type Unlocked struct {
 	Access
 	Source job.Source
 
-	// Revision changes whenever the policy or one of its Secrets does.
-	Revision string
+	revision string
+}
+
+// Revision changes with all that the way to the Machine's node depends on: the policy, its Secrets, the Machine's
+// addresses and its host key. Whoever changes one may have corrected the cause of a failure, and should not have to wait.
+func (u *Unlocked) Revision(machine *clusterv1.Machine) string {
+	return fmt.Sprint(u.revision, machine.Status.Addresses, machine.Annotations[inplacev1.HostKeyAnnotation])
 }
 
 // Unlock reads and checks the policy's Secrets.
@@ -47,7 +53,7 @@ func (p *Policy) Unlock(ctx context.Context) (*Unlocked, error) {
 	if unlocked.Source, err = p.source(ctx, keys); err != nil {
 		return nil, err
 	}
-	unlocked.Revision = fmt.Sprint(p.object.UID, p.object.Generation, keys.versions)
+	unlocked.revision = fmt.Sprint(p.Revision(), keys.versions)
 	return unlocked, nil
 }
 

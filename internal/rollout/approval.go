@@ -38,6 +38,9 @@ func namesHop(entry string, hop plan.Hop) bool {
 	return pool.Named(entry) || namesVersion(entry, hop.To)
 }
 
+// ApprovingLabel returns the value of a Machine's label that approves the version. A label cannot hold a plus sign.
+func ApprovingLabel(v version.Version) string { return strings.ReplaceAll(v.String(), "+", "_") }
+
 // LabelApproves reports whether the value of a Machine's label is one of the versions.
 func LabelApproves(value string, versions ...version.Version) bool {
 	// A label stays, so a minor alone would approve every later patch.

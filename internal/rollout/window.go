@@ -108,6 +108,14 @@ func (windows Windows) Closed(now time.Time) (until time.Time, closed bool) {
 	return until, len(windows) > 0
 }
 
+// NextOpening puts the time that Closed has returned into a sentence.
+func NextOpening(until time.Time) string {
+	if until.IsZero() {
+		return "None opens within five years."
+	}
+	return "The next opens at " + until.Format("2006-01-02 15:04 MST") + "."
+}
+
 // opensAfter returns the first opening after that moment, in the window's zone. It is zero if none is in sight.
 func (w window) opensAfter(moment time.Time) time.Time {
 	for reading := w.schedule.Next(w.reading(moment)); !reading.IsZero(); reading = w.schedule.Next(reading) {

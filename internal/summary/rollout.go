@@ -31,13 +31,9 @@ func (r Rollout) Waits(request inplacev1.ClusterUpgradeSpec, final version.Versi
 	}
 	until, closed := r.Rules.Windows.Closed(now)
 	if closed && !request.IgnoreWindows && slices.ContainsFunc(r.Hops, func(hop plan.Hop) bool { return len(hop.Machines) > 0 }) {
-		next := "None opens within five years"
-		if !until.IsZero() {
-			next = "The next opens at " + until.Format("2006-01-02 15:04 MST")
-		}
 		_, name, _ := strings.Cut(r.Rules.Pinned.Policy, "/")
 		findings = append(findings, plan.Finding{Severity: plan.Warning, Check: "OutsideWindow", Object: "UpgradePolicy/" + name, Message: fmt.Sprintf(
-			"has no window open, so the upgrade will only stage for now. %s. An urgent upgrade takes --ignore-windows, or spec.ignoreWindows.", next)})
+			"has no window open, so the upgrade will only stage for now. %s An urgent upgrade takes --ignore-windows, or spec.ignoreWindows.", rollout.NextOpening(until))})
 	}
 	return findings
 }

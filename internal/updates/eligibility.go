@@ -16,6 +16,7 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/policy"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/preflight"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/rollout"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/plan"
 	"github.com/cluster-api-inplace/cluster-api-inplace/pkg/release"
 )
@@ -152,12 +153,8 @@ func (f Facts) outsideWindows() Wait {
 	if finding, invalid := policy.AsFinding(err); invalid {
 		return Wait{finding.Check, outcome.OneLine(finding.String())}
 	}
-	switch opens, closed := rules.Windows.Closed(f.Now); {
-	case !closed:
-		return Wait{}
-	case opens.IsZero():
-		return waitf("OutsideWindow", "UpgradePolicy %s: has no window that opens within five years.", f.Policy.Ref)
-	default:
-		return waitf("OutsideWindow", "UpgradePolicy %s: has no window open. The next opens at %s.", f.Policy.Ref, opens.Format("2006-01-02 15:04 MST"))
+	if until, closed := rules.Windows.Closed(f.Now); closed {
+		return waitf("OutsideWindow", "UpgradePolicy %s: has no window open. %s", f.Policy.Ref, rollout.NextOpening(until))
 	}
+	return Wait{}
 }

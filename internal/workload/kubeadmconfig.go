@@ -47,11 +47,12 @@ func (c *kubeadmConfig) version() version.Version {
 	return parsed
 }
 
-const defaultImageRepository = "registry.k8s.io"
+// DefaultImageRepository is kubeadm's.
+const DefaultImageRepository = "registry.k8s.io"
 
 func (c *kubeadmConfig) imageRepository() string {
 	configured, _, _ := unstructured.NestedString(c.fields, "imageRepository")
-	return cmp.Or(configured, defaultImageRepository)
+	return cmp.Or(configured, DefaultImageRepository)
 }
 
 func (c *kubeadmConfig) kubeProxyRepository() string { return c.imageRepository() + "/kube-proxy" }
@@ -60,7 +61,7 @@ func (c *kubeadmConfig) kubeProxyRepository() string { return c.imageRepository(
 func (c *kubeadmConfig) coreDNSRepository() string {
 	own, _, _ := unstructured.NestedString(c.fields, "dns", "imageRepository")
 	repository := cmp.Or(own, c.imageRepository())
-	if repository == defaultImageRepository {
+	if repository == DefaultImageRepository {
 		repository += "/coredns"
 	}
 	return repository + "/coredns"

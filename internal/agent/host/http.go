@@ -6,7 +6,8 @@ import (
 	"crypto/x509"
 	"net"
 	"net/http"
-	"time"
+
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/impatient"
 )
 
 func (local) HTTP(options HTTPOptions) http.RoundTripper {
@@ -19,7 +20,7 @@ func (local) HTTP(options HTTPOptions) http.RoundTripper {
 			if err != nil {
 				return nil, err
 			}
-			return impatientConn{conn, options.StallTimeout}, nil
+			return impatient.Conn{Conn: conn, Timeout: options.StallTimeout}, nil
 		},
 	}
 	if options.Proxy != nil {
@@ -36,17 +37,4 @@ func (local) HTTP(options HTTPOptions) http.RoundTripper {
 		transport.TLSClientConfig = &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: authorities}
 	}
 	return transport
-}
-
-// impatientConn bounds each read instead of the whole request, so that a slow link works and a dead one fails.
-type impatientConn struct {
-	net.Conn
-	timeout time.Duration
-}
-
-func (c impatientConn) Read(p []byte) (int, error) {
-	if err := c.SetReadDeadline(time.Now().Add(c.timeout)); err != nil {
-		return 0, err
-	}
-	return c.Conn.Read(p)
 }

@@ -1,7 +1,6 @@
 package ssh
 
 import (
-	"net"
 	"sync/atomic"
 	"time"
 
@@ -44,17 +43,4 @@ func (c *connection) keepAlive(interval time.Duration) {
 			_, _, _ = c.client.SendRequest("keepalive@openssh.com", true, nil)
 		}
 	}
-}
-
-// impatientConn fails when nothing arrives for a while. TCP alone would wait for many minutes.
-type impatientConn struct {
-	net.Conn
-	timeout time.Duration
-}
-
-func (c impatientConn) Read(p []byte) (int, error) {
-	if err := c.SetReadDeadline(time.Now().Add(c.timeout)); err != nil {
-		return 0, err
-	}
-	return c.Conn.Read(p)
 }

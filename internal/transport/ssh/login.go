@@ -9,6 +9,7 @@ import (
 	"github.com/pkg/errors"
 	gossh "golang.org/x/crypto/ssh"
 
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/impatient"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/transport"
 )
 
@@ -31,7 +32,7 @@ func (h Host) login(ctx context.Context, dial dialer, timeouts timeouts) (*conne
 	ctx, cancel := context.WithTimeout(ctx, timeouts.login)
 	defer cancel()
 	disarm := context.AfterFunc(ctx, func() { _ = socket.Close() })
-	conn, channels, requests, err := gossh.NewClientConn(impatientConn{socket, timeouts.peer}, h.Address, &gossh.ClientConfig{
+	conn, channels, requests, err := gossh.NewClientConn(impatient.Conn{Conn: socket, Timeout: timeouts.peer}, h.Address, &gossh.ClientConfig{
 		User:              h.User,
 		Auth:              h.methods(),
 		HostKeyCallback:   keys.check,
