@@ -202,7 +202,7 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, o *options) error {
 		&upkeep.Reconciler{Client: live, Policies: policies, WatchFilter: o.watchFilter},
 		&credentials.Reconciler{Client: live, Policies: policies, WatchFilter: o.watchFilter},
 		&upgradepolicy.Reconciler{Client: mgr.GetClient()},
-		&releasecatalog.Reconciler{Client: mgr.GetClient()},
+		&releasecatalog.Reconciler{Client: mgr.GetClient(), Namespace: o.namespace},
 		&autoupdate.Reconciler{
 			Client: live, Policies: policies, Limit: o.maxAutomaticUpdates, Namespace: o.namespace, WatchFilter: o.watchFilter, VersionAnnotations: o.versionAnnotations,
 		},

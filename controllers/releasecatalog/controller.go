@@ -28,8 +28,11 @@ const maxMessageBytes = 32000
 
 // Reconciler keeps the conditions of ReleaseCatalogs. Updates do not rely on them: they check for themselves.
 type Reconciler struct {
-	// Client is the manager's own, whose cache holds only the namespace that it is to watch.
+	// Client may read from a cache.
 	Client client.Client
+
+	// Namespace is the only one whose upgrades the cache holds, if it is set.
+	Namespace string
 }
 
 // SetupWithManager adds the controller to the manager.
@@ -67,7 +70,12 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	}
 
 	catalog, changed := catalogs.Items[i].DeepCopy(), false
-	for _, condition := range []metav1.Condition{validity(catalog), stalls(catalog, fleet.Items)} {
+	conditions := []metav1.Condition{validity(catalog)}
+	// Managers of different namespaces see different upgrades, and would overwrite each other's word without end.
+	if r.Namespace == "" || r.Namespace == catalog.Namespace {
+		conditions = append(conditions, stalls(catalog, fleet.Items))
+	}
+	for _, condition := range conditions {
 		if condition.ObservedGeneration = catalog.Generation; len(condition.Message) > maxMessageBytes {
 			condition.Message = strings.ToValidUTF8(condition.Message[:maxMessageBytes], "") + " [...]"
 		}

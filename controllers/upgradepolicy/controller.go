@@ -19,7 +19,7 @@ import (
 
 // Reconciler keeps the Valid condition of UpgradePolicies. Upgrades do not rely on it: they check for themselves.
 type Reconciler struct {
-	// Client is the manager's own, whose cache holds only the namespace that it is to watch.
+	// Client may read from a cache.
 	Client client.Client
 }
 
