@@ -112,18 +112,27 @@ func TestTheNamesThatKCPIsToHave(t *testing.T) {
 	}
 }
 
-func TestRenewalComesBeforeKCPWouldReplace(t *testing.T) {
-	for expiryDays, want := range map[int32]time.Duration{0: 30 * day, 7: 30 * day, 60: 74 * day, 400: 358 * day} {
-		kcp := &controlplanev1.KubeadmControlPlane{}
-		kcp.Spec.Rollout.Before.CertificatesExpiryDays = expiryDays
-		if got := Want(inplacev1.CertificatePolicy{}, kcp).Work.RenewBefore.Duration; got != want {
-			t.Errorf("with certificatesExpiryDays %d, renewBefore is %s, want %s", expiryDays, got, want)
-		}
+func renewalFor(expiryDays, validityDays int32) time.Duration {
+	kcp := &controlplanev1.KubeadmControlPlane{}
+	kcp.Spec.Rollout.Before.CertificatesExpiryDays = expiryDays
+	kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.CertificateValidityPeriodDays = validityDays
+	return Want(inplacev1.CertificatePolicy{}, kcp).Work.RenewBefore.Duration
+}
+
+func TestWhenARenewalIsDue(t *testing.T) {
+	for _, test := range []struct{ expiryDays, validityDays, want int32 }{
+		{0, 0, 30}, {7, 0, 30}, {60, 0, 74}, {400, 0, 358}, {0, 30, 15}, {20, 30, 25}, {20, 90, 34},
+	} {
+		NewWithT(t).Expect(renewalFor(test.expiryDays, test.validityDays)).To(Equal(time.Duration(test.want)*day), "%+v", test)
 	}
 }
 
-func TestANewCertificateIsNotDueAtOnce(t *testing.T) {
-	kcp := &controlplanev1.KubeadmControlPlane{}
-	kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.CertificateValidityPeriodDays = 30
-	NewWithT(t).Expect(Want(inplacev1.CertificatePolicy{}, kcp).Work.RenewBefore.Duration).To(Equal(15 * day))
+func TestRenewalComesBeforeKCPWouldReplaceAndNotAtOnce(t *testing.T) {
+	for validity := int32(9); validity <= 400; validity++ {
+		for expiry := int32(7); expiry <= min(validity-2, 357); expiry++ {
+			if got := renewalFor(expiry, validity); got <= time.Duration(expiry)*day || got > time.Duration(validity-1)*day {
+				t.Fatalf("certificates of %d days, which KCP replaces %d days before their end, are renewed %s before it", validity, expiry, got)
+			}
+		}
+	}
 }

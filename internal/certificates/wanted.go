@@ -45,19 +45,8 @@ type Wanted struct {
 
 // Want works that out.
 func Want(policy inplacev1.CertificatePolicy, kcp *controlplanev1.KubeadmControlPlane) Wanted {
-	renewBefore := defaultRenewBefore
-	if policy.RenewBefore != nil {
-		renewBefore = policy.RenewBefore.Duration
-	}
-	if days := kcp.Spec.Rollout.Before.CertificatesExpiryDays; days > 0 {
-		renewBefore = max(renewBefore, min(time.Duration(min(days, 365))*day+headStart, maxRenewBefore))
-	}
-	// As the agent does, so that a new certificate is not due at once.
-	if validity := time.Duration(kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.CertificateValidityPeriodDays) * day; validity > 0 && validity < renewBefore+day {
-		renewBefore = validity / 2
-	}
 	declared, ours := kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.APIServer.CertSANs, ourSANs(kcp)
-	w := Wanted{Work: inplacev1.CertificateWork{RenewBefore: metav1.Duration{Duration: renewBefore}}, SANs: declared, Ours: ours}
+	w := Wanted{Work: inplacev1.CertificateWork{RenewBefore: metav1.Duration{Duration: renewBefore(policy, kcp)}}, SANs: declared, Ours: ours}
 
 	var listed []string
 	for _, name := range policy.APIServerSANs {
@@ -81,6 +70,24 @@ func Want(policy inplacev1.CertificatePolicy, kcp *controlplanev1.KubeadmControl
 	slices.Sort(w.Ours)
 	w.Undeclared = !slices.Equal(w.SANs, declared) || !slices.Equal(w.Ours, ours)
 	return w
+}
+
+// renewBefore comes before KCP would replace a Machine, and so late that a new certificate is not due at once.
+func renewBefore(policy inplacev1.CertificatePolicy, kcp *controlplanev1.KubeadmControlPlane) time.Duration {
+	before := defaultRenewBefore
+	if policy.RenewBefore != nil {
+		before = policy.RenewBefore.Duration
+	}
+	replaced := time.Duration(min(kcp.Spec.Rollout.Before.CertificatesExpiryDays, 365)) * day
+	if replaced > 0 {
+		before = max(before, min(replaced+headStart, maxRenewBefore))
+	}
+	validity := time.Duration(kcp.Spec.KubeadmConfigSpec.ClusterConfiguration.CertificateValidityPeriodDays) * day
+	if validity == 0 || validity >= before+day {
+		return before
+	}
+	// Halfway through the time that a certificate has. The agent would halve a period that leaves less than a day.
+	return max(validity/2, min((replaced+validity)/2, validity-day))
 }
 
 // hasNothingElse leaves out what the same hand-back may remove.

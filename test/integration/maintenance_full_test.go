@@ -11,6 +11,8 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/pkg/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
@@ -110,6 +112,9 @@ func TestFullCertificatesAreKeptWithoutARollout(t *testing.T) {
 	}
 	c.must(c.Host("cp2").ShortenCertificates(soon, "apiserver"))
 	c.must(c.Host("cp3").ShortenCertificates(soon, "scheduler.conf"))
+	c.patch(&bootstrapv1.KubeadmConfig{ObjectMeta: c.meta(c.machine("cp2").Spec.Bootstrap.ConfigRef.Name)},
+		`{"metadata": {"annotations": {%q: %q}}}`, clusterv1.MachineCertificatesExpiryDateAnnotation, soon.Format(time.RFC3339))
+	c.until("Cluster API has that expiry", func() bool { return c.machine("cp2").Status.CertificatesExpiryDate.Unix() == soon.Unix() })
 
 	t.Log("A renewal waits unheld for its approval, and a cancel puts it off")
 	c.patch(c.Created.Policy, `{"spec": {"certificates": {}, "controlPlane": {"approval": "Manual"}}}`)
@@ -132,6 +137,7 @@ func TestFullCertificatesAreKeptWithoutARollout(t *testing.T) {
 	renewed := expiry("cp2", "apiserver")
 	g.Expect(renewed).To(BeTemporally(">", soon.AddDate(0, 6, 0)))
 	c.until("Cluster API has the new expiry", func() bool { return c.machine("cp2").Status.CertificatesExpiryDate.Time.Equal(renewed) })
+	c.patch(kcp, `{"spec": {"rollout": {"before": {"certificatesExpiryDays": 20}}}}`) // The old expiry would now replace cp2.
 
 	t.Log("A name is added, kept from Git, and removed")
 	const name = "api.example.com"
