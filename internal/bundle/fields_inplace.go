@@ -11,7 +11,7 @@ var (
 		"clusterSelector": selector, "workers": workers, "drain": drain, "hooks": hooks, "certificates": certificates,
 		"controlPlane": keep("method approval"),
 		"windows":      keep("schedule duration timeZone"),
-		"source":       keep("directory secretName catalogName", with{"url proxyURL": text, "caBundle": authorities}),
+		"source":       keep("directory secretName catalogName", with{"url proxyURL": sourceAddress, "caBundle": authorities}),
 		"access": keep("", with{
 			"pod": keep("image imagePullSecrets"),
 			"ssh": keep("user secretName port addressType", with{"hostKeys": keep("address"), "bastion": keep("address port user secretName")}),
@@ -62,4 +62,11 @@ func authorities(value any) any {
 		return hidden(value)
 	}
 	return string(kept)
+}
+
+func sourceAddress(value any) any {
+	if url, is := value.(string); is {
+		return maskSource(url)
+	}
+	return nil
 }

@@ -11,6 +11,10 @@ func TestWhatLooksLikeASecretIsMasked(t *testing.T) {
 		`Get "https://me:p@ss/w0rd@mirror.example/release": EOF`:                             `Get "https://***@mirror.example/release": EOF`,
 		"via https://t0ken@proxy:3128 failed":                                                "via https://***@proxy:3128 failed",
 		"https://s3.example/b/v1.34.3/bin/linux/amd64/kubeadm?X-Sig=":                        "https://s3.example/***/v1.34.3/bin/linux/amd64/kubeadm?***",
+		"https://m.example/api/v1/dl/9f86/v1.34.3/bin/linux/amd64/kubeadm":                   "https://m.example/***/v1.34.3/bin/linux/amd64/kubeadm",
+		"https://repo.example:8443/f?user=me@corp.example&sig=abc failed":                    "https://*** failed",
+		"--service-account-signing-key=q7ZkP2mXr9aLw4TnB8cYd1eFh6gJs0uv":                     "--service-account-signing-key=***",
+		`exit status 128 (StartError: exec: "curl -u me:pw": not found).`:                    "exit status 128 (StartError: ***",
 		"POST https://hooks.example/api/webhooks/1/abc 500":                                  "POST https://hooks.example/*** 500",
 		"kubeadm join --token abcdef.0123456789abcdef --v 2":                                 "kubeadm join --token *** --v 2",
 		"with --certificate-key 9f86d081 and":                                                "with --certificate-key *** and",
@@ -30,6 +34,12 @@ func TestWhatLooksLikeASecretIsMasked(t *testing.T) {
 	} {
 		NewWithT(t).Expect(mask(text)).To(Equal(want))
 	}
+}
+
+func TestASourcesPathIsMaskedHoweverItBegins(t *testing.T) {
+	g := NewWithT(t)
+	g.Expect(maskSource("https://mirror.example/api/v1/dl/9f86")).To(Equal("https://mirror.example/***"))
+	g.Expect(maskSource("https://dl.k8s.io/release")).To(Equal("https://dl.k8s.io/release"))
 }
 
 func TestWhatHelpsToUnderstandAFailureStays(t *testing.T) {
