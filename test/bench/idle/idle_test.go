@@ -103,4 +103,6 @@ func BenchmarkIdle(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(float64(len(written)), "writes")
 	b.ReportMetric(float64(len(visits)), "visits")
+	g.Expect(written).To(BeEmpty())
+	g.Expect(visits).To(BeEmpty())
 }

@@ -55,6 +55,7 @@ func BenchmarkPace(b *testing.B) {
 		*rounds**width, *width, wide.Seconds(), ratio, *rounds, single.Seconds(), targetRatio)
 	b.ReportMetric(0, "ns/op") // It would include creating the clusters.
 	b.ReportMetric(ratio, "ratio")
+	g.Expect(ratio).To(BeNumerically("<=", targetRatio))
 }
 
 // upgradeWorkers takes a fresh cluster to the next minor, and returns how long its workers' part took.
