@@ -11,14 +11,10 @@ import (
 	"k8s.io/klog/v2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
-	"github.com/cluster-api-inplace/cluster-api-inplace/internal/fairness"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/hookruns"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/jobrunner"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
@@ -51,18 +47,6 @@ type scope struct {
 
 // machineName is that of the Machine which the hook runs on or is for. A Job of a hop or an upgrade may have none.
 func (s *scope) machineName() string { return cmp.Or(s.run.Spec.RunsOn, s.run.Spec.MachineName) }
-
-// SetupWithManager adds the controller to the manager.
-func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Options) error {
-	r.runner, r.watcher = jobrunner.New(), r.Workloads.NewWatcher()
-	r.events = mgr.GetEventRecorder("inplace.cluster.x-k8s.io/hookrun")
-	fair, options := fairness.Share(r, options)
-	return errors.Wrap(ctrl.NewControllerManagedBy(mgr).WithOptions(options).
-		For(&inplacev1.HookRun{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		WatchesRawSource(r.runner).
-		WatchesRawSource(r.watcher).
-		Complete(fair), "setting up the HookRun controller")
-}
 
 // Reconcile does the next thing for one HookRun, and reports where it stands.
 func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {

@@ -52,14 +52,11 @@ type scope struct {
 // Reconcile does the next thing for one MachineUpgrade, and reports where it stands.
 func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	s, err := r.observe(ctx, req.NamespacedName)
-	if s == nil {
-		if err == nil {
-			r.runner.Forget(req.NamespacedName)
-			r.watcher.Forget(req.NamespacedName)
-		}
+	if err != nil {
 		return ctrl.Result{}, err
 	}
-	if s.cluster != nil && !capi.Watched(s.cluster, r.WatchFilter) {
+	if s == nil || (s.cluster != nil && !capi.Watched(s.cluster, r.WatchFilter)) {
+		r.runner.Forget(req.NamespacedName)
 		r.watcher.Forget(req.NamespacedName)
 		return ctrl.Result{}, nil
 	}

@@ -32,6 +32,9 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Optio
 	ofMachine := func(machine client.Object) []client.ListOption {
 		return []client.ListOption{client.InNamespace(machine.GetNamespace()), index.OfMachine.Named(machine.GetName())}
 	}
+	ofCluster := func(cluster client.Object) []client.ListOption {
+		return []client.ListOption{client.InNamespace(cluster.GetNamespace()), client.MatchingLabels{clusterv1.ClusterNameLabel: cluster.GetName()}}
+	}
 	fair, options := fairness.Share(r, options)
 	return errors.Wrap(ctrl.NewControllerManagedBy(mgr).WithOptions(options).
 		For(&inplacev1.MachineUpgrade{}, newSpec).
@@ -45,6 +48,8 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager, options controller.Optio
 		WatchesMetadata(&clusterv1.Machine{}, r.wakeIf(ofMachine, func(upgrade *inplacev1.MachineUpgrade, machine client.Object) bool {
 			return upgrade.Status.Phase == "" || (outcome.Of(upgrade).Succeeded && r.unclaimed(machine))
 		}), builder.WithPredicates(predicate.ResourceVersionChangedPredicate{})).
+		Watches(&clusterv1.Cluster{}, r.wakeIf(ofCluster, func(*inplacev1.MachineUpgrade, client.Object) bool { return true }),
+			builder.WithPredicates(capi.ChangesManager)).
 		WatchesRawSource(r.runner).
 		WatchesRawSource(r.watcher).
 		Complete(fair), "setting up the MachineUpgrade controller")

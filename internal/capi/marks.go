@@ -10,7 +10,6 @@ import (
 	"sigs.k8s.io/cluster-api/util"
 	"sigs.k8s.io/cluster-api/util/annotations"
 	"sigs.k8s.io/cluster-api/util/conditions"
-	"sigs.k8s.io/cluster-api/util/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
@@ -115,9 +114,4 @@ func annotate(object client.Object, key, value string) {
 
 func label(object client.Object, key, value string) {
 	object.SetLabels(util.MergeMap(map[string]string{key: value}, object.GetLabels()))
-}
-
-// Watched reports whether a manager with that --watch-filter is responsible for the Cluster.
-func Watched(cluster *clusterv1.Cluster, watchFilter string) bool {
-	return watchFilter == "" || labels.HasWatchLabel(cluster, watchFilter)
 }

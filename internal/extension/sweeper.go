@@ -53,7 +53,7 @@ func (r *sweeper) setupWithManager(mgr ctrl.Manager, options controller.Options)
 		return claimed
 	})
 	return errors.Wrap(ctrl.NewControllerManagedBy(mgr).Named("extension").WithOptions(options).
-		For(&clusterv1.Cluster{}, builder.WithPredicates(claimed, edited)).
+		For(&clusterv1.Cluster{}, builder.WithPredicates(claimed, predicate.Or[client.Object](edited, capi.ChangesManager))).
 		Watches(&inplacev1.MachineUpgrade{}, clusterIf(func(m client.Object) bool { return machineupgrades.FromHook(m.(*inplacev1.MachineUpgrade)) })).
 		WatchesMetadata(&clusterv1.Machine{}, clusterIf(func(machine client.Object) bool {
 			_, marked := machine.GetAnnotations()[clusterv1.UpdateInProgressAnnotation]

@@ -7,6 +7,9 @@ import (
 
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab"
@@ -44,6 +47,23 @@ func TestEachManagerKeepsToItsOwnClusters(t *testing.T) {
 	var upgrades inplacev1.ClusterUpgradeList
 	nobodys.Expect(nobodys.List(nobodys.ctx, &upgrades)).To(Succeed())
 	nobodys.Expect(upgrades.Items).To(BeEmpty())
+}
+
+func TestAClusterChangesItsManagerInMidUpgrade(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "relabelled", inShard(shard))
+	startManager(t, "red", "--watch-filter=red", "--leader-elect-resource-name=red")
+	kubeadm := s.Host("cp1").HoldKubeadm()
+	t.Cleanup(kubeadm.Release)
+	s.request()
+	s.eventually(kubeadm.Waiting).Should(BeTrue())
+
+	relabel := client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"labels": {"`+clusterv1.WatchLabel+`": "red"}}}`))
+	s.Expect(theLab.Client.Patch(s.ctx, s.Created.Cluster.DeepCopy(), relabel)).To(Succeed())
+	kubeadm.Release()
+
+	s.expectUpgradedOnce()
+	s.Expect(s.logOf("red")).To(s.inLog())
 }
 
 func TestAStandbyTakesOverInMidUpgrade(t *testing.T) {
