@@ -9,8 +9,8 @@ import (
 const (
 	masked = "***"
 
-	secretName  = `(?i:token|secret|passw|passphrase|pwd|credential|signature|authorization|cookie|(?:api|access|private|certificate|client|secret|encryption)[-_]?key)[\w.-]*`
-	secretValue = `(?i:(?:bearer|basic|token) +)?(?:"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|\S+)`
+	secretName = `(?i:token|secret|passw|passphrase|pwd|credential|signature|authorization|cookie|(?:api|access|private|certificate|client|secret|encryption)[-_]?key)[\w.-]*`
+	itsValue   = `(?i:(?:bearer|basic|token) +)?(?:"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|\S+)`
 )
 
 // secrets are masked after their first group.
@@ -22,8 +22,8 @@ var secrets = []*regexp.Regexp{
 	regexp.MustCompile(`(exit status \d+ \(\w+: ).*`),
 
 	regexp.MustCompile(`(?s)()-----BEGIN [A-Z ]*PRIVATE KEY.*?(?:-----END [A-Z ]*-----|$)`),
-	regexp.MustCompile(`(` + secretName + `\\?["']?[ \t]*[=:][ \t]*)` + secretValue),
-	regexp.MustCompile(`(--[\w-]*` + secretName + ` +)` + secretValue),
+	regexp.MustCompile(`(` + secretName + `\\?["']?[ \t]*[=:][ \t]*)` + itsValue),
+	regexp.MustCompile(`(--[\w-]*` + secretName + ` +)` + itsValue),
 	regexp.MustCompile(`(\b[Bb]earer +)\S+`),
 	regexp.MustCompile(`()\beyJ[\w-]+\.[\w-]+\.[\w-]*`),   // A JSON Web Token.
 	regexp.MustCompile(`(\b[a-z0-9]{6}\.)[a-z0-9]{16}\b`), // A bootstrap token.

@@ -17,8 +17,11 @@ import (
 )
 
 const (
-	// MaxBytes bounds a download, and MaxTextBytes a checksum or a version list.
-	MaxBytes, MaxTextBytes = 1 << 30, 1 << 10
+	// MaxBytes bounds a download.
+	MaxBytes = 1 << 30
+
+	// MaxTextBytes bounds a checksum or a version list.
+	MaxTextBytes = 1 << 10
 
 	// StallTimeout is how long a server may stay silent.
 	StallTimeout = time.Minute
