@@ -62,7 +62,7 @@ demo: build ## Upgrade a lab cluster and show what changed. Real nodes as root, 
 
 # The longest package starts first.
 test: ## Run the unit tests, and the integration tests on simulated nodes. Needs no root.
-	go test -count=1 -timeout 40m ./test/integration ./...
+	go test -count=1 -timeout 60m ./test/integration ./...
 
 e2e: ## Run the routine tests on real nodes. Needs root.
 	go test -count=1 -timeout 45m -v -tags e2e ./test/e2e/...
@@ -70,8 +70,8 @@ e2e: ## Run the routine tests on real nodes. Needs root.
 e2e-full: ## Run all tests on real nodes, the long ones too, and the long crash and property tests. Needs root.
 	go test -count=1 -timeout 90m -v -p 1 -tags $(E2E_TAGS) ./test/e2e/...
 	go test -count=1 -timeout 90m -v -tags $(E2E_TAGS) ./test/e2e/faults -faults.method=Stock
-	go test -count=1 -timeout 60m -tags $(E2E_TAGS) ./test/integration -run 'TestFull|Topology|Deferred|ChangeOfTheClass'
-	go test -count=1 -timeout 40m -tags $(E2E_TAGS) ./test/integration -run '$(HAND_BACK_TESTS)' -older-cluster-api
+	go test -count=1 -timeout 120m -tags $(E2E_TAGS) ./test/integration -run 'TestFull|Topology|Deferred|ChangeOfTheClass'
+	go test -count=1 -timeout 90m -tags $(E2E_TAGS) ./test/integration -run '$(HAND_BACK_TESTS)' -older-cluster-api
 	go test -count=1 -timeout 30m ./test/crash -run RolloutKeepsItsRules -rollout.seeds 1000
 	go test -count=1 -timeout 30m ./internal/agent -run WhereverAFaultStrikes -crash.points=distinct
 	go test -count=1 -timeout 20m -tags $(E2E_TAGS) ./internal/preflight -run TestFull

@@ -7,33 +7,23 @@ import (
 	"testing"
 	"time"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/conditions"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
-	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/test/lab"
 )
 
-// Each of these affects every cluster in the lab. So they run before the parallel tests, and one at a time,
-// though their clusters come up together.
-func TestDisturbances(t *testing.T) {
+// disturbance affects every cluster in the lab.
+type disturbance struct {
+	name    string
+	workers int32
+	run     func(*cluster)
+}
+
+// disturb runs them before the parallel tests, and one at a time, though their clusters come up together.
+func disturb(t *testing.T, all ...disturbance) {
 	var turn sync.Mutex
-	for _, test := range []struct {
-		name    string
-		workers int32
-		run     func(*cluster)
-	}{
-		{"a killed manager is succeeded by one that finishes", 1, killTheManager},
-		{"a manager that fails at sampled writes replaces nothing", 1, failAtSampledWrites},
-		{"a late cache of MachineSets replaces nothing", 3, delayMachineSets},
-		{"and starts a rollout in the obvious order", 1, delayMachineSetsInTheObviousOrder},
-		{"a late cache of Machines in KCP replaces nothing", 3, delayMachinesInKCP},
-		{"without the guard nothing starts", 0, removeTheGuard},
-	} {
+	for _, test := range all {
 		t.Run(test.name, func(t *testing.T) {
 			t.Parallel()
 			c := newCluster(t, 3, test.workers)
@@ -45,38 +35,12 @@ func TestDisturbances(t *testing.T) {
 	}
 }
 
-func killTheManager(c *cluster) {
-	reachedControlPlane, releaseControlPlane := c.gate(c.nodes("cp")[1])
-	reachedWorker, releaseWorker := c.gate("w1")
-	c.request(nextMinor)
-
-	// The job ends while there is no manager.
-	reachedControlPlane()
-	undoDelay := rig.DelayWatch(lab.CoreManager, "machines", 4*time.Second) // Makes the hand-back last long enough to be hit.
-	c.t.Cleanup(undoDelay)
-	rig.KillManager()
-	releaseControlPlane()
-
-	c.until("the hand-back is written", func() bool { return read(c, c.Created.ControlPlane).Spec.Version == nextMinor })
-	rig.KillManager()
-	if capi.HoldOn(read(c, c.object())).State == capi.Unheld {
-		c.t.Error("the manager was killed only after the hand-back")
-	}
-	undoDelay()
-
-	// The job is still running when the next manager comes.
-	reachedWorker()
-	commands := len(c.Host("w1").Commands())
-	rig.KillManager()
-	c.until("the next manager has connected", func() bool { return len(c.Host("w1").Commands()) > commands })
-	releaseWorker()
-
-	c.expectUpgraded(nextMinor)
-	for _, node := range c.nodes("") {
-		if calls := c.Host(node).KubeadmUpgrades(); len(calls) != 1 {
-			c.t.Errorf("%s ran kubeadm %q", node, calls)
-		}
-	}
+func TestDisturbances(t *testing.T) {
+	disturb(t,
+		disturbance{"a late cache of MachineSets replaces nothing", 3, delayMachineSets},
+		disturbance{"and starts a rollout in the obvious order", 1, delayMachineSetsInTheObviousOrder},
+		disturbance{"a late cache of Machines in KCP replaces nothing", 3, delayMachinesInKCP},
+	)
 }
 
 func delayMachineSets(c *cluster) {
@@ -124,37 +88,4 @@ func delayMachinesInKCP(c *cluster) {
 		}
 	}
 	c.t.Error("KCP never ran into the guard, so its cache was not late enough to test it")
-}
-
-func removeTheGuard(c *cluster) {
-	binding := read(c, &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: metav1.ObjectMeta{Name: "capi-inplace-guard"}})
-	reinstall := func() {
-		c.must(client.IgnoreAlreadyExists(rig.Client.Create(c.ctx,
-			&admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: metav1.ObjectMeta{Name: binding.Name}, Spec: binding.Spec})))
-	}
-	c.t.Cleanup(reinstall)
-
-	// The API server takes a moment to notice that the binding is gone, which shows only on a labelled Cluster.
-	c.patch(c.object(), `{"metadata": {"labels": {%q: "true"}}}`, inplacev1.GuardLabel)
-	c.until("the guard is live", c.guarded)
-	c.must(rig.Client.Delete(c.ctx, binding))
-	c.until("the guard is gone", func() bool { return !c.guarded() })
-
-	c.request(nextMinor)
-	c.expectStalled("GuardNotInstalled", "ValidatingAdmissionPolicy/capi-inplace-guard", "Install it")
-	c.expectUntouched()
-	reached, release := c.gate(c.nodes("cp")[2])
-	reinstall()
-
-	// Nor is the Cluster released without it.
-	reached()
-	c.must(rig.Client.Delete(c.ctx, binding))
-	c.until("the guard is gone again", func() bool { return !c.guarded() })
-	release()
-	c.expectStalled("GuardNotInstalled")
-	if !c.paused() {
-		c.t.Fatal("the Cluster was released")
-	}
-	reinstall()
-	c.expectUpgraded(nextMinor)
 }

@@ -333,3 +333,36 @@ func TestFullMachinesComeAndGoWhileTheAutoscalerIsKeptOffTheOneInFlight(t *testi
 	release()
 	c.expectUpgraded(nextMinor)
 }
+
+func TestFullAMinorDrainsThePodsThatCanMoveAndAPatchNone(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1, 2)
+	c.runPod("movable", "w1", nil)
+	c.runPod("pinned", "w1", map[string]string{corev1.LabelHostname: "w1"})
+
+	c.request(nextPatch)
+	c.expectUpgraded(nextPatch)
+	if !c.hasPod("movable") {
+		t.Fatal("a patch evicted a pod")
+	}
+
+	reached, release := c.gate("w1")
+	c.request(nextMinor)
+	reached()
+	if cordoned := c.node("w1").Spec.Unschedulable; !cordoned || c.hasPod("movable") || !c.hasPod("pinned") {
+		t.Errorf("while kubeadm runs: cordoned %t, the movable pod there %t, the pinned pod there %t", cordoned, c.hasPod("movable"), c.hasPod("pinned"))
+	}
+	release()
+	c.expectUpgraded(nextMinor)
+}
+
+func TestFullTheOnlyWorkerKeepsItsPods(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1, 1)
+	c.runPod("app", "w1", nil)
+	c.request(nextMinor)
+	c.expectUpgraded(nextMinor)
+	if !c.hasPod("app") {
+		t.Error("a pod was evicted that the tainted control plane cannot take")
+	}
+}

@@ -48,39 +48,6 @@ func (c *cluster) hasPod(name string) bool {
 	return err == nil
 }
 
-func TestAMinorDrainsThePodsThatCanMoveAndAPatchNone(t *testing.T) {
-	t.Parallel()
-	c := newCluster(t, 1, 2)
-	c.runPod("movable", "w1", nil)
-	c.runPod("pinned", "w1", map[string]string{corev1.LabelHostname: "w1"})
-
-	c.request(nextPatch)
-	c.expectUpgraded(nextPatch)
-	if !c.hasPod("movable") {
-		t.Fatal("a patch evicted a pod")
-	}
-
-	reached, release := c.gate("w1")
-	c.request(nextMinor)
-	reached()
-	if cordoned := c.node("w1").Spec.Unschedulable; !cordoned || c.hasPod("movable") || !c.hasPod("pinned") {
-		t.Errorf("while kubeadm runs: cordoned %t, the movable pod there %t, the pinned pod there %t", cordoned, c.hasPod("movable"), c.hasPod("pinned"))
-	}
-	release()
-	c.expectUpgraded(nextMinor)
-}
-
-func TestTheOnlyWorkerKeepsItsPods(t *testing.T) {
-	t.Parallel()
-	c := newCluster(t, 1, 1)
-	c.runPod("app", "w1", nil)
-	c.request(nextMinor)
-	c.expectUpgraded(nextMinor)
-	if !c.hasPod("app") {
-		t.Error("a pod was evicted that the tainted control plane cannot take")
-	}
-}
-
 func TestABudgetIsNotBypassedAndACancelUncordons(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1, 2)

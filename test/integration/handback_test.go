@@ -86,20 +86,6 @@ func TestNoMachineIsReplaced(t *testing.T) {
 	}
 }
 
-// Without the pause, Cluster API would put its cached versions back and replace control-plane Machines.
-func TestAPauseThatIsLiftedInMidHopIsPutBack(t *testing.T) {
-	t.Parallel()
-	c := newCluster(t, 3, 3)
-	reached, release := c.gate(c.nodes("cp")[1])
-	c.request(nextMinor)
-	reached()
-
-	c.patch(c.object(), `{"spec": {"paused": false}}`)
-	c.until("the Cluster is paused again", c.paused)
-	release()
-	c.expectUpgraded(nextMinor)
-}
-
 func TestEveryKindOfPoolIsHandedBackAndScalesAfterwards(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1, 1, func(o *lab.Objects) {

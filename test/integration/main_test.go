@@ -12,8 +12,8 @@ import (
 var rig *lab.Lab
 
 func TestMain(m *testing.M) {
-	// The tests mostly wait, so more of them can run at once than there are cores.
-	if err := flag.Set("test.parallel", "12"); err != nil {
+	// The tests often wait, so more of them can run at once than there are cores. Yet more would only slow each down.
+	if err := flag.Set("test.parallel", "8"); err != nil {
 		panic(err)
 	}
 	if err := downloadProviders(); err != nil {

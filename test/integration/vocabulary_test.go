@@ -28,7 +28,8 @@ const (
 	nextPatch  = "v1.33.5"
 	nextMinor  = lab.NewVersion
 
-	testTimeout = 12 * time.Minute
+	// testTimeout ends a test that hangs. On two busy cores, a sound one can take over ten minutes.
+	testTimeout = 25 * time.Minute
 
 	// afterwards is how long a finished upgrade is watched for a rollout that starts late.
 	afterwards = 5 * time.Second

@@ -1,3 +1,5 @@
+//go:build e2efull
+
 package integration
 
 import (
