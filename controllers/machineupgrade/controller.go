@@ -69,7 +69,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 
 	before := s.upgrade.Status.DeepCopy()
 	result, err := r.advance(ctx, s)
-	r.watcher.Watch(req.NamespacedName, s.cluster, s.awaited(before.Phase)...)
+	r.watcher.Watch(req.NamespacedName, s.cluster, s.awaited(before.Phase, result)...)
 	if finding, isProblem := policy.AsFinding(err); isProblem {
 		result, err = outcome.Blocked(finding), nil
 		s.upgrade.Status.Findings = nil // They would be shown in the place of this.

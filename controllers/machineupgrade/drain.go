@@ -85,15 +85,15 @@ func (s *scope) afterDraining(progress workload.DrainProgress, now time.Time) ou
 		}
 		return s.enter(inplacev1.MachineUpgradeDrained)
 	case now.Before(deadline):
-		reason, waited := string(inplacev1.MachineUpgradeDraining), now.Sub(s.upgrade.Status.PhaseSince.Time)
+		waited := now.Sub(s.upgrade.Status.PhaseSince.Time)
+		message := s.about(fmt.Sprintf("being drained. %s %s at %s.", progress.Awaited, then, deadline.UTC().Format(time.RFC3339)))
+		// A watch shows when a pod has gone, but not every cause of a refusal.
 		if progress.Blocked || progress.Refused {
-			reason = machineupgrades.DrainBlocked
+			return outcome.Working(machineupgrades.DrainBlocked, message, outcome.Backoff(waited, outcome.Soon))
 		} else if waited < usualDrain {
-			return s.working(outcome.Backoff(waited, outcome.Soon))
+			return s.working(outcome.Soon)
 		}
-		return outcome.Working(reason,
-			s.about(fmt.Sprintf("being drained. %s %s at %s.", progress.Awaited, then, deadline.UTC().Format(time.RFC3339))),
-			outcome.Backoff(waited, outcome.Soon))
+		return outcome.Working(string(inplacev1.MachineUpgradeDraining), message, outcome.Soon)
 	case progress.Deleting:
 		return outcome.Working(string(inplacev1.MachineUpgradeDraining), s.about("being drained by deleting its pods. "+progress.Awaited), outcome.Soon)
 	default:

@@ -205,13 +205,15 @@ func (s *scope) await(what, remedy string) outcome.Outcome {
 	return outcome.Working(string(s.upgrade.Status.Phase), s.about(what), outcome.Backoff(waited, outcome.Soon))
 }
 
-// awaited returns what to watch in the workload cluster, after a reconcile that began in that phase.
-func (s *scope) awaited(began inplacev1.MachineUpgradePhase) []workload.Subject {
+// awaited returns what to watch in the workload cluster, after a reconcile that began in that phase and had that result.
+func (s *scope) awaited(began inplacev1.MachineUpgradePhase, result outcome.Outcome) []workload.Subject {
 	switch node := s.upgrade.Spec.NodeName; {
 	case s.upgrade.Status.Phase != began || s.leaving():
 		return nil // The new phase may well have nothing to wait for.
-	case began == inplacev1.MachineUpgradeDraining:
+	case began == inplacev1.MachineUpgradeDraining && result.Reason == machineupgrades.DrainBlocked:
 		return []workload.Subject{workload.PodsOn(node), workload.DisruptionBudgets}
+	case began == inplacev1.MachineUpgradeDraining:
+		return []workload.Subject{workload.PodsOn(node)}
 	case began == inplacev1.MachineUpgradeVerifying:
 		return []workload.Subject{workload.NodeNamed(node), workload.ControlPlanePods}
 	default:
