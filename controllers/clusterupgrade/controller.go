@@ -123,6 +123,18 @@ func (r *Reconciler) step(ctx context.Context, s *scope) (decision, error) {
 	if err := r.observe(ctx, s); err != nil {
 		return decision{}, err
 	}
+	next, err := r.choose(ctx, s)
+	if err != nil {
+		return decision{}, err
+	}
+	if next, err = r.act(ctx, s, next); err != nil || next.action != upgradeMachine {
+		return next, err
+	}
+	return r.fillPace(ctx, s, next)
+}
+
+// choose decides, and again after observing what is costly and matters only to that decision.
+func (r *Reconciler) choose(ctx context.Context, s *scope) (decision, error) {
 	next := decide(&s.situation)
 
 	// Asking each etcd member is slow, so it is left until the answer can matter.
@@ -156,7 +168,7 @@ func (r *Reconciler) step(ctx context.Context, s *scope) (decision, error) {
 	if next.action == nothing && next.phase == inplacev1.ClusterUpgradeWaiting && !next.Stalled {
 		next.LookAgain = outcome.Backoff(sinceProgress, next.LookAgain)
 	}
-	return r.act(ctx, s, next)
+	return next, nil
 }
 
 // adopt gives a ClusterUpgrade, whoever wrote it, its Cluster's label and owner reference, and our finalizer.

@@ -30,11 +30,24 @@ func (r *Reconciler) upgradeMachines(ctx context.Context, s *scope, names []stri
 			return err
 		}
 	}
-	if err := r.setGoal(ctx, s, names, inplacev1.GoalUpgrade); err != nil {
-		return err
+	return r.setGoal(ctx, s, names, inplacev1.GoalUpgrade)
+}
+
+// fillPace starts more workers on the observation that has just let others be upgraded. In a wide pool one is nearly
+// always drained, and a free place would otherwise wait for an observation in which none is.
+func (r *Reconciler) fillPace(ctx context.Context, s *scope, taken decision) (decision, error) {
+	pool := s.machines[taken.machines[0]].Spec.Pool
+	if s.hold.State == capi.Unheld {
+		more, err := r.choose(ctx, s)
+		if err == nil && more.action == drainMachine {
+			taken, err = r.act(ctx, s, more)
+		}
+		if err != nil {
+			return taken, err
+		}
 	}
-	r.recordWorkers(ctx, s, s.machines[names[0]].Spec.Pool)
-	return nil
+	r.recordWorkers(ctx, s, pool)
+	return taken, nil
 }
 
 // recordWorkers gives the version to a pool's Machines that are done, so that its hold stays short. Cluster API makes
