@@ -124,6 +124,7 @@ func newManager(o *options) (ctrl.Manager, error) {
 		return nil, errors.Wrap(err, "finding the management cluster")
 	}
 	config.QPS, config.Burst, config.UserAgent = o.qps, o.burst, remote.DefaultClusterAPIUserAgent(name)
+	config.DisableCompression = true // The API server is near, and would compress every list of a large cluster.
 
 	_, diagnostics, err := flags.GetManagerOptions(o.manager)
 	if err != nil {

@@ -15,6 +15,27 @@ import (
 // drainedPatience is how long a drained worker waits for an obstacle to go, before it is put back into service.
 const drainedPatience = 5 * time.Minute
 
+// onlyFollows reports whether the machines in flight leave nothing to decide, so that the clusters need not be read:
+// nothing else may start, and none of them waits for the word. An API server may be away meanwhile. It is pure.
+func (s *situation) onlyFollows(atFullPace func(inFlight int) bool) bool {
+	flying := s.machines.named(s.machines.where(inFlight))
+	switch {
+	case len(flying) == 0, !flying[0].Spec.ControlPlane && !atFullPace(len(flying)):
+		return false
+	case len(flying) == len(s.machines.where(committed)):
+		return true
+	case flying[0].Spec.ControlPlane, s.hold.State != capi.Unheld, s.cancelled, len(s.hookFindings()) > 0:
+		return false
+	default:
+		// It takes the plan to say whether trouble with one machine stops the drain of another.
+		return len(s.machines.where(func(m *inplacev1.MachineUpgrade) bool {
+			progress := outcome.Of(m)
+			return progress.Stalled || (inFlight(m) && progress.Reason != string(m.Status.Phase)) ||
+				(m.Spec.Goal == inplacev1.GoalDrain && m.Status.Phase == inplacev1.MachineUpgradeDrained)
+		})) == 0
+	}
+}
+
 // whileInFlight follows the machines that are being upgraded, and starts more where the pace has room. It is pure.
 func whileInFlight(s *situation, flying []string) decision {
 	// The first machine's message stands for all, and a blocked drain is the one that a person can help.

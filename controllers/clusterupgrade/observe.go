@@ -105,9 +105,7 @@ func (r *Reconciler) observe(ctx context.Context, s *scope) error {
 	if _, err := r.infrastructure.Add(ctx, s.cluster); err != nil {
 		return err
 	}
-	// While a node is being upgraded its API server may be away, and at the full pace nothing else may start.
-	if flying := s.machines.named(s.machines.where(inFlight)); len(flying) > 0 && len(flying) == len(s.machines.where(committed)) &&
-		(flying[0].Spec.ControlPlane || s.rules.AtFullPace(len(flying))) {
+	if s.onlyFollows(s.rules.AtFullPace) {
 		return nil
 	}
 	if err := r.observeCluster(ctx, s); err != nil {

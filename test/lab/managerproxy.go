@@ -40,7 +40,9 @@ type managerProxy struct {
 
 // startManagerProxy returns the proxy and its URL.
 func (l *Lab) startManagerProxy() (*managerProxy, string, error) {
-	transport, err := rest.TransportFor(rest.AnonymousClientConfig(l.Config))
+	upstream := rest.AnonymousClientConfig(l.Config)
+	upstream.DisableCompression = true // That is for the manager to ask for.
+	transport, err := rest.TransportFor(upstream)
 	if err != nil {
 		return nil, "", errors.WithStack(err)
 	}
