@@ -1,7 +1,6 @@
 package steps
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -69,14 +68,7 @@ func (w *Work) checkEtcdCanRestart(ctx context.Context, chores []job.Chore) erro
 	if err != nil || w.lapsed() || !slices.ContainsFunc(renewedBy(chores, pki), func(c node.Certificate) bool { return c.Reader == node.Etcd }) {
 		return err
 	}
-	member, err := w.node.EtcdMember()
-	if err != nil {
-		return err
-	}
-	return w.retry(ctx, clusterRetries, func() error {
-		peers, err := w.node.EtcdPeers(ctx, member)
-		return cmp.Or(err, w.node.CheckQuorum(ctx, member, peers))
-	})
+	return w.retry(ctx, clusterRetries, func() error { return w.checkEtcdCanSpareNode(ctx) })
 }
 
 func (w *Work) certificateWarnings(ctx context.Context) []job.Warning {

@@ -19,11 +19,7 @@ func (w *Work) snapshotEtcd(ctx context.Context) error {
 	if member == nil {
 		return err
 	}
-	err = w.retry(ctx, clusterRetries, func() error {
-		peers, err := w.node.EtcdPeers(ctx, member)
-		return cmp.Or(err, w.node.CheckQuorum(ctx, member, peers))
-	})
-	if err != nil {
+	if err := w.retry(ctx, clusterRetries, func() error { return w.checkEtcdCanSpareNode(ctx) }); err != nil {
 		return err
 	}
 	if err := host.MakeDir(w.host, backup.SnapshotsDir); err != nil {
@@ -175,6 +171,15 @@ func (w *Work) serveEtcd(ctx context.Context, b *backup.Backup) error {
 		return err
 	}
 	return w.etcdData(b).DropCold()
+}
+
+func (w *Work) checkEtcdCanSpareNode(ctx context.Context) error {
+	member, err := w.node.EtcdMember()
+	if member == nil {
+		return err
+	}
+	peers, err := w.node.EtcdPeers(ctx, member)
+	return cmp.Or(err, w.node.CheckQuorum(ctx, member, peers))
 }
 
 // awaitQuorum waits until the node's member may be restarted.

@@ -118,15 +118,6 @@ func (w *Work) goDown(ctx context.Context) error {
 		"See \"systemctl list-jobs\" and \"systemd-inhibit --list\" on the node, which may yet reboot.")
 }
 
-func (w *Work) checkEtcdCanSpareNode(ctx context.Context) error {
-	member, err := w.node.EtcdMember()
-	if member == nil {
-		return err
-	}
-	peers, err := w.node.EtcdPeers(ctx, member)
-	return cmp.Or(err, w.node.CheckQuorum(ctx, member, peers))
-}
-
 // verifyBoot leaves the node's health to the step that ends every job.
 func (w *Work) verifyBoot(ctx context.Context) error {
 	if w.boot == nil {
