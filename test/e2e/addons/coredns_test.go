@@ -7,6 +7,7 @@ package addons
 import (
 	"context"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -28,6 +29,9 @@ const (
 	first, second, third = "v1.32.3", "v1.33.4", "v1.34.3"
 	repository           = "registry.k8s.io/coredns/coredns:"
 )
+
+// What an operator has put into the Corefile.
+const ownSetting, ownComment = "cache 17", "# Tuned for this site."
 
 var theLab *lab.Lab
 
@@ -74,9 +78,11 @@ func (c *cluster) sameVersion(t *testing.T) {
 	}, 2*time.Minute, time.Second).Should(Succeed())
 	c.expectPinned(g, "")
 
+	edited := c.editCorefile(g)
 	c.list(g, first, "v1.12.1")
 	g.Expect(c.WaitForUpgrade(c.ctx, first, t.Logf)).To(Succeed())
 	c.expectRolledOut(g, "v1.12.1")
+	c.expectMigrated(g, edited)
 	c.expectPinned(g, "v1.12.1")
 	g.Expect(c.MachineUpgrades(c.ctx)).To(BeEmpty())
 	c.expectToResolve(g, "same")
@@ -122,6 +128,22 @@ func (c *cluster) request(g Gomega, name, version string) {
 		ObjectMeta: metav1.ObjectMeta{Namespace: c.Namespace, Name: name},
 		Spec:       inplacev1.ClusterUpgradeSpec{ClusterName: c.Name, Version: version},
 	})).To(Succeed())
+}
+
+// editCorefile adds a setting, which a migration keeps, and a comment, which it drops. It returns the new text.
+func (c *cluster) editCorefile(g Gomega) string {
+	var config corev1.ConfigMap
+	g.Expect(c.Workload.Get(c.ctx, system("coredns"), &config)).To(Succeed())
+	config.Data["Corefile"] = ownComment + "\n" + strings.Replace(config.Data["Corefile"], "cache 30", ownSetting, 1)
+	g.Expect(c.Workload.Update(c.ctx, &config)).To(Succeed())
+	return config.Data["Corefile"]
+}
+
+func (c *cluster) expectMigrated(g Gomega, from string) {
+	var config corev1.ConfigMap
+	g.Expect(c.Workload.Get(c.ctx, system("coredns"), &config)).To(Succeed())
+	g.Expect(config.Data).To(HaveKeyWithValue("Corefile-backup", from))
+	g.Expect(config.Data["Corefile"]).To(And(ContainSubstring(ownSetting), Not(ContainSubstring(ownComment))))
 }
 
 // expectRolledOut goes by the pods, of which the Deployment's status may lag behind.
