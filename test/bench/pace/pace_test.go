@@ -1,7 +1,7 @@
 //go:build bench
 
 // Package pace times many workers at a wide pace against as many single machines as they make rounds. Nodes are
-// simulated, so it needs no root. It reports its figure beside the target and does not fail on it.
+// simulated, so it needs no root. It fails on a miss.
 package pace
 
 import (
