@@ -114,3 +114,21 @@ func TestOnlyAnUpgradeOnItsWayHasAnEstimate(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEstimateStandsWithoutAPlanUntilItHasPassed(t *testing.T) {
+	for name, test := range map[string]struct {
+		planned bool
+		due     time.Duration
+		stands  bool
+	}{
+		"without a plan":     {false, 100 * time.Hour, true},
+		"with one":           {true, 100 * time.Hour, false},
+		"once it has passed": {false, -time.Second, false},
+	} {
+		s := given(begun, func(s *situation) { s.planned = test.planned })
+		status := &inplacev1.ClusterUpgradeStatus{Phase: inplacev1.ClusterUpgradeUpgrading, ExpectedAt: metav1.NewTime(s.now.Add(test.due))}
+		if at := s.reportExpectedAt(status); at.Equal(&status.ExpectedAt) != test.stands {
+			t.Errorf("%s: expected at %s, after %s", name, at, status.ExpectedAt)
+		}
+	}
+}

@@ -24,7 +24,7 @@ func (s *situation) onlyFollows(atFullPace func(inFlight int) bool) bool {
 		return false
 	case len(flying) == len(s.machines.where(committed)):
 		return true
-	case flying[0].Spec.ControlPlane, s.hold.State != capi.Unheld, s.cancelled, len(s.hookFindings()) > 0:
+	case flying[0].Spec.ControlPlane, s.hold.State != capi.Unheld, s.cancelled, s.showsObstacle, len(s.hookFindings()) > 0:
 		return false
 	default:
 		// It takes the plan to say whether trouble with one machine stops the drain of another.

@@ -30,6 +30,7 @@ func TestTheClustersGoUnreadOnlyWhileNothingCanBeDecided(t *testing.T) {
 		"a worker waits for the word":      {all(drained("w1"), upgrading("w2")), false},
 		"a drain is blocked":               {all(draining("w1", "w2"), refused), false},
 		"another worker has failed":        {all(draining("w1", "w2"), rolledBack("w3")), false},
+		"an obstacle is listed":            {all(draining("w1", "w2"), func(s *situation) { s.showsObstacle = true }), false},
 		"the upgrade is cancelled":         {all(draining("w1", "w2"), func(s *situation) { s.cancelled = true }), false},
 	} {
 		if got := given(test.given).onlyFollows(func(inFlight int) bool { return inFlight >= 2 }); got != test.unread {

@@ -74,6 +74,7 @@ func (r *Reconciler) observe(ctx context.Context, s *scope) error {
 		s.skipped[name] = true
 	}
 	s.started = metav1.HasAnnotation(s.upgrade.ObjectMeta, inplacev1.StartedVersionAnnotation)
+	s.showsObstacle = slices.ContainsFunc(s.upgrade.Status.Findings, func(f inplacev1.Finding) bool { return f.Severity != string(plan.Warning) })
 	if s.cluster == nil {
 		s.clusterDeleted = s.started
 		s.refuse(plan.Error, "ClusterNotFound", "Cluster/"+s.upgrade.Spec.ClusterName, "does not exist in this namespace. Create it, or delete this ClusterUpgrade.")

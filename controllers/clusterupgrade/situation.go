@@ -84,6 +84,9 @@ type situation struct {
 
 	addOns addOns
 
+	// showsObstacle is true if the status lists more than warnings, which only an observation can take back.
+	showsObstacle bool
+
 	// refusals are the findings that leave no plan to make.
 	refusals []plan.Finding
 

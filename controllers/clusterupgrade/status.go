@@ -127,6 +127,9 @@ func (s *situation) reportExpectedAt(status *inplacev1.ClusterUpgradeStatus) met
 	}, status.Phase) {
 		return metav1.Time{}
 	}
+	if !s.planned && status.ExpectedAt.After(s.now) {
+		return status.ExpectedAt // Only the plan has the pace and the later hops.
+	}
 	return metav1.NewTime(s.now.Add(s.timeLeft(status.Hops)))
 }
 
