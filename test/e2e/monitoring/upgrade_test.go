@@ -93,6 +93,10 @@ func TestPrometheusFollowsAnUpgrade(t *testing.T) {
 	t.Log("Certificates that wait for their renewal raise the alert")
 	leaf, soon := ours("capi_inplace_cluster_certificate_expiration_timestamp_seconds", `type="Leaf"`), time.Now().AddDate(0, 0, 10)
 	s.must(c.Host("cp1").ShortenCertificates(soon, "apiserver"))
+	machine, err := c.MachineOf(s.ctx, "cp1")
+	s.must(err)
+	// The upgrade has just read them, and that would do for a day.
+	s.patch(machine, fmt.Sprintf(`{"metadata": {"annotations": {%q: null}}}`, inplacev1.CertificatesAnnotation))
 	s.patch(c.Created.Policy, `{"spec": {"certificates": {}, "controlPlane": {"approval": "Manual"}}}`)
 	p.await(fmt.Sprint(leaf, " == ", soon.Unix()), firing("InPlaceCertificatesDue"), `capi_inplace_cluster_upgrades{phase="Waiting"} == 1`)
 	s.patch(c.Created.Policy, `{"spec": {"controlPlane": null}}`)
@@ -100,8 +104,6 @@ func TestPrometheusFollowsAnUpgrade(t *testing.T) {
 
 	t.Log("A malformed annotation breaks no scrape")
 	s.patch(c.Created.Policy, `{"spec": {"certificates": null}}`)
-	machine, err := c.MachineOf(s.ctx, "cp1")
-	s.must(err)
 	s.eventually(func(ctx context.Context) error { // Until the manager has seen the policy, it mends the record.
 		s.patch(machine, fmt.Sprintf(`{"metadata": {"annotations": {%q: "{\"format\": 1, \"cert"}}}`, inplacev1.CertificatesAnnotation))
 		return p.holds(ctx, "absent("+leaf+") and on () capi_inplace_cluster_minor_version_lag")
