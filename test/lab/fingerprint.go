@@ -22,18 +22,7 @@ func (c *Cluster) Fingerprint(ctx context.Context) (map[string]string, error) {
 	add := func(object client.Object) {
 		prints[describe(object)] = fmt.Sprint(object.GetUID(), object.GetGeneration(), object.GetLabels(), object.GetAnnotations(), object.GetFinalizers())
 	}
-	add(&s.cluster)
-	add(&s.labCluster)
-	add(&s.controlPlane)
-	for _, deployment := range s.deployments.Items {
-		add(&deployment)
-	}
-	for _, set := range s.sets.Items {
-		add(&set)
-	}
-	for _, machine := range s.machines.Items {
-		add(&machine)
-	}
+	s.eachWritten(add)
 	for _, node := range nodes {
 		add(&node)
 		prints[describe(&node)] += fmt.Sprint(node.Spec.Unschedulable, node.Spec.Taints) // A Node has no generation.

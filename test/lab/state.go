@@ -23,6 +23,22 @@ type state struct {
 	labMachines  labv1.LabMachineList
 }
 
+// eachWritten visits the objects that an upgrade writes to.
+func (s *state) eachWritten(visit func(client.Object)) {
+	visit(&s.cluster)
+	visit(&s.labCluster)
+	visit(&s.controlPlane)
+	for _, deployment := range s.deployments.Items {
+		visit(&deployment)
+	}
+	for _, set := range s.sets.Items {
+		visit(&set)
+	}
+	for _, machine := range s.machines.Items {
+		visit(&machine)
+	}
+}
+
 func (c *Cluster) readState(ctx context.Context) (*state, error) {
 	s := &state{}
 	for object, suffix := range map[client.Object]string{&s.cluster: "", &s.labCluster: "", &s.controlPlane: "-cp"} {

@@ -87,18 +87,7 @@ func (c *Cluster) CheckNoMarks(ctx context.Context) error {
 	if ptr.Deref(s.cluster.Spec.Paused, false) {
 		problems = append(problems, errors.Errorf("%s is paused", describe(&s.cluster)))
 	}
-	check(&s.cluster)
-	check(&s.labCluster)
-	check(&s.controlPlane)
-	for _, deployment := range s.deployments.Items {
-		check(&deployment)
-	}
-	for _, set := range s.sets.Items {
-		check(&set)
-	}
-	for _, machine := range s.machines.Items {
-		check(&machine)
-	}
+	s.eachWritten(check)
 	for _, node := range nodes {
 		check(&node)
 		if node.Spec.Unschedulable {
