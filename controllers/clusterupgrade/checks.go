@@ -93,9 +93,10 @@ func (s *scope) unlessSkipped(findings []plan.Finding) []plan.Finding {
 
 // observeEtcd adds what is wrong with etcd to the situation. An external etcd is not ours to ask.
 func (r *Reconciler) observeEtcd(ctx context.Context, s *scope) error {
-	if !s.planned || s.recovering || s.unobserved || s.snapshot.ControlPlane.Spec.KubeadmConfigSpec.ClusterConfiguration.Etcd.External.IsDefined() {
+	if s.etcdAsked || !s.planned || s.recovering || s.unobserved || s.snapshot.ControlPlane.Spec.KubeadmConfigSpec.ClusterConfiguration.Etcd.External.IsDefined() {
 		return nil
 	}
+	s.etcdAsked = true
 	problems, err := s.workload.EtcdProblems(ctx, slices.Sorted(maps.Keys(s.snapshot.ControlPlaneNodes())))
 	found := preflight.EtcdHealthy(s.snapshot, problems)
 	s.health, s.findings = append(s.health, found...), append(s.findings, found...)

@@ -56,6 +56,9 @@ type scope struct {
 	// unobserved is true if the state is only what the Machines remember.
 	unobserved bool
 
+	// etcdAsked is true once the findings have what its members say.
+	etcdAsked bool
+
 	// catalogUnknown is true if there may be a catalog, though none was read.
 	catalogUnknown bool
 
