@@ -73,6 +73,11 @@ func (d decision) needsEtcd(sinceProgress time.Duration) bool {
 	}
 }
 
+// fleeting reports whether the action has gone well, and the next follows before anyone could read of it.
+func (d decision) fleeting() bool {
+	return d.LookAgain == outcome.AtOnce && slices.Contains([]action{reserve, stage, pin, arm, pause, upgradeMachine, record, release, endHold}, d.action)
+}
+
 func (d decision) on(machines ...string) decision {
 	d.machines = machines
 	return d

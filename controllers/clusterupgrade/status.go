@@ -59,6 +59,9 @@ func (r *Reconciler) report(ctx context.Context, s *scope, before *inplacev1.Clu
 	if before.ExpectedAt.IsZero() == status.ExpectedAt.IsZero() {
 		before.ExpectedAt = status.ExpectedAt
 	}
+	if next.fleeting() {
+		before.Message, before.Conditions = status.Message, status.Conditions // Likewise.
+	}
 	if equality.Semantic.DeepEqual(before, status) {
 		return nil
 	}
