@@ -27,15 +27,12 @@ var (
 	committed = machineupgrades.Committed
 	ended     = machineupgrades.Ended
 	atRest    = machineupgrades.AtRest
-
-	// Only the end of the ClusterUpgrade waits for verified machines to clean up.
-	verified   = machineupgrades.Verified
-	cleaningUp = phaseIs(inplacev1.MachineUpgradeCleaningUp)
+	verified  = machineupgrades.Verified
 )
 
-func phaseIs(phases ...inplacev1.MachineUpgradePhase) func(*inplacev1.MachineUpgrade) bool {
-	return func(m *inplacev1.MachineUpgrade) bool { return slices.Contains(phases, m.Status.Phase) }
-}
+// cleaningUp reports whether the machine is back in service, and its MachineUpgrade not yet at rest. No other machine
+// waits for that.
+func cleaningUp(m *inplacev1.MachineUpgrade) bool { return verified(m) && !atRest(m) }
 
 // told reports whether the MachineUpgrade has been told to stop.
 func told(m *inplacev1.MachineUpgrade) bool {

@@ -12,14 +12,23 @@ import (
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/fence"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/finalizer"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
 )
 
-// leave lets go of a Machine that was not upgraded. One that may be partly upgraded stays cordoned and shielded,
-// with a record of why, until a later MachineUpgrade succeeds or the ClusterUpgrade ends.
+// leave lets go of the Machine. The finalizer is there for as long as any mark may be ours to lift.
 func (r *Reconciler) leave(ctx context.Context, s *scope) error {
-	if !finalizer.On(s.upgrade) {
-		return nil
+	// The marks of a verified Machine are those of its next turn.
+	if finalizer.On(s.upgrade) && !machineupgrades.Verified(s.upgrade) {
+		if err := r.leaveMarks(ctx, s); err != nil {
+			return err
+		}
 	}
+	return finalizer.Remove(ctx, r.Client, s.upgrade)
+}
+
+// leaveMarks is for a Machine that was not upgraded. One that may be partly upgraded stays cordoned and shielded,
+// with a record of why, until a later MachineUpgrade succeeds or the ClusterUpgrade ends.
+func (r *Reconciler) leaveMarks(ctx context.Context, s *scope) error {
 	// The Machine was read after the MachineUpgrade, and another manager may have dealt with both in between.
 	if err := fence.Check(ctx, r.Client, s.upgrade); err != nil {
 		return err
@@ -31,10 +40,7 @@ func (r *Reconciler) leave(ctx context.Context, s *scope) error {
 	if s.upgrade.Spec.KeepsVersion {
 		what = capi.Maintenance
 	}
-	if err := capi.MarkUnfinished(ctx, r.Client, s.machine, what); err != nil {
-		return err
-	}
-	return finalizer.Remove(ctx, r.Client, s.upgrade)
+	return capi.MarkUnfinished(ctx, r.Client, s.machine, what)
 }
 
 // unfinished reports whether the node may be between two versions.
@@ -45,11 +51,11 @@ func (s *scope) unfinished() bool {
 	case status.Phase == inplacev1.MachineUpgradeUpgrading:
 		return true // Abandoned, perhaps before there was word of a change.
 	default:
-		return (status.NodeChanged && status.Phase != inplacev1.MachineUpgradeSucceeded) || capi.Unfinished(s.machine)
+		return status.NodeChanged || capi.Unfinished(s.machine)
 	}
 }
 
-// removeMarks lifts our marks from the Machine and its Node. The finalizer is there for as long as they are ours to lift.
+// removeMarks lifts our marks from the Machine and its Node.
 func (r *Reconciler) removeMarks(ctx context.Context, s *scope) error {
 	// Neither waits for the other. The workload cluster may be away, and in a cluster that manages itself a webhook for
 	// Machines may have no other node to run on than this one.
@@ -60,10 +66,7 @@ func (r *Reconciler) removeMarks(ctx context.Context, s *scope) error {
 	if apierrors.IsConflict(unshielded) {
 		return unshielded // Another manager may have given the Machine a new turn.
 	}
-	if err := cmp.Or(r.unmarkNode(ctx, s), unshielded); err != nil {
-		return err
-	}
-	return finalizer.Remove(ctx, r.Client, s.upgrade)
+	return cmp.Or(r.unmarkNode(ctx, s), unshielded)
 }
 
 func (r *Reconciler) unmarkNode(ctx context.Context, s *scope) error {

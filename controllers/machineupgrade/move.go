@@ -5,6 +5,7 @@ import (
 
 	"github.com/pkg/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
@@ -40,13 +41,15 @@ func (s *scope) awaitMove() outcome.Outcome {
 	return result
 }
 
-// settle saves the status of a MachineUpgrade that has ended. The same write lifts the block on a move, which came
-// with the finalizer.
+// settle saves the status of a MachineUpgrade that has ended. The same write lifts the block on a move, and the
+// finalizer of one that has succeeded.
 func (r *Reconciler) settle(ctx context.Context, upgrade *inplacev1.MachineUpgrade) error {
-	if finalizer.On(upgrade) || (!machineupgrades.Ended(upgrade) && upgrade.Status.Phase != inplacev1.MachineUpgradeStaged) {
+	marked := finalizer.On(upgrade) && !machineupgrades.Verified(upgrade)
+	if marked || (!machineupgrades.Ended(upgrade) && upgrade.Status.Phase != inplacev1.MachineUpgradeStaged) {
 		return nil
 	}
 	return errors.Wrap(client.IgnoreNotFound(metadata.Change(ctx, r.Client, upgrade, func(upgrade *inplacev1.MachineUpgrade) {
+		controllerutil.RemoveFinalizer(upgrade, inplacev1.Finalizer)
 		if capi.SetBlocksMove(upgrade, false); machineupgrades.Ended(upgrade) {
 			savedstatus.SaveMachine(upgrade)
 		}

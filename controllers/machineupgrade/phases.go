@@ -12,6 +12,7 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/fence"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/finalizer"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
@@ -84,6 +85,10 @@ func (r *Reconciler) shield(ctx context.Context, s *scope) (outcome.Outcome, err
 	if capi.Flagged(s.machine) {
 		return outcome.Blocked(preflight.Flagged(s.machine)), r.leave(ctx, s)
 	}
+	if err := fence.Check(ctx, r.Client, s.upgrade); err != nil {
+		return outcome.Outcome{}, err
+	}
+	// It came with the goal, unless the Machine was let go since or an earlier release gave that.
 	if err := finalizer.Add(ctx, r.Client, s.upgrade); err != nil {
 		return outcome.Outcome{}, err
 	}

@@ -201,7 +201,11 @@ func (r *rig) upgrades() []*inplacev1.MachineUpgrade {
 func (r *rig) reach(phase inplacev1.MachineUpgradePhase) {
 	r.t.Helper()
 	r.Expect(r.upgrades()).To(HaveLen(1))
-	edit(r, r.upgrades()[0].Name, func(m *inplacev1.MachineUpgrade) { m.Status.Phase = phase })
+	edit(r, r.upgrades()[0].Name, func(m *inplacev1.MachineUpgrade) {
+		if m.Status.Phase = phase; machineupgrades.Ended(m) {
+			m.Finalizers = nil
+		}
+	})
 }
 
 func updateRequest(machine, version string) *runtimehooksv1.UpdateMachineRequest {

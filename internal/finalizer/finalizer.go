@@ -18,13 +18,16 @@ func On(object client.Object) bool {
 	return controllerutil.ContainsFinalizer(object, inplacev1.Finalizer)
 }
 
-// Add adds the finalizer. clusterctl move strips finalizers, so the same write makes it wait. Lifting that block is
-// the caller's business.
+// Set adds the finalizer in memory. clusterctl move strips finalizers, so the same write makes it wait. Lifting that
+// block is the caller's business.
+func Set(object client.Object) {
+	controllerutil.AddFinalizer(object, inplacev1.Finalizer)
+	capi.SetBlocksMove(object, true)
+}
+
+// Add writes what Set does.
 func Add(ctx context.Context, c client.Client, object client.Object) error {
-	return errors.Wrap(metadata.Change(ctx, c, object, func(edited client.Object) {
-		controllerutil.AddFinalizer(edited, inplacev1.Finalizer)
-		capi.SetBlocksMove(edited, true)
-	}), "adding the finalizer")
+	return errors.Wrap(metadata.Change(ctx, c, object, Set), "adding the finalizer")
 }
 
 // Remove removes the finalizer.

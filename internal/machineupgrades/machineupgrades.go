@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/finalizer"
 )
 
 // Name has a suffix that tells the MachineUpgrade from those of the same Machine for other occasions.
@@ -56,5 +57,8 @@ func Create(ctx context.Context, c client.Client, owner client.Object, name stri
 func Update(ctx context.Context, c client.Client, m *inplacev1.MachineUpgrade, spec inplacev1.MachineUpgradeSpec) error {
 	patch := client.MergeFromWithOptions(m.DeepCopy(), client.MergeFromWithOptimisticLock{})
 	m.Spec = spec
+	if spec.Goal == inplacev1.GoalDrain && m.DeletionTimestamp.IsZero() {
+		finalizer.Set(m) // The turn begins with that, which would be a write of its own.
+	}
 	return errors.Wrapf(c.Patch(ctx, m, patch), "setting the goal of MachineUpgrade %s", m.Name)
 }
