@@ -15,6 +15,7 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
+	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/savedstatus"
 )
@@ -129,6 +130,7 @@ func (r *run) send(write string, send func() error) error {
 			machine, isMachine := object.(*clusterv1.Machine)
 			upgradedWorker := isMachine && !util.IsControlPlaneMachine(machine) && machine.Spec.Version == r.nodes[machine.Name].version
 			r.forbid(!held && k.kind != "Cluster" && !upgradedWorker && (old == nil || old.GetGeneration() != object.GetGeneration()), "the spec of %s was written without a hold", capi.ID(object))
+			r.forbid(isMachine && capi.Unfinished(machine) && machineupgrades.Verified(r.machineUpgrade(machine.Name)), "%s is verified, and marked as unfinished", capi.ID(object))
 		}
 	}
 	if changed { // Otherwise the verdict stands.
