@@ -15,6 +15,8 @@ KUSTOMIZE := $(TOOLS)/kustomize-$(KUSTOMIZE_VERSION)
 export CGO_ENABLED := 0
 
 E2E_TAGS := e2e,e2efull
+E2E_FULL := $(addprefix e2e-full-,nodes stock simulated older sweeps)
+PACKAGES ?= ./test/e2e/...
 ALL_TAGS := $(E2E_TAGS),bench
 HAND_BACK_TESTS := Replace|HandedBack|HandBack|MidHop|Guard|Disturbances|Class|Topology|Deferred|Git|Template|Image
 BENCH_DIR ?= $(CACHE)/bench/$(shell date +%Y%m%d-%H%M%S)
@@ -46,10 +48,10 @@ cross-build = GOOS=$(word 1,$(platform)) GOARCH=$(word 2,$(platform)) go build $
 	-ldflags '-s -w -X $(BUILD_PACKAGE).version=$(VERSION) -X $(BUILD_PACKAGE).image=$(IMAGE)' -o $@ $(1)
 
 .PHONY: release-check release-manifests release-image
-.PHONY: help build demo test e2e e2e-full bench timeline lint lint-api generate verify release
+.PHONY: help build demo test e2e e2e-full $(E2E_FULL) bench timeline lint lint-api generate verify release
 
 help: ## List the targets.
-	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-18s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build bin/manager, bin/inplace-agent, bin/clusterctl-inplace and bin/lab.
 	go build -o bin/manager .
@@ -67,14 +69,25 @@ test: ## Run the unit tests, and the integration tests on simulated nodes. Needs
 e2e: ## Run the routine tests on real nodes. Needs root.
 	go test -count=1 -timeout 45m -v -tags e2e ./test/e2e/...
 
-e2e-full: ## Run all tests on real nodes, the long ones too, and the long crash and property tests. Needs root.
-	go test -count=1 -timeout 90m -v -p 1 -tags $(E2E_TAGS) ./test/e2e/...
+e2e-full: ## Run all the long tests, which are the next five targets. With -k, a failure does not stop the rest. Needs root.
+e2e-full: $(E2E_FULL)
+
+e2e-full-nodes: ## Run every package in test/e2e, or those in PACKAGES. Needs root.
+	go test -count=1 -timeout 90m -v -p 1 -tags $(E2E_TAGS) $(PACKAGES)
+
+e2e-full-stock: ## Repeat the faults on real nodes with the method Stock. Needs root.
 	go test -count=1 -timeout 90m -v -tags $(E2E_TAGS) ./test/e2e/faults -faults.method=Stock
+
+e2e-full-simulated: ## Run the long integration tests, and hold the removed settings to Kubernetes' binaries.
 	go test -count=1 -timeout 120m -tags $(E2E_TAGS) ./test/integration -run 'TestFull|Topology|Deferred|ChangeOfTheClass'
-	go test -count=1 -timeout 90m -tags $(E2E_TAGS) ./test/integration -run '$(HAND_BACK_TESTS)' -older-cluster-api
-	go test -count=1 -timeout 30m ./test/crash -run RolloutKeepsItsRules -rollout.seeds 1000
-	go test -count=1 -timeout 30m ./internal/agent -run WhereverAFaultStrikes -crash.points=distinct
 	go test -count=1 -timeout 20m -tags $(E2E_TAGS) ./internal/preflight -run TestFull
+
+e2e-full-older: ## Repeat the tests of the hand-back under the older Cluster API.
+	go test -count=1 -timeout 90m -tags $(E2E_TAGS) ./test/integration -run '$(HAND_BACK_TESTS)' -older-cluster-api
+
+e2e-full-sweeps: ## Play 1,000 random rollouts, and strike the agent with faults at every distinct point.
+	go test -count=1 -timeout 30m ./test/crash -run RolloutKeepsItsRules -rollout.seeds 1000
+	go test -count=1 -timeout 90m ./internal/agent -run WhereverAFaultStrikes -crash.points=distinct
 
 bench: ## Time the manual procedure, Stock and OneRestart, a large hand-back, the pace, planning, idling and scale. Needs root. Takes BENCH_FLAGS.
 	go test -count=1 -timeout 0 -tags bench -run '^$$' -bench . -benchtime 1x ./test/bench -results '$(abspath $(BENCH_DIR))' $(BENCH_FLAGS)
