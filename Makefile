@@ -78,9 +78,9 @@ e2e-full-nodes: ## Run every package in test/e2e, or those in PACKAGES. Needs ro
 e2e-full-stock: ## Repeat the faults on real nodes with the method Stock. Needs root.
 	go test -count=1 -timeout 90m -v -tags $(E2E_TAGS) ./test/e2e/faults -faults.method=Stock
 
-e2e-full-simulated: ## Run the long integration tests, and hold the removed settings to Kubernetes' binaries.
+e2e-full-simulated: ## Run the long integration tests, and those against other versions of Kubernetes' binaries.
 	go test -count=1 -timeout 120m -tags $(E2E_TAGS) ./test/integration -run 'TestFull|Topology|Deferred|ChangeOfTheClass'
-	go test -count=1 -timeout 20m -tags $(E2E_TAGS) ./internal/preflight -run TestFull
+	go test -count=1 -timeout 20m -tags $(E2E_TAGS) ./internal/preflight ./test/install -run TestFull
 
 e2e-full-older: ## Repeat the tests of the hand-back under the older Cluster API.
 	go test -count=1 -timeout 90m -tags $(E2E_TAGS) ./test/integration -run '$(HAND_BACK_TESTS)' -older-cluster-api

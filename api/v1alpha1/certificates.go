@@ -19,10 +19,14 @@ type CertificatePolicy struct {
 	APIServerSANs []SAN `json:"apiServerSANs,omitempty"`
 }
 
+// Kubernetes 1.30 lacks CEL's isIP. These rules check only the shape of an IPv6 address, and staging does the rest.
+
 // SAN is a DNS name, which may begin with "*.", or an IP address.
 //
 // +kubebuilder:validation:MaxLength=253
-// +kubebuilder:validation:XValidation:rule="isIP(self) || (self.matches('^([*][.])?([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?[.])*[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$') && !self.matches('^[0-9.]+$'))",message="must be an IP address, or a DNS name in lower case"
+// +kubebuilder:validation:XValidation:rule="self.matches(':|^[0-9.]+$') || self.matches('^([*][.])?([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?[.])*[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$')",message="must be an IP address, or a DNS name in lower case"
+// +kubebuilder:validation:XValidation:rule="!self.matches('^[0-9.]+$') || (self + '.').matches('^((25[0-5]|(2[0-4]|1[0-9]|[1-9])?[0-9])[.]){4}$')",message="must be an IP address, or a DNS name in lower case"
+// +kubebuilder:validation:XValidation:rule="!self.contains(':') || (self.matches('^([0-9a-fA-F]{0,4}:){2,8}([0-9a-fA-F]{0,4}|[0-9]+([.][0-9]+){3})$') && !self.matches(':::|::.*::'))",message="must be an IP address, or a DNS name in lower case"
 type SAN string
 
 // CertificateWork is what one control-plane node's certificates are to be like.

@@ -5,6 +5,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
+// Before Kubernetes 1.34, CEL's estimate ignores the length of an integer or string. In a list, that makes matches,
+// and even ==, too costly to be installed. So the percentage has a pattern, and the type is compared with "in".
+
 // Pace is how fast a worker pool is upgraded.
 type Pace struct {
 	// maxUnavailable is how many of a pool's nodes may be out of service at once, for whatever reason: a number,
@@ -12,7 +15,8 @@ type Pace struct {
 	// +optional
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:MaxLength=8
-	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 : self.matches('^(100|[1-9][0-9]?)%$')",message="must be a number from 1, or a percentage from 1% to 100%"
+	// +kubebuilder:validation:Pattern=`^(100|[1-9][0-9]?)%$`
+	// +kubebuilder:validation:XValidation:rule="type(self) in [string] || self >= 1",message="must be a number from 1, or a percentage from 1% to 100%"
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
 
 	// canaries is how many machines of each hop are upgraded before any other starts. The default is none, or 1

@@ -43,14 +43,14 @@ func TestFullAdmissionRefusesABadRollout(t *testing.T) {
 	}
 	script := func(text string) string { return "hooks: [{name: a, point: BeforeHop, script: " + text + "}]" }
 
-	const pace, fiveFields = "from 1% to 100%", "five fields"
+	const pace, percentage, fiveFields = "from 1% to 100%", "should match", "five fields"
 	for fields, refusal := range map[string]string{
-		"workers: {maxUnavailable: 101%}":                          pace,
+		"workers: {maxUnavailable: 101%}":                          percentage,
 		"workers: {maxUnavailable: 0}":                             pace,
-		"workers: {maxUnavailable: 0%}":                            pace,
+		"workers: {maxUnavailable: 0%}":                            percentage,
 		"workers: {maxUnavailable: -1}":                            pace,
-		"workers: {maxUnavailable: '3'}":                           pace,
-		"workers: {pools: [{selector: {}, maxUnavailable: 200%}]}": pace,
+		"workers: {maxUnavailable: '3'}":                           percentage,
+		"workers: {pools: [{selector: {}, maxUnavailable: 200%}]}": percentage,
 		"workers: {canaries: 0}":                                   "spec.workers.canaries",
 		"workers: {soak: 2d}":                                      "such as 10m",
 		"workers: {approval: Sometimes}":                           `"Manual"`,

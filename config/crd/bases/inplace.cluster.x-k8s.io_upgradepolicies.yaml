@@ -204,8 +204,12 @@ spec:
                       type: string
                       x-kubernetes-validations:
                       - message: must be an IP address, or a DNS name in lower case
-                        rule: isIP(self) || (self.matches('^([*][.])?([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?[.])*[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$')
-                          && !self.matches('^[0-9.]+$'))
+                        rule: self.matches(':|^[0-9.]+$') || self.matches('^([*][.])?([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?[.])*[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$')
+                      - message: must be an IP address, or a DNS name in lower case
+                        rule: '!self.matches(''^[0-9.]+$'') || (self + ''.'').matches(''^((25[0-5]|(2[0-4]|1[0-9]|[1-9])?[0-9])[.]){4}$'')'
+                      - message: must be an IP address, or a DNS name in lower case
+                        rule: '!self.contains('':'') || (self.matches(''^([0-9a-fA-F]{0,4}:){2,8}([0-9a-fA-F]{0,4}|[0-9]+([.][0-9]+){3})$'')
+                          && !self.matches('':::|::.*::''))'
                     maxItems: 100
                     type: array
                     x-kubernetes-list-type: set
@@ -669,11 +673,12 @@ spec:
                       maxUnavailable is how many of a pool's nodes may be out of service at once, for whatever reason: a number,
                       or a percentage of the pool, which is rounded down to no less than 1. The default is 1.
                     maxLength: 8
+                    pattern: ^(100|[1-9][0-9]?)%$
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: must be a number from 1, or a percentage from 1% to
                         100%
-                      rule: 'type(self) == int ? self >= 1 : self.matches(''^(100|[1-9][0-9]?)%$'')'
+                      rule: type(self) in [string] || self >= 1
                   pools:
                     description: pools gives some pools another pace or approval.
                       The first entry that selects a pool counts.
@@ -703,11 +708,12 @@ spec:
                             maxUnavailable is how many of a pool's nodes may be out of service at once, for whatever reason: a number,
                             or a percentage of the pool, which is rounded down to no less than 1. The default is 1.
                           maxLength: 8
+                          pattern: ^(100|[1-9][0-9]?)%$
                           x-kubernetes-int-or-string: true
                           x-kubernetes-validations:
                           - message: must be a number from 1, or a percentage from
                               1% to 100%
-                            rule: 'type(self) == int ? self >= 1 : self.matches(''^(100|[1-9][0-9]?)%$'')'
+                            rule: type(self) in [string] || self >= 1
                         selector:
                           description: selector chooses pools by the labels of their
                             MachineDeployment or MachineSet.
