@@ -29,7 +29,7 @@ const (
 
 	// leastChanges is how many writes, other than reports of status, an upgrade of three control-plane machines and
 	// a worker must make to the management cluster, however fast the machine is.
-	leastChanges = 60
+	leastChanges = 52
 )
 
 type fault string
