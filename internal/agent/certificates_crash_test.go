@@ -97,3 +97,40 @@ func (r *trial) isRenewed() {
 	r.usesWhatIsOnDisk()
 	r.Expect(r.leftovers()).To(BeEmpty())
 }
+
+// The sample of a routine sweep seldom hits the few points that leave these behind.
+func TestAnUpgradeGoesOnFromCredentialsThatKubeadmLeftHalfRenewed(t *testing.T) {
+	t.Parallel()
+	const pair = pkiDir + "/apiserver-etcd-client"
+	for name, damage := range map[string]func(r *trial){
+		"a new key and the old certificate": func(r *trial) { r.write(pair+".key", r.read(pkiDir+"/apiserver.key")) },
+		"an empty key and a new certificate": func(r *trial) {
+			r.write(pair+".key", "")
+			r.write(pair+".crt", r.read(pkiDir+"/apiserver.crt"))
+		},
+		"half a kubeconfig": func(r *trial) { r.write(adminConf, r.read(adminConf)[:100]) },
+	} {
+		for cluster, peers := range map[string]string{"alone": "", "with peers": oldVersion} {
+			t.Run(name+", "+cluster, func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					r := newTrial(t, scenario{role: job.ControlPlane, peers: peers}, nil)
+					r.watch(func(point) error {
+						if len(r.KubeadmUpgrades()) > 0 {
+							return pretend.ErrPowerCut
+						}
+						return nil
+					})
+					r.startAndLeave()
+					r.Intercept(nil)
+					r.Expect(r.lastJournal().State).To(Equal(job.Running))
+
+					damage(r)
+					r.Expect(r.PowerCut(pretend.LoseNothing)).To(Succeed())
+					r.awaitIdle()
+					r.Expect(r.lastJournal().State).To(Equal(job.Succeeded))
+					r.isUpgraded()
+				})
+			})
+		}
+	}
+}

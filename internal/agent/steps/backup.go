@@ -229,6 +229,17 @@ func (w *Work) mendFiles(_ context.Context, b *backup.Backup) error {
 	return nil
 }
 
+// mendKeyPairs restores those that an interruption has left torn, or half renewed or restored. With one of them
+// the API server does not start, and etcd cannot be asked.
+func (w *Work) mendKeyPairs(ctx context.Context, b *backup.Backup) (first error) {
+	for _, file := range w.filesToRestore(b) {
+		if file.Kind == backup.Credential && !w.node.HoldsKeyPair(certificateOf(file)) {
+			first = cmp.Or(first, w.restore(ctx, file))
+		}
+	}
+	return first
+}
+
 // syncFiles makes durable what kubeadm has written, or an agent that died before it could sync.
 func (w *Work) syncFiles(_ context.Context, b *backup.Backup) error {
 	for _, file := range b.Files {

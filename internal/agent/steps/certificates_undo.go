@@ -61,12 +61,3 @@ func certificateOf(file backup.File) string {
 	}
 	return file.Path
 }
-
-// mendKeyPairs restores those that an interruption has left torn or half restored. etcd cannot be asked with one.
-func (w *Work) mendKeyPairs(ctx context.Context, b *backup.Backup) {
-	for _, file := range w.filesToRestore(b) {
-		if file.Kind == backup.Credential && !w.node.HoldsKeyPair(certificateOf(file)) {
-			w.despite(w.restore(ctx, file)) // It is tried again with the other files.
-		}
-	}
-}

@@ -60,7 +60,7 @@ func (w *Work) quorumFirst(errs ...error) error {
 }
 
 func (w *Work) rollbackKubernetes(ctx context.Context, b *backup.Backup) error {
-	w.mendKeyPairs(ctx, b)
+	w.despite(w.mendKeyPairs(ctx, b)) // They are tried again with the other files.
 	// What would restart etcd waits for its quorum. The rest does not, since it may be what has broken the node.
 	risk := w.awaitFor(ctx, clusterPatience, func() error { return w.chooseEtcd(ctx, b) })
 	files := w.filesToRestore(b)
