@@ -162,9 +162,9 @@ func (r *Reconciler) record(ctx context.Context, s *scope, next decision) (decis
 	return next, nil
 }
 
-// refused stalls on a write that admission has refused, and passes any other error on.
+// refused stalls on a write that admission has refused or undone, and passes any other error on.
 func refused(next decision, pool string, err error) (decision, error) {
-	if !apierrors.IsInvalid(err) && !apierrors.IsForbidden(err) {
+	if !apierrors.IsInvalid(err) && !apierrors.IsForbidden(err) && !apierrors.IsBadRequest(err) && !errors.Is(err, capi.ErrUndone) {
 		return next, err
 	}
 	next.Outcome = outcome.Stalled("HandBackRefused", fmt.Sprintf("%s: cannot be given the new version: %v. Remove that obstacle.", pool, err))

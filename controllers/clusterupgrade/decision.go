@@ -74,7 +74,7 @@ func (d decision) needsEtcd(sinceProgress time.Duration) bool {
 }
 
 // fleeting reports whether the action has gone well, and the next look has newer things to say. A record is not:
-// a webhook that undoes it makes it the action for good.
+// another writer that keeps putting the version back makes it the action for good.
 func (d decision) fleeting() bool {
 	return d.LookAgain == outcome.AtOnce && slices.Contains([]action{reserve, stage, pin, arm, pause, upgradeMachine, release, endHold}, d.action)
 }

@@ -15,6 +15,9 @@ import (
 // handBackManager is the field manager that config/guard/versions.yaml lets through.
 const handBackManager = "capi-inplace-hand-back"
 
+// ErrUndone is a write that the API server has accepted and that has changed nothing.
+var ErrUndone = errors.New("it has no effect, as if a mutating webhook undid it")
+
 // Done reports whether there is nothing left to write.
 func (h *HandBack) Done() bool { return len(h.writes) == 0 }
 
@@ -34,7 +37,11 @@ func (h *HandBack) Write(ctx context.Context, c client.Client) error {
 	}
 	for _, w := range h.writes {
 		logging.Action(ctx, "Recording the new version in", w.after)
-		if err := c.Patch(ctx, w.after, client.MergeFromWithOptions(w.before, client.MergeFromWithOptimisticLock{}), client.FieldOwner(handBackManager)); err != nil {
+		err := c.Patch(ctx, w.after, client.MergeFromWithOptions(w.before, client.MergeFromWithOptimisticLock{}), client.FieldOwner(handBackManager))
+		if err == nil && w.after.GetResourceVersion() == w.before.GetResourceVersion() {
+			err = ErrUndone
+		}
+		if err != nil {
 			return errors.Wrapf(err, "writing the new version to %s", ID(w.after))
 		}
 	}
