@@ -12,7 +12,6 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
-	"github.com/cluster-api-inplace/cluster-api-inplace/internal/finalizer"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/workload"
@@ -41,7 +40,7 @@ func told(m *inplacev1.MachineUpgrade) bool {
 
 // occupied reports whether the machine takes a place in the pace: it is in flight, or still has our marks from that.
 func occupied(m *inplacev1.MachineUpgrade) bool {
-	return inFlight(m) || (finalizer.On(m) && !verified(m))
+	return inFlight(m) || machineupgrades.Marks(m)
 }
 
 // restarts reports whether a worker has been given the word, so that its Node may say anything.

@@ -17,8 +17,7 @@ import (
 
 // leave lets go of the Machine. The finalizer is there for as long as any mark may be ours to lift.
 func (r *Reconciler) leave(ctx context.Context, s *scope) error {
-	// The marks of a verified Machine are those of its next turn.
-	if finalizer.On(s.upgrade) && !machineupgrades.Verified(s.upgrade) {
+	if machineupgrades.Marks(s.upgrade) {
 		if err := r.leaveMarks(ctx, s); err != nil {
 			return err
 		}

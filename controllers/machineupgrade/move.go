@@ -9,7 +9,6 @@ import (
 
 	inplacev1 "github.com/cluster-api-inplace/cluster-api-inplace/api/v1alpha1"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/capi"
-	"github.com/cluster-api-inplace/cluster-api-inplace/internal/finalizer"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/machineupgrades"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/metadata"
 	"github.com/cluster-api-inplace/cluster-api-inplace/internal/outcome"
@@ -44,8 +43,7 @@ func (s *scope) awaitMove() outcome.Outcome {
 // settle saves the status of a MachineUpgrade that has ended. The same write lifts the block on a move, and the
 // finalizer of one that has succeeded.
 func (r *Reconciler) settle(ctx context.Context, upgrade *inplacev1.MachineUpgrade) error {
-	marked := finalizer.On(upgrade) && !machineupgrades.Verified(upgrade)
-	if marked || (!machineupgrades.Ended(upgrade) && upgrade.Status.Phase != inplacev1.MachineUpgradeStaged) {
+	if machineupgrades.Marks(upgrade) || (!machineupgrades.Ended(upgrade) && upgrade.Status.Phase != inplacev1.MachineUpgradeStaged) {
 		return nil
 	}
 	return errors.Wrap(client.IgnoreNotFound(metadata.Change(ctx, r.Client, upgrade, func(upgrade *inplacev1.MachineUpgrade) {

@@ -29,6 +29,9 @@ func InFlight(m *inplacev1.MachineUpgrade) bool {
 	return Committed(m) || ((m.Spec.Goal == inplacev1.GoalDrain || m.Spec.Goal == inplacev1.GoalUpgrade) && !Ended(m) && !Verified(m))
 }
 
+// Marks reports whether the MachineUpgrade may have marks on its Machine. Those of a verified one are of its next turn.
+func Marks(m *inplacev1.MachineUpgrade) bool { return finalizer.On(m) && !Verified(m) }
+
 // AtRest reports whether the MachineUpgrade will do nothing more and has no mark left.
 func AtRest(m *inplacev1.MachineUpgrade) bool { return Ended(m) && !finalizer.On(m) }
 
