@@ -64,8 +64,8 @@ type HandBack struct {
 type write struct {
 	before, after client.Object
 
-	// declares is true for the object that people edit to change the version, and so that webhooks watch.
-	declares bool
+	// declared reads the version. It is set for the object that people edit to change that, and so that webhooks watch.
+	declared func(client.Object) string
 }
 
 // NewHandBack works out the writes, in the order in which they are made: Machines, what belongs to them, and
@@ -247,7 +247,10 @@ func editDeclaration[T client.Object](h *HandBack, before T, to HandBackTo, temp
 		}
 	})
 	if len(h.writes) > earlier {
-		h.writes[earlier].declares = true
+		h.writes[earlier].declared = func(object client.Object) string {
+			declared, _ := locate(object.(T))
+			return *declared
+		}
 	}
 	return after
 }

@@ -15,15 +15,15 @@ import (
 // handBackManager is the field manager that config/guard/versions.yaml lets through.
 const handBackManager = "capi-inplace-hand-back"
 
-// ErrUndone is a write that the API server has accepted and that has changed nothing.
-var ErrUndone = errors.New("it has no effect, as if a mutating webhook undid it")
+// ErrUndone is a write that the API server has accepted without its effect.
+var ErrUndone = errors.New("the write has no effect, as if a mutating webhook undid it")
 
 // Done reports whether there is nothing left to write.
 func (h *HandBack) Done() bool { return len(h.writes) == 0 }
 
 // ChangesTemplates reports whether a pool's template, or the topology, is among the writes.
 func (h *HandBack) ChangesTemplates() bool {
-	return slices.ContainsFunc(h.writes, func(w write) bool { return w.declares })
+	return slices.ContainsFunc(h.writes, func(w write) bool { return w.declared != nil })
 }
 
 // Write makes the writes. The Cluster must be paused: a running owner would put its cached version back.
@@ -57,7 +57,7 @@ func RecordWorkers(ctx context.Context, c client.Client, pool *Pool, to HandBack
 	return h.Write(ctx, c)
 }
 
-// Rehearse tries the writes that a webhook may refuse as a dry run, while there is still time to change nothing.
+// Rehearse tries the writes that a webhook may refuse or undo as a dry run, while there is still time to change nothing.
 func (h *HandBack) Rehearse(ctx context.Context, c client.Client) error {
 	c = client.NewDryRunClient(c)
 	for _, template := range h.templates {
@@ -66,10 +66,15 @@ func (h *HandBack) Rehearse(ctx context.Context, c client.Client) error {
 		}
 	}
 	for i, w := range h.writes {
-		if _, isInfrastructure := w.after.(*unstructured.Unstructured); w.declares || isInfrastructure || i == len(h.writes)-1 {
-			if err := c.Patch(ctx, w.after.DeepCopyObject().(client.Object), client.MergeFrom(w.before), client.FieldOwner(handBackManager)); err != nil {
-				return err
-			}
+		if _, isInfrastructure := w.after.(*unstructured.Unstructured); w.declared == nil && !isInfrastructure && i < len(h.writes)-1 {
+			continue
+		}
+		answer := w.after.DeepCopyObject().(client.Object)
+		if err := c.Patch(ctx, answer, client.MergeFrom(w.before), client.FieldOwner(handBackManager)); err != nil {
+			return err
+		}
+		if w.declared != nil && w.declared(answer) != w.declared(w.after) {
+			return ErrUndone
 		}
 	}
 	return nil

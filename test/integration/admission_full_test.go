@@ -17,27 +17,39 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 )
 
-func TestFullAWebhookThatDeniesTheHandBackStallsItBeforeAnyNodeChanges(t *testing.T) {
-	t.Parallel()
-	c := newCluster(t, 1, 0)
-	// A webhook need give no status code, and the API server then answers 400.
-	var denial admission.Response
-	denial.Result = &metav1.Status{Message: "versions are frozen"}
-	remove := c.admitNewVersionOfKCP(denial)
-	c.request(nextMinor)
-	c.expectStalled("HandBackRefused", "KubeadmControlPlane/demo-cp", "versions are frozen")
-	c.expectUntouched()
+var keepOldVersion = admission.Patched("", webhook.JSONPatchOp{Operation: "replace", Path: "/spec/version", Value: oldVersion})
 
-	remove()
-	c.expectUpgraded(nextMinor)
+func TestFullAWebhookAgainstTheHandBackStallsItBeforeAnyNodeChanges(t *testing.T) {
+	t.Parallel()
+	// A webhook need give no status code, and the API server then answers 400.
+	var deny admission.Response
+	deny.Result = &metav1.Status{Message: "versions are frozen"}
+
+	for message, answer := range map[string]admission.Response{"versions are frozen": deny, "has no effect": keepOldVersion} {
+		t.Run(message, func(t *testing.T) {
+			t.Parallel()
+			c := newCluster(t, 1, 0)
+			remove := c.admitNewVersionOfKCP(answer)
+			c.request(nextMinor)
+			c.expectStalled("HandBackRefused", "KubeadmControlPlane/demo-cp", message)
+			c.expectUntouched()
+
+			remove()
+			c.expectUpgraded(nextMinor)
+		})
+	}
 }
 
-func TestFullAWebhookThatUndoesTheHandBackStallsIt(t *testing.T) {
+func TestFullAWebhookThatComesInMidHopAndUndoesTheHandBackStallsIt(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1, 0)
-	remove := c.admitNewVersionOfKCP(admission.Patched("", webhook.JSONPatchOp{Operation: "replace", Path: "/spec/version", Value: oldVersion}))
+	reached, release := c.gate("cp1")
 	c.request(nextMinor)
-	c.expectStalled("HandBackRefused", "KubeadmControlPlane/demo-cp", "mutating webhook")
+	reached()
+
+	remove := c.admitNewVersionOfKCP(keepOldVersion)
+	release()
+	c.expectStalled("HandBackRefused", "KubeadmControlPlane/demo-cp", "has no effect")
 	if !c.paused() {
 		t.Fatal("the Cluster was released")
 	}
