@@ -19,7 +19,7 @@ type CertificatePolicy struct {
 	APIServerSANs []SAN `json:"apiServerSANs,omitempty"`
 }
 
-// Kubernetes 1.30 lacks CEL's isIP. These rules check only the shape of an IPv6 address, and staging does the rest.
+// Kubernetes 1.30 lacks CEL's isIP. These rules check only the shape of an IPv6 address, and the manager does the rest.
 
 // SAN is a DNS name, which may begin with "*.", or an IP address.
 //

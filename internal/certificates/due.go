@@ -55,7 +55,7 @@ func (r Record) renewable(c job.Certificate, now time.Time) bool {
 
 func (r Record) hasSAN(name string) bool {
 	if address, err := netip.ParseAddr(name); err == nil {
-		name = address.String()
+		name = address.Unmap().String()
 	}
 	return slices.Contains(r.APIServerSANs, name)
 }

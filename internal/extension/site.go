@@ -50,7 +50,7 @@ func (e *Extension) observePolicy(ctx context.Context, s *site) error {
 	if err != nil {
 		return err
 	}
-	rules, _ := chosen.Rules() // What can be wrong in them, windows and selectors, plays no part here.
+	rules, _ := chosen.Rules() // What can be wrong in them, such as a window, plays no part here.
 	s.target.Drain = rules.Pinned.Drain
 	catalog, err := chosen.Catalog(ctx)
 	if err != nil {

@@ -66,7 +66,8 @@ func TestAPlanSaysWhatItWouldWaitForOrStumbleOn(t *testing.T) {
 		"a bad time zone, and nothing that follows from it": {
 			under("{windows: [{schedule: '0 2 * * *', duration: 4h, timeZone: Mars}]}"), to34, []string{"Error InvalidPolicy UpgradePolicy/p"}, "timeZone",
 		},
-		"a bad CA bundle": {under("{source: {caBundle: none}}"), to34, []string{"Error InvalidPolicy UpgradePolicy/p"}, "caBundle"},
+		"half an IPv6 address": {under("{certificates: {apiServerSANs: ['2001:db8::1', api.example, '1:2:3']}}"), to34, []string{"Error InvalidPolicy UpgradePolicy/p"}, "apiServerSANs[2]"},
+		"a bad CA bundle":      {under("{source: {caBundle: none}}"), to34, []string{"Error InvalidPolicy UpgradePolicy/p"}, "caBundle"},
 		"a skipped Machine that holds a topology back": {
 			withTopology(edge()).set("MachineDeployment/edge-gpu", "metadata.labels", "{topology.cluster.x-k8s.io/owned: ''}"),
 			spec{Version: "v1.31.9", Skip: []string{gpuWorker}}, nil, "is skipped at v1.28.9",

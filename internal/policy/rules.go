@@ -3,6 +3,8 @@ package policy
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
+	"strings"
 
 	"github.com/pkg/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -46,6 +48,11 @@ func readRules(object *inplacev1.UpgradePolicy) (Rules, error) {
 	for i, hook := range spec.Hooks {
 		err = cmp.Or(err, checkSelector(hook.PoolSelector, fmt.Sprintf("spec.hooks[%d].poolSelector", i)))
 	}
+	if spec.Certificates != nil {
+		for i, name := range spec.Certificates.APIServerSANs {
+			err = cmp.Or(err, checkSAN(name, fmt.Sprintf("spec.certificates.apiServerSANs[%d]", i)))
+		}
+	}
 	if err != nil {
 		return rules, problem("InvalidPolicy", capi.ID(object), fmt.Sprintf("%v. Correct it.", err))
 	}
@@ -55,6 +62,13 @@ func readRules(object *inplacev1.UpgradePolicy) (Rules, error) {
 func checkSelector(selector *metav1.LabelSelector, field string) error {
 	_, err := metav1.LabelSelectorAsSelector(selector)
 	return errors.Wrapf(err, "%s is invalid", field)
+}
+
+func checkSAN(name inplacev1.SAN, field string) error {
+	if _, err := netip.ParseAddr(string(name)); err != nil && strings.Contains(string(name), ":") {
+		return errors.Errorf("%s is %q, which is not an IPv6 address", field, name)
+	}
+	return nil
 }
 
 // DeclaresBefore reports whether worker pools get the new version in their templates before their nodes have it.
