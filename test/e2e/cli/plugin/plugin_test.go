@@ -118,7 +118,8 @@ func TestPlanUpgradeAndLookBack(t *testing.T) {
 	s.Expect(s.run(0, "", "history")).To(MatchRegexp(`c-v1.34.3 +v1.32.3 +v1.34.3 +3/3 .* Succeeded`))
 	s.Expect(s.run(0, "", "logs "+worker)).To(ContainSubstring("v1.34.3"))
 	s.Expect(s.run(0, "", "upgrade c --to v1.34.3")).To(ContainSubstring("nothing to upgrade"))
-	s.Expect(s.records()).To(HaveExactElements(HaveField("Labels", HaveKey(inplacev1.FromPluginLabel))))
+	// The record of that last dry run is there until the manager has lifted its finalizer.
+	s.Eventually(s.records, time.Minute).Should(HaveExactElements(HaveField("Labels", HaveKey(inplacev1.FromPluginLabel))))
 }
 
 // A downgrade stalls before any change.
