@@ -232,8 +232,8 @@ func (w *Work) mendFiles(_ context.Context, b *backup.Backup) error {
 // mendKeyPairs restores those that an interruption has left torn, or half renewed or restored. With one of them
 // the API server does not start, and etcd cannot be asked.
 func (w *Work) mendKeyPairs(ctx context.Context, b *backup.Backup) (first error) {
-	for _, file := range w.filesToRestore(b) {
-		if file.Kind == backup.Credential && !w.node.HoldsKeyPair(certificateOf(file)) {
+	for _, file := range b.Files {
+		if file.Kind == backup.Credential && !w.node.HoldsKeyPair(certificateOf(file)) && !w.stays(b, file) {
 			first = cmp.Or(first, w.restore(ctx, file))
 		}
 	}

@@ -132,12 +132,18 @@ func (w *Work) startKubelet(ctx context.Context, version string) error {
 }
 
 func (w *Work) filesToRestore(b *backup.Backup) []backup.File {
-	// Months may have passed since an upgrade that worked.
-	outdated := b.Authority.Changed(w.host) || (!b.CredentialsExpire.IsZero() && b.CredentialsExpire.Before(w.host.Now().Add(credentialsMargin)))
-	return slices.DeleteFunc(slices.Clone(b.Files), func(file backup.File) bool {
-		return (file.Kind == backup.Credential && b.Upgraded && outdated) || (file.Name == node.Etcd && keepsEtcd(b)) ||
-			(b.ProvenContainerd != "" && isOfContainerd(file)) || standsInForNode(file) || !file.Changed(w.host) || w.outlivesBackup(b, file)
-	})
+	return slices.DeleteFunc(slices.Clone(b.Files), func(file backup.File) bool { return w.stays(b, file) })
+}
+
+// stays reports whether a file is better left as it is than restored.
+func (w *Work) stays(b *backup.Backup, file backup.File) bool {
+	return (file.Kind == backup.Credential && b.Upgraded && w.hasOutdatedCredentials(b)) || (file.Name == node.Etcd && keepsEtcd(b)) ||
+		(b.ProvenContainerd != "" && isOfContainerd(file)) || standsInForNode(file) || !file.Changed(w.host) || w.outlivesBackup(b, file)
+}
+
+// hasOutdatedCredentials allows for the months that may have passed since an upgrade that worked.
+func (w *Work) hasOutdatedCredentials(b *backup.Backup) bool {
+	return b.Authority.Changed(w.host) || (!b.CredentialsExpire.IsZero() && b.CredentialsExpire.Before(w.host.Now().Add(credentialsMargin)))
 }
 
 // restore makes room if it has to, with what can be had again.
