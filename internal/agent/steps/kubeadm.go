@@ -126,10 +126,8 @@ func (w *Work) skippedPhases() (phases []string) {
 
 // prepareAttempt clears up after an earlier one, which may have been cut short.
 func (w *Work) prepareAttempt(ctx context.Context) error {
-	if err := cmp.Or(w.withBackup(w.mendFiles)(ctx), w.withBackup(w.mendKeyPairs)(ctx)); err != nil {
-		return err
-	}
-	if err := cmp.Or(w.pruneKubeadmBackups(false), w.withBackup(w.requireRoomForEtcd)(ctx)); err != nil {
+	if err := cmp.Or(w.withBackup(w.mendFiles)(ctx), w.withBackup(w.mendKeyPairs)(ctx),
+		w.pruneKubeadmBackups(false), w.withBackup(w.requireRoomForEtcd)(ctx)); err != nil {
 		return err
 	}
 	// Attempts are too few to spend on an API that is away, as it is after a reboot or a failed attempt.
