@@ -17,13 +17,15 @@ import (
 var now = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func node(authorityDays, leafDays time.Duration, external bool) Record {
-	return NewRecord(job.CertificateFacts{APIServerSANs: []string{"192.0.2.7", "2001:db8::1", "old.example"}, Certificates: []job.Certificate{
+	return NewRecord(job.CertificateFacts{APIServerSANs: []string{"2001:db8::1", "old.example"}, Certificates: []job.Certificate{
 		{Name: "ca", NotAfter: now.Add(authorityDays * day), External: external},
 		{Name: "apiserver", Authority: "ca", NotAfter: now.Add(leafDays * day), External: external},
 	}})
 }
 
 func TestWhatIsDue(t *testing.T) {
+	withIPv4 := node(3000, 300, false)
+	withIPv4.APIServerSANs = []string{"192.0.2.7"}
 	for _, test := range []struct {
 		name        string
 		record      Record
@@ -37,7 +39,8 @@ func TestWhatIsDue(t *testing.T) {
 		{name: "and after the expiry", record: node(3000, -1, false), want: "apiserver 2029-12-31T00:00:00Z", expired: true},
 		{name: "names that differ", record: node(3000, 300, false), add: "new.example old.example", remove: "gone.example", want: "+new.example"},
 		{name: "in either direction", record: node(3000, 300, false), remove: "old.example", want: "-old.example"},
-		{name: "however an address is spelt", record: node(3000, 300, false), add: "2001:DB8:0::1 ::ffff:192.0.2.7"},
+		{name: "however an address is spelt", record: node(3000, 300, false), add: "2001:DB8:0::1"},
+		{name: "even as IPv4 within IPv6", record: withIPv4, add: "::ffff:192.0.2.7"},
 		{name: "nothing without the CA's key", record: node(3000, -1, true), add: "new.example", check: "ExternalAuthority"},
 		{name: "or with a CA that has expired", record: node(-1, -2, false), check: "AuthorityExpiring"},
 		{name: "or that expires first", record: node(10, 20, false), check: "AuthorityExpiring"},
@@ -61,7 +64,7 @@ func TestWhatIsDue(t *testing.T) {
 func TestARecordOfTheFirstFormatIsRead(t *testing.T) {
 	g := NewWithT(t)
 	const stored = `{"format":1,"certificates":[{"name":"ca","notAfter":"2030-01-03T00:00:00Z"},` +
-		`{"name":"apiserver","notAfter":"2030-01-02T00:00:00Z","authority":"ca"}],"apiServerSANs":["192.0.2.7","2001:db8::1","old.example"]}`
+		`{"name":"apiserver","notAfter":"2030-01-02T00:00:00Z","authority":"ca"}],"apiServerSANs":["2001:db8::1","old.example"]}`
 	g.Expect(node(2, 1, false).String()).To(Equal(stored))
 	for text, readable := range map[string]bool{stored: true, "": false, "{": false, `{"format":2}`: false} {
 		_, found := Of(&metav1.ObjectMeta{Annotations: map[string]string{inplacev1.CertificatesAnnotation: text}})
